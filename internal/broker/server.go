@@ -43,14 +43,8 @@ func handle(_ any, stream grpc.ServerStream) error {
 	if name, ok := strings.CutPrefix(method, conn.provider.launch.facts.Protocol.method("", "")); ok {
 		return conn.serve(stream, method, roleOf(name))
 	}
-	switch method {
-	case "/plugin.GRPCStdio/StreamStdio", "/plugin.GRPCBroker/StartStream":
-		// An open stream keeps the engine's gRPC from dropping an idle connection,
-		// and with it the provider's configuration.
-		<-stream.Context().Done()
-		return nil
-	case "/plugin.GRPCController/Shutdown":
-		return stream.SendMsg(new([]byte))
+	if plughost.IsHousekeeping(method) {
+		return plughost.Hold(stream)
 	}
 	conn.provider.doubt("the engine called %s, which is not in its protocol", method)
 	return status.Error(codes.Unimplemented, "unknown service")
