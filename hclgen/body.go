@@ -141,14 +141,17 @@ func (e *encoder) blocks(name string, v reflect.Value) (texts []string) {
 }
 
 func (e *encoder) nested(name string, v reflect.Value) string {
-	var given []string
+	var given, labels []string
+	var text string
 	switch b := v.Interface().(type) {
-	case Block:
-		given, v = b.Labels, reflect.ValueOf(b.Body)
 	case Dynamic:
 		return e.dynamic(name, b)
+	case Block:
+		given, v = b.Labels, reflect.ValueOf(b.Body)
+		e.within(v, func() { labels, text = e.entries(e.members(v)) })
+	default:
+		labels, text = e.entries(e.members(v))
 	}
-	labels, text := e.entries(e.members(v))
 	for _, label := range slices.Concat(given, labels) {
 		name += " " + e.quote(label)
 	}
@@ -161,7 +164,8 @@ func (e *encoder) dynamic(name string, d Dynamic) string {
 	}
 	forEach := e.attribute("for_each", orEmpty(d.ForEach))
 	outer := len(e.refs)
-	content := e.body(d.Content)
+	var content string
+	e.within(reflect.ValueOf(d.Content), func() { content = e.body(d.Content) })
 	inner := slices.DeleteFunc(e.refs[outer:], func(ref []string) bool { return ref[0] == name })
 	e.refs = e.refs[:outer+len(inner)]
 	return block(`dynamic "`+name+`"`, sections(forEach, block("content", content)))

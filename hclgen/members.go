@@ -116,7 +116,7 @@ func (e *encoder) fields(v reflect.Value, all []member) []member {
 	t, visible := v.Type(), 0
 	for i := range t.NumField() {
 		field := t.Field(i)
-		if !field.IsExported() && (!field.Anonymous || field.Type.Kind() != reflect.Struct && field.Type.Kind() != reflect.Pointer) {
+		if !field.IsExported() && (!field.Anonymous || !isStruct(field.Type)) {
 			continue
 		}
 		visible++
@@ -160,4 +160,8 @@ func (e *encoder) fields(v reflect.Value, all []member) []member {
 		e.problem("unsupported type %s: it has no exported fields", t)
 	}
 	return all
+}
+
+func isStruct(t reflect.Type) bool {
+	return t.Kind() == reflect.Struct || t.Kind() == reflect.Pointer && t.Elem().Kind() == reflect.Struct
 }

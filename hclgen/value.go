@@ -145,6 +145,9 @@ func (e *encoder) value(v reflect.Value) string {
 			}
 		})
 	}
+	if e.size > textfile.MaxSize {
+		return "null" // Spares each enclosing level a copy of what is refused anyway.
+	}
 	return text
 }
 
