@@ -1,0 +1,86 @@
+package arguments
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/internal/flagvalue"
+)
+
+// Apply holds the options of an apply or a destroy.
+type Apply struct {
+	Operation Operation
+	Vars      Vars
+	State     State
+	Backend   Backend
+	View      View
+
+	// AutoApprove applies whatever is planned.
+	AutoApprove bool
+	// PlanFile is a saved plan to apply, relative to the run's folder.
+	PlanFile string
+	// RunID names the run. Running an id that the folder already has attaches to
+	// that run and returns its result, so a retry never applies twice. When it is
+	// empty the run gets a new id.
+	RunID string
+}
+
+// ParseApply parses and validates the arguments that follow "apply".
+func ParseApply(args []string) (Apply, diags.Diagnostics) {
+	var a Apply
+	problems := parse(a.Flags(), args, &a.PlanFile)
+	return a, slices.Concat(problems, a.Validate(), a.validatePrompt())
+}
+
+// ParseApplyDestroy parses and validates the arguments that follow "destroy",
+// and sets Operation.Destroy.
+func ParseApplyDestroy(args []string) (Apply, diags.Diagnostics) {
+	var a Apply
+	problems := parse(a.Flags(), args, &a.PlanFile)
+	if a.Operation.Destroy {
+		problems.Add(invalid("Conflicting flags", "The destroy command needs no -destroy flag."))
+	}
+	a.Operation.Destroy = true
+	return a, slices.Concat(problems, a.Validate(), a.validatePrompt())
+}
+
+// Flags declares the command's flags.
+func (a *Apply) Flags() []Flag {
+	return slices.Concat([]Flag{
+		{Name: "auto-approve", Value: flagvalue.Bool(&a.AutoApprove), Help: "Apply without asking."},
+		runIDFlag(&a.RunID),
+	}, a.Operation.Flags(), a.Vars.Flags(), a.State.Flags(), a.Backend.Flags(), a.View.Flags())
+}
+
+// Validate reports every mistake that can be seen without the configuration or the engine.
+func (a Apply) Validate() diags.Diagnostics {
+	problems := slices.Concat(a.Operation.validate(), a.Vars.validate(), a.State.validate(), a.Backend.validate(), validateRunID(a.RunID))
+	if a.PlanFile == "" {
+		return problems
+	}
+	// The engine would ignore these and apply the whole plan.
+	for _, f := range a.Operation.Flags() {
+		switch {
+		case f.Given() == nil || f.Name == "parallelism" || f.Name == "refresh":
+		case f.Name == "destroy":
+			problems.Add(invalid("Cannot destroy with a saved plan",
+				"A saved plan does what it was made to do, which need not be to destroy. Make one with `plan -destroy -out=FILE` and apply it without -destroy. To work in another folder, put -chdir=DIR before the subcommand."))
+		default:
+			problems.Add(invalid("Cannot use -"+f.Name+" with a saved plan",
+				"A saved plan is applied whole, as it was made. Give %s to `plan -out=FILE`, and apply that.", strings.Join(f.Given(), " ")))
+		}
+	}
+	if b := a.Backend; len(b.Config) > 0 || b.Reconfigure || b.MigrateState || b.ForceCopy {
+		problems.Add(invalid("Cannot choose a backend with a saved plan", "A saved plan holds its backend's settings. Leave out the backend flags."))
+	}
+	return problems
+}
+
+// validatePrompt holds for command lines alone, since a host can approve by callback.
+func (a Apply) validatePrompt() (problems diags.Diagnostics) {
+	if a.View.JSON && !a.AutoApprove && a.PlanFile == "" {
+		problems.Add(invalid("Nothing can approve the plan", "There is no prompt under -json. Add -auto-approve, or apply a saved plan."))
+	}
+	return problems
+}

@@ -1,0 +1,62 @@
+package arguments
+
+import (
+	"slices"
+
+	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/internal/flagvalue"
+)
+
+// View says how a run is shown. A command acts on ShowSensitive and
+// Deprecation; the rest is for whoever builds the view.
+type View struct {
+	JSON bool
+	// JSONInto is a file that gets the JSON stream beside the human view.
+	JSONInto string
+	// Plugins are programs that get the events too.
+	Plugins         []string
+	NoColor         bool
+	CompactWarnings bool
+	// NoInput forbids prompts.
+	NoInput bool
+
+	// The rest are OpenTofu's.
+
+	Concise           bool
+	SeparateWarnings  bool
+	ConsolidateErrors bool
+	// ShowSensitive unmasks the diff and the outputs. Values given as secrets stay masked.
+	ShowSensitive bool
+	Deprecation   string
+}
+
+// Flags declares the group's flags.
+func (v *View) Flags() []Flag {
+	return []Flag{
+		{Name: "json", Value: flagvalue.Bool(&v.JSON), Help: "Print JSON for a program to read. Never prompts."},
+		{Name: "json-into", Argument: "FILE", Value: flagvalue.String(&v.JSONInto), Help: "Also write the JSON stream to a file."},
+		{Name: "view", Argument: "PATH", Value: flagvalue.List(&v.Plugins), Help: "Also send the events to a view plugin. Repeatable."},
+		{Name: "no-color", Value: flagvalue.Bool(&v.NoColor), Help: "Print without colour."},
+		{Name: "compact-warnings", Value: flagvalue.Bool(&v.CompactWarnings), Help: "Give each warning one line."},
+		{Name: "input", Argument: "false", Value: flagvalue.Not(&v.NoInput), Help: "Fail rather than prompt."},
+		{Name: "concise", OpenTofu: "1.7", Value: flagvalue.Bool(&v.Concise), Help: "Leave out progress lines."},
+		{Name: "consolidate-warnings", Argument: "false", OpenTofu: "1.9", Value: flagvalue.Not(&v.SeparateWarnings), Help: "Print every warning, even those that share a summary."},
+		{Name: "consolidate-errors", OpenTofu: "1.9", Value: flagvalue.Bool(&v.ConsolidateErrors), Help: "Print errors that share a summary once."},
+		{Name: "show-sensitive", OpenTofu: "1.9", Steps: []string{"show", "output"}, Value: flagvalue.Bool(&v.ShowSensitive), Help: "Unmask sensitive attributes and outputs."},
+		{Name: "deprecation", Argument: "module:all|local|none", OpenTofu: "1.10", Steps: []string{"plan", "apply"}, Value: flagvalue.String(&v.Deprecation), Help: "Choose the modules whose deprecation warnings are shown."},
+	}
+}
+
+// ParseView picks the view's flags out of any command line and passes over the
+// others, so that a view can exist before those are judged.
+func ParseView(args []string) (View, diags.Diagnostics) {
+	var v View
+	own := v.Flags()
+	// The other flags are declared so that their values are not taken for flags.
+	_, all := Parse(slices.Concat(own, new(Plan).Flags(), new(Apply).Flags(), new(Init).Flags()), args)
+	return v, slices.DeleteFunc(all, func(d diags.Diagnostic) bool {
+		return !slices.ContainsFunc(own, func(f Flag) bool {
+			return d.Summary == "Invalid value for -"+f.Name || d.Summary == "Missing value for -"+f.Name
+		})
+	})
+}

@@ -1,0 +1,61 @@
+// Package jsontree holds JSON as maps and slices, with every digit of its numbers.
+package jsontree
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+)
+
+// Decode is json.Unmarshal with numbers as json.Number wherever the target is an interface.
+func Decode(data []byte, into any) error {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	if err := decoder.Decode(into); err != nil {
+		return err
+	}
+	if len(bytes.TrimSpace(data[decoder.InputOffset():])) > 0 {
+		return errors.New("text after the JSON value")
+	}
+	return nil
+}
+
+// Parse returns the tree of a JSON value.
+func Parse(data []byte) (tree any, err error) {
+	err = Decode(data, &tree)
+	return tree, err
+}
+
+// Marshal writes a value that is known to be encodable, without escaping HTML.
+func Marshal(value any) []byte {
+	var b bytes.Buffer
+	encoder := json.NewEncoder(&b)
+	encoder.SetEscapeHTML(false)
+	if encoder.Encode(value) != nil {
+		return []byte("null")
+	}
+	return bytes.TrimSuffix(b.Bytes(), []byte("\n"))
+}
+
+// Leaves returns the strings and numbers in a tree, as text.
+func Leaves(tree any) (leaves []string) {
+	var walk func(any)
+	walk = func(node any) {
+		switch node := node.(type) {
+		case string:
+			leaves = append(leaves, node)
+		case json.Number:
+			leaves = append(leaves, node.String())
+		case []any:
+			for _, v := range node {
+				walk(v)
+			}
+		case map[string]any:
+			for _, v := range node {
+				walk(v)
+			}
+		}
+	}
+	walk(tree)
+	return leaves
+}

@@ -1,0 +1,106 @@
+package plans
+
+import (
+	"encoding/json"
+	"strings"
+)
+
+// Action is what a plan does to one object.
+type Action string
+
+// The actions, spelled as in the engine's event stream. An action that a later
+// engine adds arrives under its own name.
+const (
+	NoOp    Action = "noop"
+	Create  Action = "create"
+	Read    Action = "read"
+	Update  Action = "update"
+	Replace Action = "replace"
+	Delete  Action = "delete"
+	// Forget drops an object from the state and leaves it in existence.
+	Forget Action = "forget"
+	// CreateAndForget makes a new object and forgets the one that it replaces.
+	CreateAndForget Action = "create_and_forget"
+)
+
+func actionOf(steps []string) Action {
+	switch joined := strings.Join(steps, ","); joined {
+	case "no-op":
+		return NoOp
+	case "delete,create", "create,delete":
+		return Replace
+	case "create,forget", "forget,create":
+		return CreateAndForget
+	default:
+		return Action(joined)
+	}
+}
+
+// Change is what a plan does to a resource instance or an output, or what
+// happened to an instance outside the engine.
+type Change struct {
+	// Address names the instance, or is the output's name.
+	Address string `json:"address"`
+	// PreviousAddress is set when the instance moves.
+	PreviousAddress string `json:"previous_address,omitempty"`
+	// Type is the resource type, and Provider its provider's full address.
+	Type     string `json:"type,omitempty"`
+	Provider string `json:"provider,omitempty"`
+	// Deposed is the key of the deposed object concerned, if it is not the current one.
+	Deposed string `json:"deposed,omitempty"`
+	Action  Action `json:"action"`
+	// Reason is the engine's code for why, such as "replace_because_tainted".
+	Reason              string `json:"reason,omitempty"`
+	CreateBeforeDestroy bool   `json:"create_before_destroy,omitempty"`
+	// ReplacePaths lists the attributes that force a replacement, as paths for [Value.Get].
+	ReplacePaths [][]string `json:"replace_paths,omitempty"`
+	// Importing says that the object is imported first. ImportID is empty when
+	// it is found by identity.
+	Importing bool   `json:"importing,omitempty"`
+	ImportID  string `json:"import_id,omitempty"`
+
+	Before Value `json:"-"`
+	After  Value `json:"-"`
+}
+
+type (
+	plainChange Change
+	changeJSON  struct {
+		plainChange
+		Before stored `json:"before"`
+		After  stored `json:"after"`
+	}
+)
+
+// MarshalJSON writes the change with its values masked, and their marks beside them.
+func (c Change) MarshalJSON() ([]byte, error) {
+	return json.Marshal(changeJSON{plainChange(c), c.Before.store(), c.After.store()})
+}
+
+// UnmarshalJSON reads what MarshalJSON wrote.
+func (c *Change) UnmarshalJSON(data []byte) error {
+	var in changeJSON
+	err := json.Unmarshal(data, &in)
+	*c = Change(in.plainChange)
+	c.Before, c.After = in.Before.load(), in.After.load()
+	return err
+}
+
+func (c Change) doesSomething() bool {
+	return c.Action != NoOp || c.Importing || c.PreviousAddress != ""
+}
+
+// Summary counts changes. A replacement counts under both Add and Remove, as it
+// does for the engine.
+type Summary struct {
+	Add    int `json:"add"`
+	Change int `json:"change"`
+	Remove int `json:"remove"`
+	Import int `json:"import"`
+	Forget int `json:"forget"`
+	Move   int `json:"move"`
+	// Invoke counts the actions that Terraform invokes.
+	Invoke int `json:"action_invocation"`
+	// Outputs counts the outputs that change.
+	Outputs int `json:"outputs"`
+}

@@ -1,0 +1,172 @@
+package plans
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	tfjson "github.com/hashicorp/terraform-json"
+
+	"github.com/tfrun-sdk/tfrun/internal/jsontree"
+)
+
+// Plan is what a saved plan will do. Its JSON form is masked.
+type Plan struct {
+	// Header is zero but for Encrypted when the plan is encrypted.
+	Header Header `json:"header"`
+	// Changes lists the instances that are created, read, updated, replaced,
+	// deleted, forgotten, moved or imported.
+	Changes []Change `json:"changes"`
+	// Drift lists what changed outside the engine since the last apply.
+	Drift []Change `json:"drift"`
+	// Outputs lists the root outputs that change, by name.
+	Outputs []Change `json:"outputs"`
+	// Invocations lists the addresses of the actions that Terraform will invoke.
+	Invocations []string `json:"invocations,omitempty"`
+
+	document *string
+}
+
+type documentChange struct {
+	Actions         []string
+	Before, After   json.RawMessage
+	AfterUnknown    json.RawMessage `json:"after_unknown"`
+	BeforeSensitive json.RawMessage `json:"before_sensitive"`
+	AfterSensitive  json.RawMessage `json:"after_sensitive"`
+	ReplacePaths    [][]any         `json:"replace_paths"`
+	Importing       *struct{ ID string }
+}
+
+type documentResource struct {
+	Address, Type, Deposed string
+	PreviousAddress        string `json:"previous_address"`
+	ProviderName           string `json:"provider_name"`
+	ActionReason           string `json:"action_reason"`
+	Change                 documentChange
+}
+
+// Parse reads the output of `show -json PLAN`. It leaves Header zero.
+func Parse(document []byte) (*Plan, error) {
+	var in struct {
+		FormatVersion     string                     `json:"format_version"`
+		PlannedValues     *struct{}                  `json:"planned_values"`
+		ResourceChanges   []documentResource         `json:"resource_changes"`
+		ResourceDrift     []documentResource         `json:"resource_drift"`
+		OutputChanges     map[string]documentChange  `json:"output_changes"`
+		ActionInvocations []struct{ Address string } `json:"action_invocations"`
+	}
+	if err := json.Unmarshal(document, &in); err != nil {
+		return nil, fmt.Errorf("reading the plan's JSON: %w", err)
+	}
+	if in.PlannedValues == nil {
+		return nil, errors.New("the JSON is not a plan: it has no planned_values")
+	}
+	if major, _, _ := strings.Cut(in.FormatVersion, "."); major != "0" && major != "1" {
+		return nil, fmt.Errorf("the plan's JSON has format %q, and this tfrun reads 1.x", in.FormatVersion)
+	}
+	text := string(document)
+	p := &Plan{Changes: changesOf(in.ResourceChanges), Drift: changesOf(in.ResourceDrift), Outputs: []Change{}, document: &text}
+	for _, name := range slices.Sorted(maps.Keys(in.OutputChanges)) {
+		if c := in.OutputChanges[name].change(name); c.doesSomething() {
+			p.Outputs = append(p.Outputs, c)
+		}
+	}
+	for _, invocation := range in.ActionInvocations {
+		p.Invocations = append(p.Invocations, invocation.Address)
+	}
+	return p, nil
+}
+
+func changesOf(resources []documentResource) []Change {
+	changes := make([]Change, 0, len(resources))
+	for _, r := range resources {
+		c := r.Change.change(r.Address)
+		c.Type, c.Provider, c.Deposed, c.Reason = r.Type, r.ProviderName, r.Deposed, r.ActionReason
+		if r.PreviousAddress != r.Address {
+			c.PreviousAddress = r.PreviousAddress
+		}
+		if c.doesSomething() {
+			changes = append(changes, c)
+		}
+	}
+	return slices.Clip(changes)
+}
+
+func (d documentChange) change(address string) Change {
+	c := Change{
+		Address:             address,
+		Action:              actionOf(d.Actions),
+		CreateBeforeDestroy: slices.Equal(d.Actions, []string{"create", "delete"}),
+		Before:              newValue(d.Before, d.BeforeSensitive, nil),
+		After:               newValue(d.After, d.AfterSensitive, d.AfterUnknown),
+	}
+	if d.Importing != nil {
+		c.Importing, c.ImportID = true, d.Importing.ID
+	}
+	for _, path := range d.ReplacePaths {
+		steps := make([]string, len(path))
+		for i, step := range path {
+			steps[i] = fmt.Sprint(step)
+		}
+		c.ReplacePaths = append(c.ReplacePaths, steps)
+	}
+	return c
+}
+
+// Summary counts the plan's changes.
+func (p *Plan) Summary() Summary {
+	s := Summary{Outputs: len(p.Outputs), Invoke: len(p.Invocations)}
+	count := func(n *int, counts bool) {
+		if counts {
+			*n++
+		}
+	}
+	for _, c := range p.Changes {
+		count(&s.Add, c.Action == Create || c.Action == Replace || c.Action == CreateAndForget)
+		count(&s.Change, c.Action == Update)
+		count(&s.Remove, c.Action == Delete || c.Action == Replace)
+		count(&s.Forget, c.Action == Forget || c.Action == CreateAndForget)
+		count(&s.Import, c.Importing)
+		count(&s.Move, c.PreviousAddress != "")
+	}
+	return s
+}
+
+// HasChanges reports whether applying the plan does anything. A change of
+// outputs alone counts, and so does drift in a refresh-only plan.
+func (p *Plan) HasChanges() bool {
+	return len(p.Changes)+len(p.Outputs)+len(p.Invocations) > 0 || p.Header.Mode == RefreshOnly && len(p.Drift) > 0
+}
+
+// Imports returns the changes that import an object.
+func (p *Plan) Imports() []Change {
+	return slices.DeleteFunc(slices.Clone(p.Changes), func(c Change) bool { return !c.Importing })
+}
+
+// Moves returns the changes that give an instance a new address.
+func (p *Plan) Moves() []Change {
+	return slices.DeleteFunc(slices.Clone(p.Changes), func(c Change) bool { return c.PreviousAddress == "" })
+}
+
+// Document returns the engine's own `show -json` output, secrets included. It
+// is nil for a plan that came from a journal or an event stream.
+func (p *Plan) Document() []byte {
+	if p.document == nil {
+		return nil
+	}
+	return []byte(*p.document)
+}
+
+// TerraformJSON returns Document as terraform-json's types, secrets included,
+// with numbers as json.Number.
+func (p *Plan) TerraformJSON() (*tfjson.Plan, error) {
+	if p.document == nil {
+		return nil, errWithheld
+	}
+	plan := &tfjson.Plan{}
+	plan.UseJSONNumber(true)
+	return plan, jsontree.Decode(p.Document(), plan)
+}
