@@ -1,0 +1,143 @@
+package moves
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/tfrun-sdk/tfrun/state"
+)
+
+// Unpaired is an object that the plan destroys or replaces, and that was not paired.
+type Unpaired struct {
+	Address    state.Address `json:"address"`
+	Candidates []Candidate   `json:"candidates"`
+	// More counts the candidates that are not listed.
+	More int `json:"more,omitempty"`
+}
+
+const (
+	maxCandidates = 10
+	maxNearMisses = 3
+	// rare is how many objects can share a fact that still hints at a near miss.
+	rare = 50
+)
+
+// matching relates stored objects to the wanted ones that they fit.
+type matching struct {
+	stored, wanted []*object
+	// classes holds, for each stored object, the groups of wanted ones that it fits.
+	classes map[*object][]*class
+}
+
+// class is the wanted objects that have the same facts. Comparing once for all of them keeps twins from taking
+// quadratic time.
+type class struct {
+	wanted []*object
+	fits   int
+}
+
+func match(stored, wanted []*object) *matching {
+	m := &matching{stored: stored, wanted: wanted, classes: map[*object][]*class{}}
+	table, holders := factTable{}, map[int32][]*object{}
+	for _, o := range stored {
+		table.fill(o, false)
+		for _, fact := range o.facts {
+			holders[fact] = append(holders[fact], o)
+		}
+	}
+	classes := map[string]*class{}
+	for _, o := range wanted {
+		table.fill(o, true)
+		key := fmt.Sprint(o.facts)
+		if c := classes[key]; c != nil {
+			c.wanted = append(c.wanted, o)
+			continue
+		}
+		c := &class{wanted: []*object{o}}
+		classes[key] = c
+		rarest := slices.MinFunc(o.facts, func(a, b int32) int { return cmp.Compare(len(holders[a]), len(holders[b])) })
+		for _, candidate := range holders[rarest] {
+			if o.fits(candidate) {
+				c.fits++
+				m.classes[candidate] = append(m.classes[candidate], c)
+			}
+		}
+	}
+	return m
+}
+
+// only returns the one wanted object that a stored one fits, provided that no other fits it too.
+func (m *matching) only(stored *object) *object {
+	if classes := m.classes[stored]; len(classes) == 1 && classes[0].isSingle() {
+		return classes[0].wanted[0]
+	}
+	return nil
+}
+
+// surest is only, after setting aside the wanted objects that fit just because a reference of theirs is unknown. It
+// is sound only when no pair is left to find, for then such a reference is to something new.
+func (m *matching) surest(stored *object, ids func() identifiers) *object {
+	classes := m.classes[stored]
+	if len(classes) < 2 || !slices.ContainsFunc(classes, (*class).isSingle) {
+		return nil
+	}
+	open := make([][]string, len(classes))
+	best := 0
+	for i, c := range classes {
+		if open[i] = ids().references(stored, c.wanted[0]); len(open[i]) < len(open[best]) {
+			best = i
+		}
+	}
+	for i, names := range open {
+		if i != best && len(names) == len(open[best]) {
+			return nil
+		}
+	}
+	if !classes[best].isSingle() {
+		return nil
+	}
+	return classes[best].wanted[0]
+}
+
+func (c *class) isSingle() bool { return c.fits == 1 && len(c.wanted) == 1 }
+
+// candidates returns the first wanted objects that a stored one fits, and how many it fits in all.
+func (m *matching) candidates(stored *object) (first []*object, total int) {
+	for _, c := range m.classes[stored] {
+		total += len(c.wanted)
+		first = append(first, c.wanted[:min(len(c.wanted), maxCandidates-len(first))]...)
+	}
+	return first, total
+}
+
+// nearMisses returns a function that finds the wanted objects that share most with a stored one.
+func (m *matching) nearMisses() func(stored *object) []*object {
+	holders := map[int32][]*object{}
+	for _, o := range m.wanted {
+		for _, fact := range o.facts {
+			holders[fact] = append(holders[fact], o)
+		}
+	}
+	return func(stored *object) []*object {
+		shared := map[*object]int{}
+		for _, fact := range stored.facts {
+			if len(holders[fact]) > rare {
+				continue
+			}
+			for _, o := range holders[fact] {
+				if o.change.action == "create" {
+					shared[o]++
+				}
+			}
+		}
+		near := slices.SortedFunc(maps.Keys(shared), func(a, b *object) int {
+			if shared[a] != shared[b] {
+				return shared[b] - shared[a]
+			}
+			return a.address.Compare(b.address)
+		})
+		return near[:min(len(near), maxNearMisses)]
+	}
+}

@@ -1,0 +1,216 @@
+package moves
+
+import (
+	"bytes"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tfrun-sdk/tfrun/internal/config"
+	"github.com/tfrun-sdk/tfrun/state"
+)
+
+// unknown stands in a tree for a value that is not known until apply.
+type unknown struct{}
+
+// object is one side of a change: what the state has, or what the configuration wants.
+type object struct {
+	address state.Address
+	change  *change
+	tree    map[string]any
+	// exact is set for the engine's own resources, which store what they are given. Other providers may store "" for
+	// null, reformat JSON, and reorder the blocks of a set.
+	exact bool
+	// facts are sorted. A wanted object fits a stored one that has all of its facts.
+	facts []int32
+}
+
+func storedObject(c *change, addr state.Address, rules []ignoreRule) *object {
+	return newObject(c, addr, c.values.Before, nil, rules)
+}
+
+func wantedObject(c *change, rules []ignoreRule) *object {
+	return newObject(c, c.address, c.values.After, c.values.AfterUnknown, rules)
+}
+
+func newObject(c *change, addr state.Address, value, unknowns json.RawMessage, rules []ignoreRule) *object {
+	o := &object{address: addr, change: c, exact: c.provider == config.BuiltInProvider}
+	o.tree, _ = o.normalize(decode(value), decode(unknowns), ignoredPaths(rules, addr.Type)).(map[string]any)
+	return o
+}
+
+// decode gives nil for what is not JSON.
+func decode(raw []byte) (tree any) {
+	if len(raw) == 0 {
+		return nil
+	}
+	dec := json.NewDecoder(bytes.NewReader(raw))
+	dec.UseNumber()
+	if dec.Decode(&tree) != nil || dec.More() {
+		return nil
+	}
+	return tree
+}
+
+// normalize marks what is unknown, drops what is ignored, and evens out what providers store in more than one way.
+func (o *object) normalize(value, unknowns any, ignored [][]string) any {
+	if unknowns == true {
+		return unknown{}
+	}
+	switch node := value.(type) {
+	case map[string]any:
+		marks, _ := unknowns.(map[string]any)
+		for key, mark := range marks {
+			if mark == true {
+				node[key] = nil
+			}
+		}
+		for key, child := range node {
+			if below, drop := descend(ignored, key); drop {
+				delete(node, key)
+			} else {
+				node[key] = o.normalize(child, marks[key], below)
+			}
+		}
+		if len(node) == 0 && (!o.exact || len(ignored) > 0) {
+			return nil
+		}
+	case []any:
+		marks, _ := unknowns.([]any)
+		marks = append(marks, make([]any, max(0, len(node)-len(marks)))...)
+		for i := range node {
+			node[i] = o.normalize(node[i], marks[i], ignored)
+		}
+		if len(node) == 0 && !o.exact {
+			return nil
+		}
+	default:
+		if o.exact {
+			break
+		}
+		if value == "" || value == false || value == json.Number("0") {
+			return nil
+		}
+		if s, _ := value.(string); strings.HasPrefix(s, "{") || strings.HasPrefix(s, "[") {
+			if tree := decode([]byte(s)); tree != nil {
+				return encode(tree)
+			}
+		}
+	}
+	return value
+}
+
+// descend returns the ignored paths below key, or that key itself is ignored.
+func descend(ignored [][]string, key string) (below [][]string, drop bool) {
+	for _, path := range ignored {
+		if path[0] == key {
+			if len(path) == 1 {
+				return nil, true
+			}
+			below = append(below, path[1:])
+		}
+	}
+	return below, false
+}
+
+func encode(tree any) string {
+	switch leaf := tree.(type) {
+	case nil:
+		return "null"
+	case string:
+		return `"` + leaf
+	case json.Number:
+		return string(leaf)
+	}
+	text, _ := json.Marshal(tree) // A decoded tree always encodes.
+	return string(text)
+}
+
+func hasUnknown(tree any) bool {
+	switch node := tree.(type) {
+	case map[string]any:
+		for _, child := range node {
+			if hasUnknown(child) {
+				return true
+			}
+		}
+	case []any:
+		return slices.ContainsFunc(node, hasUnknown)
+	case unknown:
+		return true
+	}
+	return false
+}
+
+// emitFacts says what is known of a tree. An element's index is left out where the list may be a set whose order
+// can differ: one with an unknown part, or a provider's blocks.
+func (o *object) emitFacts(tree any, path string, wanted bool, emit func(string)) {
+	switch node := tree.(type) {
+	case unknown:
+	case map[string]any:
+		keys := slices.Sorted(maps.Keys(node))
+		emit(path + "{" + strings.Join(keys, "\x00"))
+		for _, key := range keys {
+			o.emitFacts(node[key], path+"."+strconv.Itoa(len(key))+":"+key, wanted, emit)
+		}
+	case []any:
+		hasBlocks := slices.ContainsFunc(node, func(v any) bool { _, ok := v.(map[string]any); return ok })
+		if !hasUnknown(node) && (o.exact || !hasBlocks) {
+			emit(path + "=" + encode(node))
+			if wanted {
+				return
+			}
+		}
+		emit(path + "#" + strconv.Itoa(len(node)))
+		for _, element := range node {
+			if block, ok := element.(map[string]any); ok && !hasUnknown(block) {
+				// This keeps the values of one block together.
+				emit(path + "[]=" + encode(scalars(block)))
+			}
+			o.emitFacts(element, path+"[]", wanted, emit)
+		}
+	default:
+		emit(path + "=" + encode(node))
+	}
+}
+
+func scalars(block map[string]any) map[string]any {
+	flat := maps.Clone(block)
+	maps.DeleteFunc(flat, func(_ string, v any) bool {
+		list, _ := v.([]any)
+		return slices.ContainsFunc(list, func(v any) bool { _, ok := v.(map[string]any); return ok })
+	})
+	return flat
+}
+
+// factTable numbers facts.
+type factTable map[string]int32
+
+func (t factTable) fill(o *object, wanted bool) {
+	o.facts = o.facts[:0]
+	// The type starts every path, so objects of two types share no fact.
+	o.emitFacts(o.tree, o.address.Type, wanted, func(fact string) {
+		id, ok := t[fact]
+		if !ok {
+			id = int32(len(t)) //nolint:gosec // Memory ends long before 2^31 facts.
+			t[fact] = id
+		}
+		o.facts = append(o.facts, id)
+	})
+	slices.Sort(o.facts)
+	o.facts = slices.Compact(o.facts)
+}
+
+func (o *object) fits(stored *object) bool {
+	rest := stored.facts
+	for _, fact := range o.facts {
+		i, ok := slices.BinarySearch(rest, fact)
+		if !ok {
+			return false
+		}
+		rest = rest[i+1:]
+	}
+	return true
+}
