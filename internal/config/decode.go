@@ -111,7 +111,7 @@ func (m *Module) decodeVariable(block *hcl.Block) {
 	v := m.Variables[name]
 	for name, attr := range Attributes(block.Body, "type", "default", "description", "sensitive", "ephemeral") {
 		if name == "default" {
-			v.Required = false
+			v.Required, v.Default = false, attr.Expr
 			continue
 		}
 		text, _ := Text(attr.Expr)

@@ -49,6 +49,8 @@ type Variable struct {
 	Sensitive, Ephemeral bool
 	// Literal says that -var and TF_VAR_ text is the value itself, not an expression.
 	Literal bool
+	// Default is nil for a required variable.
+	Default hcl.Expression
 	Range   hcl.Range
 }
 

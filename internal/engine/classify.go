@@ -1,0 +1,131 @@
+package engine
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tfrun-sdk/tfrun/diags"
+)
+
+// The engine's errors have no codes, so these are their words. Each is held by a
+// test that produces the real failure on every pinned engine.
+var (
+	locked   = regexp.MustCompile(`Error acquiring the state lock|Error locking state|failed to lock`)
+	stale    = regexp.MustCompile(`^Saved plan (is stale|does not match the given state)`)
+	tooOld   = regexp.MustCompile(`^Unsupported \w+ Core version|^Incompatible module|^Unsupported state file format|^Invalid legacy provider address|(plan file|state snapshot) was created by`)
+	migrate  = regexp.MustCompile(`^Backend configuration changed|^Backend initialization required|ask approval for state migration|asking for (state migration|confirmation)|Migrating from (HCP Terraform|Terraform Cloud|cloud)`)
+	install  = regexp.MustCompile(`^(Failed to (query available provider packages|resolve provider packages|install provider|validate installed provider|load plugin schemas)|Incompatible provider version|Inconsistent dependency lock file|Required plugins are not installed|Provider dependency changes detected|Invalid provider registry host|Error while installing)|there is no package for|does not match any of the checksums`)
+	argument = regexp.MustCompile(`^(Invalid value for (input )?variable|Failed to parse command-line flags|Invalid target|Invalid exclude|Value for undeclared variable|Can't change variable|Mismatch between input and plan|Ephemeral variable|Failed to read plan from plan file|Cannot apply incomplete plan|Target generated file already exists|Output ".*" not found)|(workspaces|named states) not supported`)
+	mistake  = regexp.MustCompile(`^(No configuration files|Cycle:|Unreadable module directory|Invalid |Missing required|Unsupported (argument|block))`)
+	unsaved  = regexp.MustCompile(`^Failed to (save state|persist state to backend|create local state file)`)
+	variable = regexp.MustCompile(`variable "([^"]+)"`)
+
+	uninitialised = regexp.MustCompile(`^(Backend initialization required|Inconsistent dependency lock file|Required plugins are not installed|Module not installed|Module source has changed|Module version requirements have changed|Missing required provider|.* initialization required)|there is no package for|unavailable provider "`)
+	contended     = regexp.MustCompile(`(?i)already locked for workspace creation|duplicate key value violates unique constraint "pg_`)
+	noWorkspace   = regexp.MustCompile(`Currently selected workspace ".*" does not exist`)
+	noSavedPlans  = regexp.MustCompile(`^Saving a generated plan is currently not supported`)
+)
+
+func matches(pattern *regexp.Regexp, d diags.Diagnostic) bool {
+	// A provider's own words are never taken for the engine's.
+	return d.Severity != diags.SeverityWarning && d.Address == "" &&
+		pattern.MatchString(d.Summary+" "+strings.Join(strings.Fields(d.Detail), " "))
+}
+
+func anyMatches(pattern *regexp.Regexp, problems diags.Diagnostics) bool {
+	return slices.ContainsFunc(problems, func(d diags.Diagnostic) bool { return matches(pattern, d) })
+}
+
+// NeedsInit reports whether init may cure the errors.
+func NeedsInit(problems diags.Diagnostics) bool { return anyMatches(uninitialised, problems) }
+
+// Contended reports whether the backend was briefly busy with another workspace.
+// PostgreSQL has one lock for creating workspaces, which -lock-timeout does not cover.
+func Contended(problems diags.Diagnostics) bool { return anyMatches(contended, problems) }
+
+// LacksWorkspace reports whether init stopped at a workspace that does not exist yet.
+func LacksWorkspace(problems diags.Diagnostics) bool { return anyMatches(noWorkspace, problems) }
+
+// RefusesSavedPlans reports whether the backend cannot plan to a file.
+func RefusesSavedPlans(problems diags.Diagnostics) bool { return anyMatches(noSavedPlans, problems) }
+
+// LostState reports whether the backend did not take the new state.
+func LostState(problems diags.Diagnostics) bool { return anyMatches(unsaved, problems) }
+
+// Failure is what is known of a failed call besides its diagnostics.
+type Failure struct {
+	Applying bool
+	// Resources holds the addresses whose operation or refresh did not complete.
+	Resources map[string]bool
+	// Backend is the backend's type.
+	Backend string
+	Unknown *diags.UnknownError
+}
+
+// Classify gives each error that has no cause a typed one.
+func Classify(problems diags.Diagnostics, f Failure) {
+	missing := &diags.MissingVariableError{}
+	failed := &diags.ResourceFailedError{Addresses: slices.Sorted(maps.Keys(f.Resources))}
+	for i := range problems {
+		d := &problems[i]
+		inCall := d.Snippet != nil && strings.HasPrefix(d.Snippet.Context, "module ")
+		ofProvider := strings.Contains(d.Address, `provider["`)
+		switch {
+		case d.Severity == diags.SeverityWarning || d.Cause != nil:
+		case matches(locked, *d):
+			d.Cause = parseLock(d.Summary+"\n"+d.Detail, f.Backend)
+		case matches(stale, *d):
+			d.Cause = &diags.StalePlanError{}
+		case matches(tooOld, *d):
+			d.Cause = &diags.EngineVersionError{}
+		case matches(migrate, *d):
+			d.Cause = &diags.BackendChangedError{}
+		case matches(install, *d):
+			d.Cause = &diags.ProviderInstallError{}
+		case d.Summary == "No value for required variable":
+			if name := variable.FindStringSubmatch(d.Detail); name != nil {
+				missing.Names = append(missing.Names, name[1])
+			}
+			d.Cause = missing
+		case matches(argument, *d) && !inCall:
+			d.Cause = &diags.InvalidArgumentsError{}
+		case d.Address != "" && !ofProvider && (f.Applying || f.Resources[d.Address]):
+			if !f.Resources[d.Address] && !slices.Contains(failed.Addresses, d.Address) {
+				failed.Addresses = append(failed.Addresses, d.Address)
+			}
+			d.Cause = failed
+		case f.Applying && len(f.Resources) > 0:
+			d.Cause = failed
+		case d.Range != nil && !ofProvider || mistake.MatchString(d.Summary):
+			d.Cause = &diags.InvalidConfigError{}
+		default:
+			d.Cause = f.Unknown
+		}
+	}
+}
+
+var (
+	lockField  = regexp.MustCompile(`(?m)^\s*(ID|Path|Operation|Who|Created): +(.*?)\s*$`)
+	lockHolder = regexp.MustCompile(`already locked:\s+ID=(\S+)`)
+)
+
+// parseLock reads the holder from a lock error. The pg backend, and http on older
+// engines, describe the lock that they asked for instead, which is left out.
+func parseLock(text, backend string) *diags.StateLockedError {
+	_, info, _ := strings.Cut(text, "Lock Info:")
+	fields := map[string]string{}
+	for _, field := range lockField.FindAllStringSubmatch(info, -1) {
+		fields[field[1]] = field[2]
+	}
+	if holder := lockHolder.FindStringSubmatch(text); holder != nil && holder[1] != fields["ID"] {
+		return &diags.StateLockedError{ID: holder[1]}
+	}
+	if backend == "pg" {
+		return &diags.StateLockedError{}
+	}
+	created, _ := time.Parse("2006-01-02 15:04:05.999999999 -0700 MST", fields["Created"])
+	return &diags.StateLockedError{ID: fields["ID"], Who: fields["Who"], Created: created.UTC(), Operation: fields["Operation"], Path: fields["Path"]}
+}

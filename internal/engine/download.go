@@ -1,0 +1,132 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/go-version"
+	"github.com/hashicorp/hc-install/product"
+	"github.com/hashicorp/hc-install/releases"
+	"github.com/opentofu/tofudl"
+)
+
+const downloadTimeout = 15 * time.Minute
+
+// Download says where engines come from. Empty fields mean their makers' sites and keys.
+type Download struct {
+	Mirror    string
+	PublicKey string
+	Notify    func(message string)
+}
+
+func (req Request) downloadDir() string { return filepath.Join(CacheDir(req.Env), "engines-v1") }
+
+// downloaded lists the earlier downloads of an engine, newest version first.
+func (req Request) downloaded(name string) (paths []string) {
+	if req.Download == nil || CacheDir(req.Env) == "" {
+		return nil
+	}
+	dirs, _ := fs.Glob(os.DirFS(req.downloadDir()), name+"-*")
+	var versions version.Collection
+	for _, dir := range dirs {
+		if v, err := version.NewVersion(strings.TrimPrefix(dir, name+"-")); err == nil {
+			versions = append(versions, v)
+		}
+	}
+	slices.SortFunc(versions, func(a, b *version.Version) int { return b.Compare(a) })
+	for _, v := range versions {
+		paths = append(paths, filepath.Join(req.downloadDir(), name+"-"+v.Original(), binaryName(name)))
+	}
+	return paths
+}
+
+// download fetches the newest release that meets the constraints, and checks its
+// checksum and the signature on that.
+func (req Request) download(ctx context.Context, name string, constraints func(string) []string) (string, error) {
+	if CacheDir(req.Env) == "" {
+		return "", errors.New("there is no cache folder; set TFRUN_CACHE_DIR")
+	}
+	if err := os.MkdirAll(req.downloadDir(), 0o700); err != nil {
+		return "", err
+	}
+	staging, err := os.MkdirTemp(req.downloadDir(), ".partial-")
+	if err != nil {
+		return "", err
+	}
+	defer os.RemoveAll(staging)
+	if req.Download.Notify != nil {
+		req.Download.Notify(fmt.Sprintf("Downloading %s into %s", Title(name), req.downloadDir()))
+	}
+	ctx, cancel := context.WithTimeout(ctx, downloadTimeout)
+	defer cancel()
+
+	fetch := req.Download.terraform
+	if name == OpenTofu {
+		fetch = req.Download.openTofu
+	}
+	if err := fetch(ctx, parseConstraints(append(constraints(name), ">= "+oldestTerraform)), staging); err != nil {
+		return "", err
+	}
+	e, err := probe(ctx, filepath.Join(staging, binaryName(name)), staging, req.Env)
+	if err != nil {
+		return "", err
+	}
+	dir := filepath.Join(req.downloadDir(), name+"-"+e.Version)
+	// The rename fails when another process got there first, which is as good.
+	if err := os.Rename(staging, dir); err != nil && !errors.Is(err, fs.ErrExist) {
+		return "", err
+	}
+	return filepath.Join(dir, binaryName(name)), nil
+}
+
+func (d *Download) terraform(ctx context.Context, wanted version.Constraints, dir string) error {
+	_, err := (&releases.LatestVersion{
+		Product:          product.Terraform,
+		Constraints:      wanted,
+		InstallDir:       dir,
+		Timeout:          downloadTimeout,
+		ApiBaseURL:       d.Mirror,
+		ArmoredPublicKey: d.PublicKey,
+		HTTPClient:       &http.Client{},
+	}).Install(ctx)
+	return err
+}
+
+func (d *Download) openTofu(ctx context.Context, wanted version.Constraints, dir string) error {
+	var options []tofudl.ConfigOpt
+	if d.Mirror != "" {
+		options = append(options,
+			tofudl.ConfigAPIURL(d.Mirror+"/api.json"),
+			tofudl.ConfigDownloadMirrorURLTemplate(d.Mirror+"/v{{ .Version }}/{{ .Artifact }}"))
+	}
+	if d.PublicKey != "" {
+		options = append(options, tofudl.ConfigGPGKey(d.PublicKey))
+	}
+	downloader, err := tofudl.New(options...)
+	if err != nil {
+		return err
+	}
+	newestFirst, err := downloader.ListVersions(ctx, tofudl.ListVersionOptMinimumStability(tofudl.StabilityStable))
+	if err != nil {
+		return err
+	}
+	for _, release := range newestFirst {
+		if v, err := version.NewVersion(string(release.ID)); err != nil || !wanted.Check(v) {
+			continue
+		}
+		binary, err := downloader.DownloadVersion(ctx, release, tofudl.PlatformAuto, tofudl.ArchitectureAuto)
+		if err != nil {
+			return err
+		}
+		return os.WriteFile(filepath.Join(dir, binaryName(OpenTofu)), binary, 0o755)
+	}
+	return fmt.Errorf("no release meets %q", wanted)
+}

@@ -1,0 +1,73 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"debug/buildinfo"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/tfrun-sdk/tfrun/internal/atomicfile"
+	"github.com/tfrun-sdk/tfrun/internal/environ"
+)
+
+const oldestTerraform = "1.3"
+
+// identify learns what the program at path is. Starting an engine costs as much
+// as a small plan, so the answer is cached under the file's identity.
+func identify(ctx context.Context, path, dir string, env environ.Env) (*Engine, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	target, _ := filepath.EvalSymlinks(path)
+	key := sha256.Sum256(fmt.Appendf(nil, "%s\x00%d\x00%d", target, info.Size(), info.ModTime().UnixNano()))
+	cache := CacheDir(env)
+	entry := filepath.Join(cache, "versions-v1", fmt.Sprintf("%x.json", key[:16]))
+
+	e := &Engine{}
+	if text, err := os.ReadFile(entry); cache == "" || err != nil || json.Unmarshal(text, e) != nil || e.Version == "" {
+		if e, err = probe(ctx, path, dir, env); err != nil {
+			return nil, err
+		}
+		if text, _ := json.Marshal(e); cache != "" && isEngineItself(path) && os.MkdirAll(filepath.Dir(entry), 0o700) == nil {
+			_ = atomicfile.Write(entry, text, 0o600) // without it the next run asks again
+		}
+	}
+	if e.Path = path; !e.since(oldestTerraform, "0") {
+		return nil, fmt.Errorf("it is %s, and tfrun needs %s or later", e, oldestTerraform)
+	}
+	return e, nil
+}
+
+// probe gives the engine a flag that it must refuse. That touches nothing, and
+// its stream still opens with its name, its version and the stream's version.
+func probe(ctx context.Context, path, dir string, env environ.Env) (*Engine, error) {
+	out, err := (&Engine{Path: path}).Run(ctx, Call{Dir: dir, Env: env, Args: []string{"plan", "-json", "-tfrun-probe"}})
+	if err != nil {
+		return nil, err
+	}
+	for line := range bytes.Lines(out.Stdout) {
+		var hello struct{ Type, Terraform, Tofu, UI string }
+		switch {
+		case json.Unmarshal(line, &hello) != nil || hello.Type != "version":
+		case hello.Tofu != "":
+			return &Engine{Name: OpenTofu, Version: hello.Tofu, UI: hello.UI}, nil
+		case hello.Terraform != "":
+			return &Engine{Name: Terraform, Version: hello.Terraform, UI: hello.UI}, nil
+		}
+	}
+	return nil, errors.New("it is neither OpenTofu nor Terraform " + oldestTerraform + " or later")
+}
+
+// isEngineItself is false for a version manager's shim, which may stand for
+// another engine in each folder.
+func isEngineItself(path string) bool {
+	info, err := buildinfo.ReadFile(path)
+	return err == nil && (info.Main.Path == "github.com/hashicorp/terraform" || strings.HasPrefix(info.Path, "github.com/opentofu/opentofu"))
+}

@@ -1,0 +1,167 @@
+package views
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"regexp"
+	"strings"
+	"sync"
+
+	"golang.org/x/term"
+
+	"github.com/tfrun-sdk/tfrun/arguments"
+	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/internal/safetext"
+	"github.com/tfrun-sdk/tfrun/plans"
+)
+
+// Human is the view for people. On a terminal it has colour, unless NO_COLOR is
+// set, and live progress; elsewhere it writes plain lines. Set its fields before
+// the run. It serves one run at a time.
+type Human struct {
+	// Options gives NoColor, CompactWarnings, Concise, SeparateWarnings and ConsolidateErrors.
+	Options arguments.View
+	// Errors receives the errors. When it is nil they go with the rest.
+	Errors io.Writer
+
+	mu       sync.Mutex
+	out      io.Writer
+	err      error
+	live     *liveProgress // nil unless out is a terminal
+	problems diags.Diagnostics
+	outputs  plans.Outputs
+}
+
+// NewHuman returns a view for people that writes to w.
+func NewHuman(w io.Writer) *Human {
+	h := &Human{out: w}
+	if isTerminal(w) {
+		h.live = &liveProgress{terminal: w.(*os.File), mu: &h.mu}
+	}
+	return h
+}
+
+func isTerminal(w io.Writer) bool {
+	f, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb"
+}
+
+// style is the parameter of an ANSI colour sequence.
+type style string
+
+const (
+	plain  style = ""
+	bold   style = "1"
+	red    style = "31"
+	green  style = "32"
+	yellow style = "33"
+	cyan   style = "36"
+)
+
+// painter returns the function that colours text for w.
+func (h *Human) painter(w io.Writer) func(style, string) string {
+	colour := !h.Options.NoColor && os.Getenv("NO_COLOR") == "" && isTerminal(w)
+	return func(s style, text string) string {
+		if !colour || s == plain {
+			return text
+		}
+		return "\x1b[" + string(s) + "m" + text + "\x1b[0m"
+	}
+}
+
+// Render implements [View].
+func (h *Human) Render(ctx context.Context, event Event) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.err = nil
+	switch e := event.(type) {
+	case Diagnostic:
+		// Held, so that those of one step are consolidated and follow its diff.
+		h.problems.Add(e.Diagnostic)
+	case StepStarted:
+		h.flushProblems()
+	case Log:
+		h.println(plain, safetext.Terminal(e.Message))
+	case Unknown:
+		h.println(plain, safetext.Terminal(e.Message))
+	case Progress:
+		h.progress(e)
+	case PlanReady:
+		if !e.Saved {
+			h.println(plain, "\n"+h.colourDiff(diffText(ctx, e))+"\n")
+		}
+		h.flushProblems()
+	case ChangeSummary:
+		if e.Operation != "plan" {
+			h.flushProblems()
+			h.println(green, "\n"+countText(e.Operation, e.Summary))
+		}
+	case Outputs:
+		h.outputs = e.Values
+	case Finished:
+		h.flushProblems()
+		h.finish(e.Result)
+	}
+	h.live.update(ctx, event)
+	return h.err
+}
+
+func (h *Human) write(w io.Writer, text string) {
+	h.live.erase()
+	if _, err := io.WriteString(w, text); err != nil {
+		h.err = errors.Join(h.err, err)
+	}
+}
+
+func (h *Human) println(s style, text string) {
+	if s != plain {
+		text = h.painter(h.out)(s, text)
+	}
+	h.write(h.out, text+"\n")
+}
+
+func (h *Human) progress(e Progress) {
+	if h.Options.Concise {
+		return
+	}
+	// On a terminal, work that is under way is in the live lines.
+	if h.live == nil || e.Phase == PhaseProvision || e.Phase == PhaseApply && (e.Stage == StageComplete || e.Stage == StageErrored) {
+		if e.Phase != PhaseRefresh || e.Stage == StageStart {
+			h.println(plain, safetext.Line(e.Message))
+		}
+	}
+}
+
+var diffMarker = regexp.MustCompile(`(?m)^ *(-/\+|\+/-|<=|[-+~]) |^ *# .* (will|must) be .*$|^Plan: .*$`)
+
+func (h *Human) colourDiff(diff string) string {
+	paint := h.painter(h.out)
+	styles := map[string]style{"+": green, "-": red, "~": yellow, "<=": cyan, "-/+": red, "+/-": red}
+	return diffMarker.ReplaceAllStringFunc(diff, func(match string) string {
+		if s, ok := styles[strings.TrimSpace(match)]; ok {
+			return paint(s, match)
+		}
+		return paint(bold, match)
+	})
+}
+
+func (h *Human) finish(r Result) {
+	switch {
+	case r.Status == Declined && r.Operation == "destroy":
+		h.println(plain, "\nDestroy cancelled.")
+	case r.Status == Declined:
+		h.println(plain, "\nApply cancelled.")
+	case r.Status == Succeeded && r.PlanFile != "":
+		h.println(plain, "Saved the plan to: "+safetext.Line(r.PlanFile))
+	}
+	if r.StateOut != "" && len(r.Completed) > 0 {
+		h.println(plain, "\nKeep the new state: later runs need it to change or destroy these resources.\n\nState path: "+safetext.Line(r.StateOut))
+	}
+	if len(h.outputs) > 0 && r.Operation != "destroy" {
+		h.println(green, "\nOutputs:\n")
+		h.write(h.out, outputsText(h.outputs))
+	}
+	h.outputs = nil
+}

@@ -1,0 +1,106 @@
+package views
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/plans"
+)
+
+// Status is how a run ended.
+type Status string
+
+// The statuses.
+const (
+	Succeeded Status = "succeeded"
+	Failed    Status = "failed"
+	Cancelled Status = "cancelled"
+	// Declined means that the plan was not approved, and nothing was changed.
+	Declined Status = "declined"
+	// Running is the status of a run that has no result yet. It never ends a stream.
+	Running Status = "running"
+)
+
+// ErrDeclined is the error of a run whose plan was not approved.
+var ErrDeclined = errors.New("the plan was not approved")
+
+// Result is what a run did. Its JSON form is the "result" of the stream's last line.
+type Result struct {
+	Status Status `json:"status"`
+	// Operation is the command, such as "plan", "apply" or "destroy".
+	Operation string `json:"operation,omitempty"`
+	RunID     string `json:"run_id,omitempty"`
+	Workspace string `json:"workspace,omitempty"`
+	// ExitCode is the engine's convention: 0, 1, or 2 under -detailed-exitcode.
+	ExitCode int `json:"exit_code"`
+
+	// Changed says that the plan has changes, if only of outputs.
+	Changed bool          `json:"changed"`
+	Planned plans.Summary `json:"planned"`
+	// Completed and Failed list the operations of the apply, in the order that
+	// they ended. They are filled however the run ends.
+	Completed []Operation `json:"completed,omitempty"`
+	Failed    []Operation `json:"failed,omitempty"`
+	// Outputs is filled by a successful apply.
+	Outputs plans.Outputs `json:"outputs,omitempty"`
+
+	// PlanFile is where the plan was saved, and StateOut where -state-out put the state.
+	PlanFile string `json:"plan_file,omitempty"`
+	StateOut string `json:"state_out,omitempty"`
+
+	Diagnostics diags.Diagnostics `json:"diagnostics,omitempty"`
+	// ErrorKind is set when the run failed, and when a cancelled run needs attention.
+	ErrorKind diags.Kind   `json:"error_kind,omitempty"`
+	Errors    diags.Causes `json:"errors,omitzero"`
+}
+
+// Operation is a create, read, update or delete of one instance.
+type Operation struct {
+	Address string       `json:"address"`
+	Action  plans.Action `json:"action"`
+	ID      string       `json:"id,omitempty"`
+}
+
+// NewResult gives the result of an operation that ended with these diagnostics:
+// failed if any is an error, cancelled if the context's end caused one, and
+// otherwise succeeded.
+func NewResult(operation string, problems diags.Diagnostics) Result {
+	r := Result{Status: Succeeded, Operation: operation, Diagnostics: problems.Folded().Sorted()}
+	err := problems.Err()
+	if err == nil {
+		return r
+	}
+	r.Status, r.ExitCode, r.ErrorKind, r.Errors = Failed, 1, diags.KindOf(err), diags.CausesOf(err)
+	if errors.Is(err, context.Canceled) {
+		r.Status = Cancelled
+		if r.ErrorKind == diags.KindUnknown {
+			r.ErrorKind = ""
+		}
+	}
+	return r
+}
+
+// Err returns the run's error, or nil if it succeeded. It is the same for a
+// result that was read back from JSON: errors.As finds the types of package
+// diags, and errors.Is finds context.Canceled and [ErrDeclined].
+func (r Result) Err() error {
+	switch r.Status {
+	case Succeeded:
+		return nil
+	case Declined:
+		return ErrDeclined
+	}
+	cause := r.Errors.Err()
+	if r.Status == Cancelled {
+		cause = errors.Join(cause, context.Canceled)
+	}
+	problems := slices.Clone(r.Diagnostics)
+	if !problems.HasErrors() {
+		problems.Fail(nil, "The run did not succeed", "Its status is "+string(r.Status)+".")
+	}
+	first := &problems[slices.IndexFunc(problems, func(d diags.Diagnostic) bool { return d.Severity != diags.SeverityWarning })]
+	first.Cause = errors.Join(cause, first.Cause)
+	return &diags.Error{Diagnostics: problems}
+}

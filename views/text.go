@@ -1,0 +1,106 @@
+package views
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2/hclwrite"
+	ctyjson "github.com/zclconf/go-cty/cty/json"
+
+	"github.com/tfrun-sdk/tfrun/internal/safetext"
+	"github.com/tfrun-sdk/tfrun/plans"
+)
+
+// countText gives the line that scripts look for in the engine's output.
+func countText(operation string, s plans.Summary) string {
+	optional := func(format string, n int) string {
+		if n == 0 {
+			return ""
+		}
+		return fmt.Sprintf(format, n)
+	}
+	switch operation {
+	case "destroy":
+		return fmt.Sprintf("Destroy complete! Resources: %d destroyed%s.", s.Remove, optional(", %d forgotten", s.Forget))
+	case "apply":
+		return fmt.Sprintf("Apply complete! Resources: %s%d added, %d changed, %d destroyed%s.%s",
+			optional("%d imported, ", s.Import), s.Add, s.Change, s.Remove, optional(", %d forgotten", s.Forget), optional(" Actions: %d invoked.", s.Invoke))
+	}
+	return fmt.Sprintf("Plan: %s%d to add, %d to change, %d to destroy%s.",
+		optional("%d to import, ", s.Import), s.Add, s.Change, s.Remove, optional(", %d to forget", s.Forget))
+}
+
+// diffText gives the engine's diff, safe for a terminal. Without one, it lists
+// the changes and their masked values.
+func diffText(ctx context.Context, e PlanReady) string {
+	if diff, err := e.Diff(ctx); err == nil {
+		return safetext.Terminal(strings.Trim(diff, "\n"))
+	}
+	if !e.Plan.HasChanges() {
+		return "No changes."
+	}
+	var b strings.Builder
+	list := func(prefix string, changes []plans.Change) {
+		for _, c := range changes {
+			fmt.Fprintf(&b, "  %s %s%s (%s)\n", symbol(c.Action), prefix, safetext.Line(c.Address), changeText(c))
+			if !c.Before.IsNull() {
+				fmt.Fprintf(&b, "      before: %s\n", c.Before)
+			}
+			if !c.After.IsNull() && c.After.String() != "null" {
+				fmt.Fprintf(&b, "      after:  %s\n", c.After)
+			}
+		}
+	}
+	list("", e.Plan.Changes)
+	list("output.", e.Plan.Outputs)
+	return b.String() + "\n" + countText("plan", e.Plan.Summary())
+}
+
+func symbol(action plans.Action) string {
+	switch action {
+	case plans.Create:
+		return "+"
+	case plans.Delete:
+		return "-"
+	case plans.Replace:
+		return "-/+"
+	case plans.Read:
+		return "<="
+	}
+	return "~"
+}
+
+// changeText says in a few words what a change does.
+func changeText(c plans.Change) string {
+	var words []string
+	if c.Importing {
+		words = append(words, "import")
+	}
+	if c.PreviousAddress != "" {
+		words = append(words, "move")
+	}
+	if c.Action != plans.NoOp {
+		words = append(words, safetext.Line(string(c.Action)))
+	}
+	return strings.Join(words, ", ")
+}
+
+// outputsText lists outputs as HCL assignments, safe for a terminal.
+func outputsText(outputs plans.Outputs) string {
+	var b strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(outputs)) {
+		value := outputs[name].Value
+		text := value.String()
+		var typed ctyjson.SimpleJSONValue
+		if value.IsSensitive() {
+			text = "<sensitive>"
+		} else if value.Decode(&typed) == nil {
+			text = string(hclwrite.Format(hclwrite.TokensForValue(typed.Value).Bytes()))
+		}
+		fmt.Fprintf(&b, "%s = %s\n", name, text)
+	}
+	return safetext.Terminal(b.String())
+}
