@@ -13,6 +13,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/jsontree"
 	"github.com/tfrun-sdk/tfrun/internal/textfile"
 	"github.com/tfrun-sdk/tfrun/plans"
+	"github.com/tfrun-sdk/tfrun/state"
 )
 
 var errNotUTF8 = errors.New("it has text that is not valid UTF-8; encode binary data as base64")
@@ -62,6 +63,10 @@ func (m *mender) mend(v reflect.Value, node any) any {
 		return json.Number(value.FloatString(digits))
 	case plans.Value:
 		return m.reveal(value)
+	case state.Value:
+		m.sensitive = m.sensitive || value.IsSensitive()
+		text, _ := value.Reveal().MarshalJSON()
+		return m.reveal(plans.NewValue(text, false))
 	case plans.Output:
 		return m.reveal(value.Value)
 	}

@@ -48,8 +48,8 @@ func Text(name, text string) Var {
 }
 
 // Value gives a Go value, converted at once as encoding/json would, except that
-// the numbers of math/big stay numbers, and that a plans.Value gives its real
-// content. Strings are literal text.
+// the numbers of math/big stay numbers, and that a plans.Value or state.Value
+// gives its real content, as a secret if it is sensitive. Strings are literal text.
 func Value(name string, value any) Var {
 	text, sensitive, err := encode(value)
 	return Var{Name: name, Secret: sensitive, content: &text, isJSON: true, err: err}

@@ -4,6 +4,7 @@
 package config
 
 import (
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"slices"
@@ -40,6 +41,19 @@ type Module struct {
 type Backend struct {
 	Type string
 	Body hcl.Body
+}
+
+// BackendSettings gives the constant text settings of the backend block, as a JSON object.
+func (m *Module) BackendSettings() []byte {
+	settings := map[string]string{}
+	if m.Backend != nil {
+		attrs, _ := m.Backend.Body.JustAttributes() // it complains of nested blocks, and gives the attributes
+		for name, attr := range attrs {
+			settings[name], _ = Text(attr.Expr)
+		}
+	}
+	text, _ := json.Marshal(settings)
+	return text
 }
 
 // Variable is a declared input variable.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/internal/inputs"
 )
 
 // The engine's errors have no codes, so these are their words. Each is held by a
@@ -55,6 +56,14 @@ func RefusesSavedPlans(problems diags.Diagnostics) bool { return anyMatches(noSa
 // LostState reports whether the backend did not take the new state.
 func LostState(problems diags.Diagnostics) bool { return anyMatches(unsaved, problems) }
 
+// WithoutStateAdvice drops the engine's advice on errored.tfstate, which tfrun may have moved.
+func WithoutStateAdvice(problems diags.Diagnostics) diags.Diagnostics {
+	return slices.DeleteFunc(problems, func(d diags.Diagnostic) bool { return d.Summary == "Failed to persist state to backend" })
+}
+
+// Stale reports whether a saved plan was refused because the state has changed.
+func Stale(problems diags.Diagnostics) bool { return anyMatches(stale, problems) }
+
 // Failure is what is known of a failed call besides its diagnostics.
 type Failure struct {
 	Applying bool
@@ -75,6 +84,7 @@ func Classify(problems diags.Diagnostics, f Failure) {
 		ofProvider := strings.Contains(d.Address, `provider["`)
 		switch {
 		case d.Severity == diags.SeverityWarning || d.Cause != nil:
+		case matches(unsaved, *d): // the run adds the error that says where the state is kept
 		case matches(locked, *d):
 			d.Cause = parseLock(d.Summary+"\n"+d.Detail, f.Backend)
 		case matches(stale, *d):
@@ -82,7 +92,7 @@ func Classify(problems diags.Diagnostics, f Failure) {
 		case matches(tooOld, *d):
 			d.Cause = &diags.EngineVersionError{}
 		case matches(migrate, *d):
-			d.Cause = &diags.BackendChangedError{}
+			*d = inputs.BackendChanged("The backend's settings differ from those that the folder was initialised with, or there is state to move to it.")
 		case matches(install, *d):
 			d.Cause = &diags.ProviderInstallError{}
 		case d.Summary == "No value for required variable":

@@ -74,6 +74,8 @@ func (e *Engine) TakesVariables(subcommand string) bool {
 		return true
 	case "apply":
 		return e.since("1.10", "1.8")
+	case "force-unlock":
+		return e.since("", "1.9")
 	case "init", "validate":
 		return e.since("1.15", "1.8")
 	}

@@ -43,6 +43,8 @@ type Exit struct {
 	Code int `json:"code"`
 	// Interrupted and Forced say what tfrun asked of it.
 	Interrupted, Forced bool `json:"-"`
+	// Running says that it has not ended, and is no longer followed.
+	Running bool `json:"-"`
 }
 
 func (p *Process) path(name string) string { return filepath.Join(p.dir, name) }
@@ -114,8 +116,8 @@ func (p *Process) Running() bool {
 }
 
 // Follow passes each line of stdout to visit, from the first, until the engine
-// has ended. A line past the limit arrives as nil.
-func (p *Process) Follow(visit func(offset int64, line []byte)) Exit {
+// has ended or leave is closed. A line past the limit arrives as nil.
+func (p *Process) Follow(leave <-chan struct{}, visit func(offset int64, line []byte)) Exit {
 	const shortest, longest = time.Millisecond, 40 * time.Millisecond
 	var source io.Reader = eof{}
 	if f, err := os.Open(p.path("stdout")); err == nil {
@@ -130,6 +132,8 @@ func (p *Process) Follow(visit func(offset int64, line []byte)) Exit {
 		}
 		if running {
 			select {
+			case <-leave:
+				return Exit{Running: true}
 			case <-p.exited:
 			case <-time.After(pause):
 			}

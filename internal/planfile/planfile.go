@@ -215,6 +215,19 @@ func (f *File) decodeBackend(message []byte) {
 	})
 }
 
+// EngineName is "terraform" or "tofu", or "" when the plan does not tell.
+func (f *File) EngineName() string {
+	switch {
+	case f.Note.Engine != "":
+		return f.Note.Engine
+	case bytes.Contains(f.LockFile, []byte(`"tofu init"`)):
+		return "tofu"
+	case bytes.Contains(f.LockFile, []byte(`"terraform init"`)):
+		return "terraform"
+	}
+	return ""
+}
+
 // BackendConfig returns the backend's settings as a JSON object, secrets included.
 func (f *File) BackendConfig() (settings json.RawMessage, err error) {
 	if len(f.backendConfig) > maxBackendConfig {

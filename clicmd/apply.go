@@ -1,0 +1,56 @@
+package clicmd
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/tfrun-sdk/tfrun/arguments"
+	"github.com/tfrun-sdk/tfrun/command"
+)
+
+func applyCommand() subcommand {
+	return subcommand{
+		name:     "apply",
+		operands: "[PLAN]",
+		synopsis: "Plan, ask, and apply that exact plan",
+		about:    "Runs init first if the folder needs it. A saved PLAN is applied without asking,\nin a fresh checkout too. If this process dies the engine carries on: see attach.",
+		flags:    new(arguments.Apply).Flags(),
+		ofEngine: true,
+		run: func(ctx context.Context, inv *invocation, args []string) int {
+			parsed, problems := arguments.ParseApply(args)
+			if problems.HasErrors() {
+				return inv.refuse(ctx, problems)
+			}
+			apply := command.Apply{Args: parsed}
+			if parsed.PlanFile == "" {
+				apply.Approve = inv.approve
+			}
+			return inv.orEnginePrompt(ctx, parsed.Flags(), parsed.Vars, isRemoteApproval, func(host command.Host) (*command.Result, error) {
+				apply.Host = host
+				return apply.Run(ctx)
+			})
+		},
+	}
+}
+
+func destroyCommand() subcommand {
+	return subcommand{
+		name:     "destroy",
+		synopsis: "Destroy everything in the state, after asking",
+		flags:    slices.DeleteFunc(new(arguments.Apply).Flags(), func(f arguments.Flag) bool { return f.Name == "destroy" }),
+		ofEngine: true,
+		run: func(ctx context.Context, inv *invocation, args []string) int {
+			parsed, problems := arguments.ParseApplyDestroy(args)
+			if problems.HasErrors() {
+				return inv.refuse(ctx, problems)
+			}
+			parsed.Operation.Destroy = false // the engine's destroy takes no such flag, and Destroy sets it again
+			return inv.orEnginePrompt(ctx, parsed.Flags(), parsed.Vars, isRemoteApproval, func(host command.Host) (*command.Result, error) {
+				return command.Destroy{Host: host, Args: parsed, Approve: inv.approve}.Run(ctx)
+			})
+		},
+	}
+}
+
+func isRemoteApproval(err error) bool { return errors.Is(err, command.ErrRemoteApproval) }

@@ -1,0 +1,137 @@
+package clicmd
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/mitchellh/cli"
+	"github.com/posener/complete"
+
+	"github.com/tfrun-sdk/tfrun/arguments"
+	"github.com/tfrun-sdk/tfrun/command"
+)
+
+// Config is what the commands share. The zero value is the process's own
+// streams, folder and environment.
+type Config struct {
+	// Name is how help refers to the program. Empty means "tfrun".
+	Name string
+	// Host is the start of each command's host. A View in it gets the events
+	// besides the view that the flags choose.
+	Host           command.Host
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+}
+
+func (c Config) withDefaults() Config {
+	c.Name = cmp.Or(c.Name, "tfrun")
+	c.Stdin = cmp.Or[io.Reader](c.Stdin, os.Stdin)
+	c.Stdout, c.Stderr = cmp.Or[io.Writer](c.Stdout, os.Stdout), cmp.Or[io.Writer](c.Stderr, os.Stderr)
+	return c
+}
+
+// Commands returns the commands by name, for the Commands of a cli.CLI. A host
+// may mount any of them, under any name.
+func Commands(config Config) map[string]cli.CommandFactory {
+	factories := map[string]cli.CommandFactory{}
+	for _, s := range []subcommand{
+		planCommand(),
+		applyCommand(),
+		destroyCommand(),
+		initCommand(),
+		validateCommand(),
+		outputCommand(),
+		showCommand(),
+		runsCommand(),
+		attachCommand(),
+		recoverCommand(),
+		versionCommand(),
+	} {
+		s.config = config.withDefaults()
+		factories[s.name] = func() (cli.Command, error) { return s, nil }
+	}
+	return factories
+}
+
+// subcommand is a cli.Command.
+type subcommand struct {
+	name, synopsis string
+	// operands and about complete the help.
+	operands, about string
+	flags           []arguments.Flag
+	// ofEngine says that the engine has this command too, so TF_CLI_ARGS is meant for it.
+	ofEngine bool
+	// document says that stdout is kept for a document, and the view goes to stderr.
+	document bool
+	// run returns the exit status.
+	run func(ctx context.Context, inv *invocation, args []string) int
+
+	config Config
+}
+
+func (s subcommand) Synopsis() string { return s.synopsis }
+
+func (s subcommand) Help() string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "Usage: %s\n\n%s.\n", strings.TrimSpace(s.config.Name+" "+s.name+" [flags] "+s.operands), s.synopsis)
+	if s.about != "" {
+		fmt.Fprintf(&b, "\n%s\n", s.about)
+	}
+	b.WriteString("\nFlags:\n")
+	for _, f := range slices.SortedFunc(slices.Values(s.flags), func(a, b arguments.Flag) int { return cmp.Compare(a.Name, b.Name) }) {
+		fmt.Fprintf(&b, "  %s\n      %s%s\n", strings.TrimSuffix("-"+f.Name+"="+f.Argument, "="), f.Help, engineNote(f))
+	}
+	return strings.TrimSuffix(b.String(), "\n")
+}
+
+func engineNote(f arguments.Flag) string {
+	var engines []string
+	if f.Terraform != "" {
+		engines = append(engines, "Terraform "+f.Terraform)
+	}
+	if f.OpenTofu != "" {
+		engines = append(engines, "OpenTofu "+f.OpenTofu)
+	}
+	if engines == nil {
+		return ""
+	}
+	return " Needs " + strings.Join(engines, " or ") + "."
+}
+
+func (s subcommand) AutocompleteArgs() complete.Predictor {
+	if strings.Contains(s.operands, "PLAN") {
+		return complete.PredictFiles("*")
+	}
+	return complete.PredictNothing
+}
+
+func (s subcommand) AutocompleteFlags() complete.Flags {
+	flags := complete.Flags{}
+	for _, f := range s.flags {
+		switch f.Argument {
+		case "", "false":
+			flags["-"+f.Name] = complete.PredictNothing
+		case "PATH", "FILE", "DIR":
+			flags["-"+f.Name] = complete.PredictFiles("*")
+		default:
+			flags["-"+f.Name] = complete.PredictAnything
+		}
+	}
+	return flags
+}
+
+func (s subcommand) Run(args []string) int {
+	inv := &invocation{Config: s.config, name: s.name}
+	defer inv.close()
+	ctx := inv.handleSignals()
+	args, problems := withEnvironmentArgs(inv.env(), s, args)
+	if problems.Add(inv.openView(args, s.document)...); problems.HasErrors() {
+		return inv.refuse(ctx, problems)
+	}
+	return s.run(ctx, inv, args)
+}

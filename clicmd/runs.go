@@ -1,0 +1,118 @@
+package clicmd
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"text/tabwriter"
+	"time"
+
+	"github.com/tfrun-sdk/tfrun/arguments"
+	"github.com/tfrun-sdk/tfrun/command"
+	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/internal/flagvalue"
+	"github.com/tfrun-sdk/tfrun/internal/safetext"
+)
+
+// viewFlags declares the view's flags that suit every command. openView has acted on them.
+func viewFlags() []arguments.Flag {
+	return slices.DeleteFunc(new(arguments.View).Flags(), func(f arguments.Flag) bool { return f.OpenTofu != "" })
+}
+
+// parseOperands parses a command line that has at most so many operands, and returns the first.
+func parseOperands(flags []arguments.Flag, args []string, most int) (string, diags.Diagnostics) {
+	operands, problems := arguments.Parse(flags, args)
+	if len(operands) > most {
+		problems.Fail(&diags.InvalidArgumentsError{}, "Too many arguments", fmt.Sprintf("This command takes %d at most, besides its flags.", most))
+	}
+	return append(operands, "")[0], problems
+}
+
+func runsCommand() subcommand {
+	return subcommand{
+		name:     "runs",
+		synopsis: "List this folder's runs",
+		flags:    viewFlags(),
+		run: func(ctx context.Context, inv *invocation, args []string) int {
+			_, problems := parseOperands(viewFlags(), args, 0)
+			if problems.HasErrors() {
+				return inv.refuse(ctx, problems)
+			}
+			runs, err := command.Runs{Host: inv.Host}.Run(ctx)
+			if problems.AddError(err); !inv.options.JSON {
+				inv.printRuns(runs)
+			}
+			return inv.conclude(ctx, problems, map[string][]command.RunInfo{"runs": runs})
+		},
+	}
+}
+
+func (inv *invocation) printRuns(runs []command.RunInfo) {
+	if len(runs) == 0 {
+		fmt.Fprintln(inv.Stdout, "This folder has no runs.")
+		return
+	}
+	table := tabwriter.NewWriter(inv.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "ID\tSTARTED\tCOMMAND\tWORKSPACE\tSTATUS")
+	for _, run := range runs {
+		status := string(run.Status)
+		if run.ErrorKind != "" {
+			status += " (" + string(run.ErrorKind) + ")"
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", run.ID, run.Started.Local().Format(time.DateTime), run.Operation, safetext.Line(run.Workspace), status)
+	}
+	_ = table.Flush() // a closed stdout
+}
+
+func attachCommand() subcommand {
+	return subcommand{
+		name:     "attach",
+		operands: "[ID]",
+		synopsis: "Replay a run, and follow it to its end",
+		about:    "With no ID it takes the latest run. It exits with the run's status. Ctrl-C cancels the run.",
+		flags:    viewFlags(),
+		run: func(ctx context.Context, inv *invocation, args []string) int {
+			id, problems := parseOperands(viewFlags(), args, 1)
+			if problems.HasErrors() {
+				return inv.refuse(ctx, problems)
+			}
+			return exitCode(command.Attach{Host: inv.Host, ID: id}.Run(ctx))
+		},
+	}
+}
+
+type recoverOptions struct {
+	push, unlock bool
+	vars         arguments.Vars
+}
+
+func (o *recoverOptions) flags() []arguments.Flag {
+	return slices.Concat([]arguments.Flag{
+		{Name: "push", Value: flagvalue.Bool(&o.push), Help: "Give the backend the state that the run could not save."},
+		{Name: "unlock", Value: flagvalue.Bool(&o.unlock), Help: "Release the killed run's lock, if it is shown to be that run's."},
+	}, o.vars.Flags(), viewFlags())
+}
+
+func recoverCommand() subcommand {
+	return subcommand{
+		name:     "recover",
+		operands: "[ID]",
+		synopsis: "Push a run's unsaved state, or release its lock",
+		about:    "With no ID it takes the latest run that needs it.",
+		flags:    new(recoverOptions).flags(),
+		run: func(ctx context.Context, inv *invocation, args []string) int {
+			var o recoverOptions
+			id, problems := parseOperands(o.flags(), args, 1)
+			if o.push == o.unlock {
+				problems.Fail(&diags.InvalidArgumentsError{}, "Choose one repair", "Give -push or -unlock.")
+			}
+			switch {
+			case problems.HasErrors():
+				return inv.refuse(ctx, problems)
+			case o.push:
+				return exitCode(command.PushState{Host: inv.Host, ID: id, Vars: o.vars}.Run(ctx))
+			}
+			return exitCode(command.Unlock{Host: inv.Host, ID: id, Vars: o.vars}.Run(ctx))
+		},
+	}
+}

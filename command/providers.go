@@ -1,0 +1,145 @@
+package command
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"os"
+	"slices"
+
+	"github.com/tfrun-sdk/tfrun/internal/environ"
+	"github.com/tfrun-sdk/tfrun/internal/jsontree"
+	"github.com/tfrun-sdk/tfrun/views"
+)
+
+const reattachVariable = "TF_REATTACH_PROVIDERS"
+
+// ProviderSource serves running providers to the engine, in place of those that
+// it would start itself. Package plugin has the implementations.
+type ProviderSource interface {
+	// Serve is called before each start of the engine, from any goroutine. An
+	// error fails the run.
+	Serve(ctx context.Context, request ProviderRequest) (*ProviderSession, error)
+}
+
+// ProviderRequest describes one start of the engine.
+type ProviderRequest struct {
+	// Step is "init", "validate", "plan", "show", "apply" or "state".
+	Step                    string
+	Engine                  Engine
+	Dir, DataDir, Workspace string
+	Env                     []string
+	// Remote says that the step may run on a remote service.
+	Remote bool
+	// PlanFile is the plan that the step writes or reads, if there is one.
+	PlanFile string
+	// StateFile is set when the state is a local file.
+	StateFile string
+	// ReadState fetches the current state, which is empty before the first apply.
+	ReadState func(context.Context) ([]byte, error)
+	// Taken lists the addresses of providers that are served already.
+	Taken []string
+}
+
+// ProviderSession is what a source serves to one start of the engine.
+type ProviderSession struct {
+	Providers []ServedProvider
+	// Skipped says why the step runs the plain way. It becomes an event.
+	Skipped string
+	// Close, if set, is called when the engine has ended. A reason to redo makes
+	// the run discard a step that changes nothing, and repeat it the plain way.
+	Close func(succeeded bool) (redo string)
+}
+
+// ServedProvider is where a running provider listens.
+type ServedProvider struct {
+	// Address is the provider's full address, such as "registry.terraform.io/hashicorp/aws".
+	Address  string
+	Protocol int
+	// Network and Socket are as for net.Dial.
+	Network, Socket string
+}
+
+// serving is the providers of one start of the engine.
+type serving struct {
+	env       environ.Env
+	addresses []string
+	sessions  []*ProviderSession
+}
+
+// serve asks the host's sources for providers. The broker is never used for
+// init, which would leave what it serves out of the lock file.
+func (r *run) serve(ctx context.Context, step, planFile string) (*serving, error) {
+	s := &serving{env: r.engineEnv()}
+	reattach := map[string]json.RawMessage{}
+	_ = json.Unmarshal([]byte(s.env.Get(reattachVariable)), &reattach) // the engine reports a malformed one
+	sources := []ProviderSource{r.host.Providers}
+	if step != "init" && step != "state" && !r.plain.Load() {
+		sources = append(sources, r.host.Broker)
+	}
+	for _, source := range sources {
+		if source == nil {
+			continue
+		}
+		session, err := source.Serve(ctx, ProviderRequest{
+			Step:      step,
+			Engine:    describe(r.Engine),
+			Dir:       r.folder.Dir,
+			DataDir:   r.folder.DataDir(),
+			Workspace: r.Backend.Workspace,
+			Env:       r.engineEnv(),
+			Remote:    r.Backend.Remote(),
+			PlanFile:  planFile,
+			StateFile: r.Backend.StatePath,
+			ReadState: r.pullState,
+			Taken:     slices.Sorted(maps.Keys(reattach)),
+		})
+		if err != nil {
+			s.close(false)
+			return nil, err
+		}
+		s.sessions = append(s.sessions, session)
+		r.noteSkipped(step, session.Skipped)
+		for _, p := range session.Providers {
+			reattach[p.Address] = reattachEntry(p)
+			s.env = s.env.With(reattachVariable, string(jsontree.Marshal(reattach)))
+		}
+	}
+	s.addresses = slices.Sorted(maps.Keys(reattach))
+	return s, nil
+}
+
+// reattachEntry sets Test, without which the engine would kill the process named by Pid.
+func reattachEntry(p ServedProvider) json.RawMessage {
+	return jsontree.Marshal(map[string]any{
+		"Protocol": "grpc", "ProtocolVersion": p.Protocol, "Pid": os.Getpid(), "Test": true,
+		"Addr": map[string]string{"Network": p.Network, "String": p.Socket},
+	})
+}
+
+func (s *serving) close(succeeded bool) (redo string) {
+	for _, session := range s.sessions {
+		if session.Close != nil {
+			if reason := session.Close(succeeded); reason != "" {
+				redo = reason
+			}
+		}
+	}
+	return redo
+}
+
+// goPlain stops using the broker for the rest of the run, and reports whether it was in use.
+func (r *run) goPlain(step, reason string) bool {
+	if reason == "" || r.host.Broker == nil || r.plain.Swap(true) {
+		return false
+	}
+	r.noteSkipped(step, reason)
+	return true
+}
+
+// noteSkipped tells the view of each reason once.
+func (r *run) noteSkipped(step, reason string) {
+	if _, told := r.skipped.LoadOrStore(reason, true); !told && reason != "" {
+		r.emit(views.BrokerSkipped{Step: step, Reason: r.secrets.Text(reason)})
+	}
+}

@@ -1,0 +1,35 @@
+package command
+
+import (
+	"context"
+
+	"github.com/tfrun-sdk/tfrun/internal/engine"
+)
+
+// Engine is an engine binary.
+type Engine struct {
+	// Name is "terraform" or "tofu".
+	Name    string `json:"name"`
+	Version string `json:"version"`
+	Path    string `json:"path"`
+}
+
+func describe(e *engine.Engine) Engine {
+	return Engine{Name: e.Name, Version: e.Version, Path: e.Path}
+}
+
+// Version finds the engine that the host's runs would use.
+type Version struct {
+	Host Host
+}
+
+// Run returns the engine, after downloading it if the host permits that. It uses no view.
+func (c Version) Run(ctx context.Context) (Engine, error) {
+	c.Host.View = nil
+	r := newRun(ctx, c.Host, "version")
+	defer r.release()
+	if !r.findEngine(ctx, nil) {
+		return Engine{}, r.conclusion().Err()
+	}
+	return describe(r.Engine), nil
+}

@@ -1,0 +1,14 @@
+# Needs no provider and no cloud: terraform_data is part of the engine (Terraform 1.4 and later, or OpenTofu).
+
+variable "name" {
+  type    = string
+  default = "world"
+}
+
+resource "terraform_data" "greeting" {
+  input = "Hello, ${var.name}!"
+}
+
+output "greeting" {
+  value = terraform_data.greeting.output
+}
