@@ -99,6 +99,7 @@ func Environ(home string) ([]string, error) {
 		"TF_CLI_CONFIG_FILE=" + rc,
 		"CHECKPOINT_DISABLE=1",
 		"AWS_EC2_METADATA_DISABLED=true",
+		"TFRUN_DOWNLOAD=off",
 		// Shared between tests, so that each engine is asked for its version once.
 		"TFRUN_CACHE_DIR=" + filepath.Join(CacheDir(), "tfrun"),
 	}, os.WriteFile(rc, []byte(text), 0o600)
