@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/tfrun-sdk/tfrun/state"
 )
@@ -102,6 +103,17 @@ func (ids identifiers) references(stored, wanted *object) (names []string) {
 	}
 	slices.Sort(names)
 	return names
+}
+
+// namesObject reports whether an expression of the configuration refers to a resource or a module itself.
+func namesObject(expression json.RawMessage) bool {
+	node, _ := decode(expression).(map[string]any)
+	found := false
+	eachString(node["references"], func(reference string) {
+		root, _, _ := strings.Cut(reference, ".")
+		found = found || !slices.Contains([]string{"var", "local", "each", "count", "path", "terraform", "tofu"}, root)
+	})
+	return found
 }
 
 func eachString(tree any, visit func(string)) {

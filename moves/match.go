@@ -4,18 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
-
-	"github.com/tfrun-sdk/tfrun/state"
 )
-
-// Unpaired is an object that the plan destroys or replaces, and that was not paired.
-type Unpaired struct {
-	Address    state.Address `json:"address"`
-	Candidates []Candidate   `json:"candidates"`
-	// More counts the candidates that are not listed.
-	More int `json:"more,omitempty"`
-}
 
 const (
 	maxCandidates = 10
@@ -76,29 +67,26 @@ func (m *matching) only(stored *object) *object {
 	return nil
 }
 
-// surest is only, after setting aside the wanted objects that fit just because a reference of theirs is unknown. It
-// is sound only when no pair is left to find, for then such a reference is to something new.
-func (m *matching) surest(stored *object, ids func() identifiers) *object {
+// surest is only, after setting aside the wanted objects that fit by waiting on more arguments than another does.
+func (m *matching) surest(stored *object, waiting func(stored, wanted *object) int) *object {
 	classes := m.classes[stored]
 	if len(classes) < 2 || !slices.ContainsFunc(classes, (*class).isSingle) {
 		return nil
 	}
-	open := make([][]string, len(classes))
-	best := 0
-	for i, c := range classes {
-		if open[i] = ids().references(stored, c.wanted[0]); len(open[i]) < len(open[best]) {
-			best = i
+	var best *class
+	least := math.MaxInt
+	for _, c := range classes {
+		switch n := waiting(stored, c.wanted[0]); {
+		case n < least:
+			best, least = c, n
+		case n == least:
+			best = nil
 		}
 	}
-	for i, names := range open {
-		if i != best && len(names) == len(open[best]) {
-			return nil
-		}
-	}
-	if !classes[best].isSingle() {
+	if best == nil || !best.isSingle() {
 		return nil
 	}
-	return classes[best].wanted[0]
+	return best.wanted[0]
 }
 
 func (c *class) isSingle() bool { return c.fits == 1 && len(c.wanted) == 1 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"maps"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -33,6 +34,21 @@ func storedObject(c *change, addr state.Address, rules []ignoreRule) *object {
 
 func wantedObject(c *change, rules []ignoreRule) *object {
 	return newObject(c, c.address, c.values.After, c.values.AfterUnknown, rules)
+}
+
+// vacancy is what the configuration wants at an address, whichever object is there. An update keeps what the provider
+// computed for the present one, such as its ID, and that must not keep another from fitting.
+func (s *snapshot) vacancy(c *change, rules []ignoreRule) *object {
+	o := wantedObject(c, rules)
+	if c.action == "update" {
+		present, arguments := storedObject(c, c.address, rules), s.configured[blockOf(c.address)]
+		for name, value := range o.tree {
+			if value != nil && arguments[name] == nil && reflect.DeepEqual(value, present.tree[name]) {
+				o.tree[name] = unknown{}
+			}
+		}
+	}
+	return o
 }
 
 func newObject(c *change, addr state.Address, value, unknowns json.RawMessage, rules []ignoreRule) *object {

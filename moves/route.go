@@ -46,7 +46,7 @@ func (s *search) newRoute() route {
 		block := s.block(m.From)
 		switch {
 		case block.From == block.To: // A pin of what the user's own block does.
-		case s.pairs[m.From].refused || s.first.planned[block.From].isDeclared() || s.first.stored[m.To] != nil:
+		case s.onlyCommands || s.pairs[m.From].refused || s.first.planned[block.From].isDeclared() || s.first.stored[m.To] != nil:
 			rest = append(rest, m)
 		default:
 			blocks = append(blocks, block)
@@ -82,6 +82,10 @@ func (s *search) sequence(moves []Move) (steps []Move, origins map[state.Address
 	place = func(origin state.Address) {
 		to := pending[origin]
 		started[origin] = true
+		// An address with no key would mean the whole resource, once that has a second instance.
+		if _, moving := pending[to.Resource()]; moving && !started[to.Resource()] {
+			place(to.Resource())
+		}
 		if _, left := at[to]; s.first.stored[to] != nil && !left {
 			if _, moving := pending[to]; moving && !started[to] {
 				place(to)

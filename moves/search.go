@@ -28,8 +28,9 @@ func (e *refusedError) Unwrap() error { return e.cause }
 // could pair a removed object with a new one. So once nothing new appears, each pair must hold in the plan that
 // has all the moves, or it is withdrawn for good.
 type search struct {
-	rules       []ignoreRule
-	first, last *snapshot
+	rules        []ignoreRule
+	onlyCommands bool
+	first, last  *snapshot
 	// pairs is keyed by origin.
 	pairs map[state.Address]*pair
 	// withdrawn holds why each withdrawn pair does not hold.
@@ -38,12 +39,16 @@ type search struct {
 	route route
 	// open is the matching of what last leaves unpaired.
 	open *matching
+	// ids gives the identifiers of every object of last.
+	ids func() identifiers
 }
 
 type pair struct {
 	to state.Address
 	// stored and wanted are the two sides as they were matched. A pin has neither.
 	stored, wanted *object
+	// hadRivals says that other wanted objects fitted too, while they waited on more.
+	hadRivals bool
 	// refused is set once the engine has refused the pair's moved block.
 	refused bool
 }
@@ -74,7 +79,7 @@ func (s *search) plan(plan planner) error {
 		s.route = s.newRoute()
 		next, err := plan(s.route.blocks, s.route.commands)
 		var refused *refusedError
-		if !errors.As(err, &refused) || len(refused.blocks) == 0 {
+		if !errors.As(err, &refused) {
 			s.last = next
 			return err
 		}
@@ -98,21 +103,34 @@ func (s *search) propose() bool {
 			stored = append(stored, storedObject(c, origin, s.rules))
 		}
 		if (c.action == "create" || inPlace) && !taken[c.address] {
-			wanted = append(wanted, wantedObject(c, s.rules))
+			wanted = append(wanted, s.last.vacancy(c, s.rules))
 		}
 	}
 	s.open = match(stored, wanted)
-	ids := sync.OnceValue(func() identifiers { return s.identifiers(func(*change) bool { return true }) })
-	return s.pairBy(s.open.only) || s.pairBy(func(o *object) *object { return s.open.surest(o, ids) })
-}
-
-func (s *search) pairBy(choose func(stored *object) *object) (found bool) {
-	for _, o := range s.open.stored {
-		if to := choose(o); to != nil && to.change != o.change && s.mayPair(o.address, to.address) {
-			s.pairs[o.address], found = &pair{to: to.address, stored: o, wanted: to}, true
+	s.ids = sync.OnceValue(func() identifiers { return s.identifiers(func(*change) bool { return true }) })
+	found := false
+	for _, o := range stored {
+		to, rivals := s.open.only(o), false
+		if to == nil {
+			to, rivals = s.open.surest(o, s.waiting), true
+		}
+		if to != nil && to.change != o.change && s.mayPair(o.address, to.address) {
+			s.pairs[o.address], found = &pair{to: to.address, stored: o, wanted: to, hadRivals: rivals}, true
 		}
 	}
 	return found
+}
+
+// waiting counts the arguments of a wanted object that are unknown because of another object. It leaves out those
+// that the provider may be computing, such as one that is given a variable that is null.
+func (s *search) waiting(stored, wanted *object) int {
+	names := s.ids().references(stored, wanted)
+	for name, expression := range s.last.configured[blockOf(wanted.address)] {
+		if hasUnknown(wanted.tree[name]) && !slices.Contains(names, name) && (wanted.exact || namesObject(expression)) {
+			names = append(names, name)
+		}
+	}
+	return len(names)
 }
 
 func (s *search) identifiers(of func(*change) bool) identifiers {
@@ -137,12 +155,29 @@ func (s *search) mayPair(origin, to state.Address) bool {
 // withdraw removes the pairs that the last plan does not bear out, and reports whether there are any.
 func (s *search) withdraw() bool {
 	doomed := s.identifiers(func(c *change) bool { return c.action == "delete" })
-	before := len(s.pairs)
+	var contested []*object
+	for _, p := range s.pairs {
+		if p.hadRivals {
+			contested = append(contested, p.stored)
+		}
+	}
+	// Copies keep the facts of s.open as they are.
+	var rivals []*object
+	for _, o := range s.open.wanted {
+		if len(contested) > 0 && o.change.action == "create" {
+			rivals = append(rivals, wantedObject(o.change, s.rules))
+		}
+	}
+	again, before := match(contested, rivals), len(s.pairs)
 	maps.DeleteFunc(s.pairs, func(origin state.Address, p *pair) bool {
 		if p.stored == nil {
 			return false
 		}
 		doubt, holds := s.check(origin, p, doomed)
+		// A rival that has stopped waiting, and still fits, is a twin.
+		for _, c := range again.classes[p.stored] {
+			holds = holds && s.waiting(p.stored, c.wanted[0]) > 0
+		}
 		if !holds {
 			s.withdrawn[Move{origin, p.to}] = doubt
 		}
@@ -165,44 +200,4 @@ func (s *search) check(origin state.Address, p *pair, doomed identifiers) (doubt
 	// ignore_changes can hide that the object belongs to one that is going away.
 	doubt.Unknown = append(doubt.Unknown, doomed.references(p.stored, p.wanted)...)
 	return doubt, len(doubt.Unknown) == 0
-}
-
-// leftovers sorts the unpaired objects into those that fit too much, and those that fit nothing.
-func (s *search) leftovers() (ambiguous, unmatched []Unpaired) {
-	ambiguous, unmatched = []Unpaired{}, []Unpaired{}
-	near := s.open.nearMisses()
-	// What fits differs in nothing, so the comparison is the same for each twin.
-	fitted := map[*object]Candidate{}
-	for _, o := range s.open.stored {
-		fitting, total := s.open.candidates(o)
-		staying := slices.ContainsFunc(fitting, func(w *object) bool { return w.change == o.change })
-		if staying || o.change.action == "update" || total == 0 && o.change.action != "delete" {
-			continue
-		}
-		entry, list := Unpaired{Address: o.address, Candidates: []Candidate{}, More: total - len(fitting)}, &ambiguous
-		if total == 0 {
-			fitting, list = near(o), &unmatched
-		}
-		for _, w := range fitting {
-			candidate, ok := s.withdrawn[Move{o.address, w.address}]
-			switch {
-			case ok && total == 1:
-				list = &unmatched
-			case ok:
-			case total == 0:
-				candidate = s.last.compare(o, w)
-			default:
-				if candidate, ok = fitted[w]; !ok {
-					candidate = s.last.compare(o, w)
-					fitted[w] = candidate
-				}
-			}
-			entry.Candidates = append(entry.Candidates, candidate)
-		}
-		*list = append(*list, entry)
-	}
-	for _, list := range [][]Unpaired{ambiguous, unmatched} {
-		slices.SortFunc(list, func(a, b Unpaired) int { return a.Address.Compare(b.Address) })
-	}
-	return ambiguous, unmatched
 }

@@ -74,7 +74,7 @@ func (w world) document(blocks, commands []Move) ([]byte, error) {
 			actions = actions[1:]
 		}
 		ids[d.address] = after["id"]
-		resources[blockOf(d.address)] = m{"address": blockOf(d.address), "expressions": m{"parent": m{}}}
+		resources[blockOf(d.address)] = m{"address": blockOf(d.address), "expressions": m{"parent": m{"references": []string{"var.parent"}}}}
 		changes = append(changes, m{"address": d.address, "previous_address": previous[d.address],
 			"change": m{"actions": actions, "before": before, "after": after, "after_unknown": unknowns}})
 	}
@@ -113,7 +113,7 @@ func (w world) search(ignore []string, pins ...Move) (*search, error) {
 }
 
 func TestRandomRefactoringsNeverPairWrongly(t *testing.T) {
-	layouts := []string{`t_%s.old[%[2]d]`, `t_%s.new[%[2]d]`, `t_%s.old["k%[2]d"]`, `t_%s.n%[2]d`, `module.m.t_%s.old[%[2]d]`, `module.m["k%[2]d"].t_%[1]s.old`}
+	layouts := []string{`t.%s[%[2]d]`, `t.%s_new[%[2]d]`, `t.%s["k%[2]d"]`, `t.%s%[2]d`, `module.m.t.%s[%[2]d]`, `module.m["k%[2]d"].t.%[1]s`}
 	rapid.Check(t, func(t *rapid.T) {
 		// Each item is a chain of three objects, of which only the first has a name. Items of one name are twins.
 		names := rapid.SliceOfN(rapid.IntRange(0, 12), 1, 8).Draw(t, "names")
@@ -340,5 +340,24 @@ func BenchmarkSearch(b *testing.B) {
 				}
 			}
 		})
+	}
+}
+
+func TestATwinThatShowsOnlyLaterIsAmbiguous(t *testing.T) {
+	// Once t.p has moved, both new children want exactly what t.child has.
+	w := world{
+		stored: map[state.Address]m{address("t.p"): {"id": "p", "name": "p"}, address("t.child"): {"id": "c", "parent": "p"}},
+		wanted: []declared{
+			{address: address("t.q"), arguments: m{"name": "p"}},
+			{address: address("t.literal"), arguments: m{"parent": "p"}},
+			{address: address("t.reference"), arguments: m{}, parent: address("t.q")},
+		},
+	}
+	s, err := w.search(nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if ambiguous, _ := s.leftovers(); fmt.Sprint(s.moves()) != "[{t.p t.q}]" || len(ambiguous) != 1 || len(ambiguous[0].Candidates) != 2 {
+		t.Errorf("got %v and %v", s.moves(), ambiguous)
 	}
 }

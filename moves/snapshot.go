@@ -91,7 +91,9 @@ func (s *snapshot) addModule(prefix string, m configModule) {
 }
 
 // hasObject reports whether the state has an object for c, which may be nil.
-func (c *change) hasObject() bool { return c != nil && c.action != "create" && c.values.Importing == nil }
+func (c *change) hasObject() bool {
+	return c != nil && c.action != "create" && c.values.Importing == nil
+}
 
 // isDeclared reports whether the configuration has the address of c, which may be nil.
 func (c *change) isDeclared() bool { return c != nil && c.action != "delete" && c.action != "forget" }

@@ -1,0 +1,95 @@
+package moves
+
+import (
+	"slices"
+
+	"github.com/tfrun-sdk/tfrun/state"
+)
+
+// Unpaired is an object that the plan destroys or replaces, and that was not paired.
+type Unpaired struct {
+	Address    state.Address `json:"address"`
+	Candidates []Candidate   `json:"candidates"`
+	// More counts the candidates that are not listed.
+	More int `json:"more,omitempty"`
+}
+
+// leftovers sorts the unpaired objects into those that fit too much, and those that fit nothing for certain.
+func (s *search) leftovers() (ambiguous, unmatched []Unpaired) {
+	ambiguous, unmatched = []Unpaired{}, []Unpaired{}
+	near, undecided := s.open.nearMisses(), s.undecided()
+	// What fits differs in nothing, so the comparison is the same for each twin.
+	fitted := map[*object]Candidate{}
+	for _, o := range s.open.stored {
+		fitting, total := s.open.candidates(o)
+		staying := slices.ContainsFunc(fitting, func(w *object) bool { return w.change == o.change })
+		if staying || o.change.action == "update" {
+			continue
+		}
+		list, entry := &unmatched, Unpaired{Address: o.address, Candidates: []Candidate{}, More: total - len(fitting)}
+		switch {
+		case undecided[o]:
+			list = &ambiguous
+		case o.change.action != "delete":
+			continue
+		default:
+			// The near misses go first: they share values, where the others merely have none to differ in.
+			misses := slices.DeleteFunc(near(o), func(w *object) bool { return w.fits(o) })
+			fitting = append(misses, fitting...)
+		}
+		for _, w := range fitting {
+			candidate, known := s.withdrawn[Move{o.address, w.address}]
+			fits := !known && w.fits(o)
+			if fits {
+				candidate, known = fitted[w]
+			}
+			if !known {
+				if candidate = s.last.compare(o, w); fits {
+					fitted[w] = candidate
+				}
+			}
+			entry.Candidates = append(entry.Candidates, candidate)
+		}
+		*list = append(*list, entry)
+	}
+	for _, list := range [][]Unpaired{ambiguous, unmatched} {
+		slices.SortFunc(list, func(a, b Unpaired) int { return a.Address.Compare(b.Address) })
+	}
+	return ambiguous, unmatched
+}
+
+// undecided returns the ambiguous objects, and those that wait on one of them.
+func (s *search) undecided() map[*object]bool {
+	found, ids := map[*object]bool{}, identifiers{}
+	for before := -1; len(found) > before; {
+		before = len(found)
+		for _, o := range s.open.stored {
+			if found[o] {
+				continue
+			}
+			fitting, _ := s.open.candidates(o)
+			if s.isAmbiguous(o, fitting) || slices.ContainsFunc(fitting, func(w *object) bool { return len(ids.references(o, w)) > 0 }) {
+				found[o] = true
+				ids.add(o.change)
+			}
+		}
+	}
+	return found
+}
+
+// isAmbiguous reports whether an object fits two instances of one block, or a settled one that it did not get. Any
+// other fit is only that of a new object, whose arguments are not known yet.
+func (s *search) isAmbiguous(o *object, fitting []*object) bool {
+	blocks := map[string]bool{}
+	for _, w := range fitting {
+		if w.change == o.change {
+			return false
+		}
+		_, withdrawn := s.withdrawn[Move{o.address, w.address}]
+		if blocks[blockOf(w.address)] || !withdrawn && s.waiting(o, w) == 0 {
+			return true
+		}
+		blocks[blockOf(w.address)] = true
+	}
+	return false
+}
