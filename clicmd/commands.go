@@ -47,6 +47,8 @@ func Commands(config Config) map[string]cli.CommandFactory {
 		validateCommand(),
 		outputCommand(),
 		showCommand(),
+		gatherCommand(),
+		movesCommand(),
 		runsCommand(),
 		attachCommand(),
 		recoverCommand(),
@@ -68,6 +70,8 @@ type subcommand struct {
 	ofEngine bool
 	// document says that stdout is kept for a document, and the view goes to stderr.
 	document bool
+	// report is document for a command whose -json is the event stream.
+	report bool
 	// run returns the exit status.
 	run func(ctx context.Context, inv *invocation, args []string) int
 
@@ -130,7 +134,8 @@ func (s subcommand) Run(args []string) int {
 	defer inv.close()
 	ctx := inv.handleSignals()
 	args, problems := withEnvironmentArgs(inv.env(), s, args)
-	if problems.Add(inv.openView(args, s.document)...); problems.HasErrors() {
+	view, _ := arguments.ParseView(args) // openView reports the mistakes
+	if problems.Add(inv.openView(args, s.document || s.report && !view.JSON)...); problems.HasErrors() {
 		return inv.refuse(ctx, problems)
 	}
 	return s.run(ctx, inv, args)

@@ -1,0 +1,63 @@
+package clicmd
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/tfrun-sdk/tfrun/state"
+)
+
+type gatheredHost struct {
+	Address state.Address `json:"address"`
+	Value   struct {
+		Platform string   `json:"platform"`
+		Public   []string `json:"public"`
+		Private  []string `json:"private"`
+		Tainted  bool     `json:"tainted"`
+		Notes    []string `json:"notes"`
+	} `json:"value"`
+}
+
+type gatheredHosts []gatheredHost
+
+func (o *gatherOptions) gatherHosts(s *state.State) (gatheredHosts, error) {
+	hosts, err := s.Hosts(state.HostQuery{Patterns: o.queries})
+	found := make(gatheredHosts, len(hosts))
+	for i, h := range hosts {
+		texts := func(ips []netip.Addr) []string {
+			list := make([]string, len(ips))
+			for j, ip := range ips {
+				if list[j] = ip.String(); h.Sensitive && !o.showSensitive {
+					list[j] = state.Masked
+				}
+			}
+			return list
+		}
+		found[i].Address = h.Address
+		v := &found[i].Value
+		v.Platform, v.Public, v.Private, v.Tainted, v.Notes = h.Platform, texts(h.Public), texts(h.Private), h.Tainted, append([]string{}, h.Notes...)
+	}
+	return found, err
+}
+
+func (found gatheredHosts) text() string {
+	if len(found) == 0 {
+		return ""
+	}
+	var b strings.Builder
+	table := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "MACHINE\tPLATFORM\tPUBLIC\tPRIVATE\tNOTES")
+	cell := func(list []string, separator string) string { return cmp.Or(strings.Join(list, separator), "-") }
+	for _, h := range found {
+		notes := h.Value.Notes
+		if h.Value.Tainted {
+			notes = append([]string{"tainted"}, notes...)
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", h.Address, h.Value.Platform, cell(h.Value.Public, ","), cell(h.Value.Private, ","), cell(notes, "; "))
+	}
+	_ = table.Flush() // A strings.Builder takes everything.
+	return b.String()
+}
