@@ -1,14 +1,74 @@
 package clicmd
 
 import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
 	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/internal/config"
+	"github.com/tfrun-sdk/tfrun/internal/safetext"
+	"github.com/tfrun-sdk/tfrun/plugin"
 	"github.com/tfrun-sdk/tfrun/views"
 )
 
 // openPlugins starts the view plugins of inv.options, and gives the host its broker.
 func (inv *invocation) openPlugins() (plugins []views.View, problems diags.Diagnostics) {
-	if len(inv.options.Plugins) > 0 {
-		problems.Fail(&diags.InvalidArgumentsError{}, "Cannot use -view", "This build has no view plugins.")
+	switch setting := inv.env().Get("TFRUN_BROKER"); strings.ToLower(setting) {
+	case "off":
+		inv.Host.Broker = nil
+	case "", "on":
+		if inv.Host.Broker == nil {
+			inv.Host.Broker = &plugin.Broker{}
+		}
+	default:
+		problems.Fail(&diags.InvalidArgumentsError{}, "Cannot read TFRUN_BROKER", fmt.Sprintf(`It is %q, and must be "on" or "off".`, setting))
 	}
-	return nil, problems
+	for _, path := range inv.options.Plugins {
+		view, err := plugin.OpenView(plugin.ViewOptions{Path: config.Resolve(inv.Host.Dir, path), Dir: inv.Host.Dir, Env: inv.grantedEnv()})
+		if err != nil {
+			problems.Fail(&diags.InvalidArgumentsError{}, "Cannot use -view", fmt.Sprintf("Check its path: %s.", err))
+			continue
+		}
+		plugins = append(plugins, inv.supervise(view))
+	}
+	return plugins, problems
+}
+
+// grantedEnv gives the variables that are meant for view plugins, and those that TFRUN_VIEW_ENV names.
+func (inv *invocation) grantedEnv() []string {
+	named := strings.FieldsFunc(inv.env().Get("TFRUN_VIEW_ENV"), func(r rune) bool { return r == ',' || r == ' ' })
+	return inv.env().Without(func(name string) bool {
+		return !strings.HasPrefix(name, "TFRUN_VIEW_") && !slices.Contains(named, name)
+	})
+}
+
+// supervise warns of a plugin's failures when the command ends. A run could not:
+// a plugin does most of its work on the last event, after which nothing is shown.
+func (inv *invocation) supervise(view *plugin.View) views.View {
+	var mu sync.Mutex
+	var failure error
+	inv.closers = append(inv.closers, func() {
+		err := view.Close()
+		mu.Lock()
+		defer mu.Unlock()
+		if err = errors.Join(failure, err); err != nil {
+			fmt.Fprintf(inv.Stderr, "\nWarning: A view plugin failed\n\nThe run was not affected. The cause: %s.\n", safetext.Terminal(err.Error()))
+		}
+	})
+	return views.Func(func(ctx context.Context, event views.Event) error {
+		if ready, ok := event.(views.PlanReady); ok && inv.options.ShowSensitive {
+			ready.LoadDiff = nil // it has the secrets, for the terminal alone
+			event = ready
+		}
+		if err := view.Render(ctx, event); err != nil {
+			mu.Lock()
+			defer mu.Unlock()
+			failure = errors.Join(failure, err)
+		}
+		return nil
+	})
 }

@@ -21,7 +21,11 @@ func (r *run) ask(ctx context.Context, step, planFile string, args []string) (en
 			return engine.Output{}, err
 		}
 		out, err := r.Engine.Run(ctx, r.call(served.env, args))
-		if redo := served.close(err == nil && out.Code == 0); err != nil || !r.goPlain(step, redo) {
+		outcome := ProviderOutcome{Succeeded: err == nil && out.Code == 0}
+		if !outcome.Succeeded {
+			outcome.Diagnostics = append(engine.TextProblems(string(out.Stderr), true), validationOf(out).Diagnostics...)
+		}
+		if redo := served.close(ctx, outcome); err != nil || !r.goPlain(step, redo) {
 			return out, err
 		}
 	}

@@ -190,7 +190,7 @@ func (r *run) findUnmanaged(ctx context.Context, settings cliconfig.Config) bool
 	if !r.check(err) {
 		return false
 	}
-	served.close(true)
+	served.close(ctx, ProviderOutcome{Succeeded: true})
 	for _, source := range slices.Concat(served.addresses, slices.Collect(maps.Keys(settings.DevOverrides))) {
 		r.folder.Unmanaged = append(r.folder.Unmanaged, config.ProviderAddress(source, r.folder.OpenTofu))
 	}

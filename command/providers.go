@@ -1,12 +1,15 @@
 package command
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"maps"
 	"os"
 	"slices"
 
+	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/environ"
 	"github.com/tfrun-sdk/tfrun/internal/jsontree"
 	"github.com/tfrun-sdk/tfrun/views"
@@ -18,7 +21,7 @@ const reattachVariable = "TF_REATTACH_PROVIDERS"
 // it would start itself. Package plugin has the implementations.
 type ProviderSource interface {
 	// Serve is called before each start of the engine, from any goroutine. An
-	// error fails the run.
+	// error fails the run. The session is nil when there is nothing to serve.
 	Serve(ctx context.Context, request ProviderRequest) (*ProviderSession, error)
 }
 
@@ -28,7 +31,8 @@ type ProviderRequest struct {
 	Step                    string
 	Engine                  Engine
 	Dir, DataDir, Workspace string
-	Env                     []string
+	// Env is what a provider would inherit from the engine.
+	Env []string
 	// Remote says that the step may run on a remote service.
 	Remote bool
 	// PlanFile is the plan that the step writes or reads, if there is one.
@@ -48,7 +52,15 @@ type ProviderSession struct {
 	Skipped string
 	// Close, if set, is called when the engine has ended. A reason to redo makes
 	// the run discard a step that changes nothing, and repeat it the plain way.
-	Close func(succeeded bool) (redo string)
+	// After an apply it becomes a warning.
+	Close func(ctx context.Context, outcome ProviderOutcome) (redo string)
+}
+
+// ProviderOutcome is how the engine's step went.
+type ProviderOutcome struct {
+	Succeeded bool
+	// Diagnostics are the engine's, and are not masked.
+	Diagnostics diags.Diagnostics
 }
 
 // ServedProvider is where a running provider listens.
@@ -62,19 +74,25 @@ type ServedProvider struct {
 
 // serving is the providers of one start of the engine.
 type serving struct {
+	run       *run
+	step      string
 	env       environ.Env
 	addresses []string
 	sessions  []*ProviderSession
 }
 
+// sourceReading marks the context in which a source reads the state.
+type sourceReading struct{}
+
 // serve asks the host's sources for providers. The broker is never used for
-// init, which would leave what it serves out of the lock file.
+// init, which would leave what it serves out of the lock file. Of the commands
+// on state, some of which write, it serves only the reading that it asks for.
 func (r *run) serve(ctx context.Context, step, planFile string) (*serving, error) {
-	s := &serving{env: r.engineEnv()}
+	s := &serving{run: r, step: step, env: r.engineEnv()}
 	reattach := map[string]json.RawMessage{}
 	_ = json.Unmarshal([]byte(s.env.Get(reattachVariable)), &reattach) // the engine reports a malformed one
 	sources := []ProviderSource{r.host.Providers}
-	if step != "init" && step != "state" && !r.plain.Load() {
+	if step != "init" && (step != "state" || ctx.Value(sourceReading{}) != nil) && !r.plain.Load() {
 		sources = append(sources, r.host.Broker)
 	}
 	for _, source := range sources {
@@ -87,16 +105,22 @@ func (r *run) serve(ctx context.Context, step, planFile string) (*serving, error
 			Dir:       r.folder.Dir,
 			DataDir:   r.folder.DataDir(),
 			Workspace: r.Backend.Workspace,
-			Env:       r.engineEnv(),
+			Env:       r.engineEnv().Without(engine.IsCLIArgs).With("PWD", cmp.Or(r.host.Cwd, r.folder.Dir)),
 			Remote:    r.Backend.Remote(),
 			PlanFile:  planFile,
 			StateFile: r.Backend.StatePath,
-			ReadState: r.pullState,
-			Taken:     slices.Sorted(maps.Keys(reattach)),
+			ReadState: func(ctx context.Context) ([]byte, error) {
+				text, err := r.pullState(context.WithValue(ctx, sourceReading{}, true))
+				return jsonPart(text), err
+			},
+			Taken: slices.Sorted(maps.Keys(reattach)),
 		})
 		if err != nil {
-			s.close(false)
+			s.close(ctx, ProviderOutcome{})
 			return nil, err
+		}
+		if session == nil {
+			continue
 		}
 		s.sessions = append(s.sessions, session)
 		r.noteSkipped(step, session.Skipped)
@@ -117,13 +141,16 @@ func reattachEntry(p ServedProvider) json.RawMessage {
 	})
 }
 
-func (s *serving) close(succeeded bool) (redo string) {
+func (s *serving) close(ctx context.Context, outcome ProviderOutcome) (redo string) {
 	for _, session := range s.sessions {
 		if session.Close != nil {
-			if reason := session.Close(succeeded); reason != "" {
+			if reason := session.Close(ctx, outcome); reason != "" {
 				redo = reason
 			}
 		}
+	}
+	if redo != "" && s.step == "apply" {
+		s.run.warn("A provider had trouble during the apply", redo)
 	}
 	return redo
 }

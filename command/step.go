@@ -72,11 +72,11 @@ func (r *run) startStep(ctx context.Context, name string, args []string) (out *o
 		process, err = r.Engine.Start(r.stepDir(), r.call(served.env, args))
 	}
 	if err != nil {
-		served.close(false)
+		served.close(ctx, ProviderOutcome{})
 		return notStarted(err)
 	}
 	out = r.follow(ctx, process, nil)
-	return out, served.close(out.succeeded())
+	return out, served.close(ctx, ProviderOutcome{Succeeded: out.succeeded(), Diagnostics: out.problems})
 }
 
 // follow turns a process's stream into events until it ends, and passes a cancel

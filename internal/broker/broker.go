@@ -106,6 +106,9 @@ func (s *Session) open(ctx context.Context) error {
 	if err := checkEnvironment(s.req); err != nil {
 		return err
 	}
+	if s.options.CacheDir == "" {
+		return errors.New("there is no cache folder; set TFRUN_CACHE_DIR")
+	}
 	if s.cache, err = openCache(s.options.CacheDir, s.options.MaxCacheBytes); err != nil {
 		return fmt.Errorf("the cache cannot be used: %w", err)
 	}

@@ -71,7 +71,7 @@ func (s *Session) audit(ctx context.Context, succeeded bool, problems diags.Diag
 	}
 	used := names{}
 	if !succeeded {
-		if !problems.HasErrors() {
+		if !problems.HasErrors() && s.req.Step != StepApply {
 			s.doubt("the engine failed without a diagnostic")
 		}
 		// Whatever its words, an error about a missing schema names the type.
