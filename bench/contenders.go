@@ -1,0 +1,176 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/terraform-exec/tfexec"
+
+	"github.com/tfrun-sdk/tfrun/arguments"
+	"github.com/tfrun-sdk/tfrun/command"
+	"github.com/tfrun-sdk/tfrun/plugin"
+	"github.com/tfrun-sdk/tfrun/views"
+)
+
+const planFile = "bench.tfplan"
+
+// noSlower is the target of being at most 5% slower.
+const noSlower = 1 / 1.05
+
+// settle lets the broker start the next provider, so that it does so in nobody's turn.
+const settle = 1500 * time.Millisecond
+
+func networkContenders(p *project) []contender {
+	host := p.sdk("tfrun, long-lived host", 30, &plugin.Broker{MaxReady: 1, MaxIdle: time.Hour})
+	host.resident = true
+	host.after = func() error {
+		time.Sleep(settle)
+		return nil
+	}
+
+	turns := 0
+	newEnv := p.commandLine("tfrun CLI, environment changed", 3, func() []string {
+		turns++
+		return []string{fmt.Sprint("BENCH_TURN=", turns)}
+	})
+
+	override := filepath.Join(p.dir, "turn_override.tf")
+	newConfig := p.commandLine("tfrun CLI, provider configuration changed", 3, nil)
+	newConfig.before = func() error {
+		turns++
+		return os.WriteFile(override, fmt.Appendf(nil, "provider \"aws\" {\n  access_key = \"key-%d\"\n}\n", turns), 0o600)
+	}
+	newConfig.after = func() error { return os.Remove(override) }
+
+	emptyCache := filepath.Join(p.home, "empty-cache")
+	cold := p.commandLine("tfrun CLI, empty caches", 1.5, func() []string { return []string{"TFRUN_CACHE_DIR=" + emptyCache} })
+	cold.before = func() error { return os.RemoveAll(emptyCache) }
+
+	// The warm contenders' priming serves these too.
+	newEnv.prime, newConfig.prime, cold.prime = false, false, false
+	return []contender{p.terraformExec(), p.plain(), host, p.commandLine("tfrun CLI, caches on disk", 15, nil), newEnv, newConfig, cold}
+}
+
+func largeContenders(p *project) []contender {
+	return []contender{p.terraformExec(), p.plain(), p.commandLine("tfrun CLI, caches on disk", 4, nil)}
+}
+
+func builtInContenders(p *project) []contender {
+	return []contender{p.terraformExec(), p.plain(), p.sdk("tfrun, long-lived host", noSlower, &plugin.Broker{}), p.commandLine("tfrun CLI", 0, nil)}
+}
+
+// terraformExec keeps one handle, and has asked the engine's version before it is timed.
+func (p *project) terraformExec() contender {
+	var tf *tfexec.Terraform
+	return contender{
+		name: "terraform-exec", inProcess: true,
+		before: func() (err error) {
+			if tf != nil {
+				return nil
+			}
+			if tf, err = tfexec.NewTerraform(p.dir, p.engine.Binary()); err != nil {
+				return err
+			}
+			env := map[string]string{}
+			for _, entry := range p.env {
+				name, value, _ := strings.Cut(entry, "=")
+				env[name] = value
+			}
+			if err = tf.SetEnv(env); err == nil {
+				_, _, err = tf.Version(context.Background(), false)
+			}
+			return err
+		},
+		run: func(ctx context.Context) (int, error) {
+			if _, err := tf.Plan(ctx, tfexec.Out(planFile)); err != nil {
+				return 0, err
+			}
+			if p.apply {
+				return 0, tf.Apply(ctx, tfexec.DirOrPlan(planFile))
+			}
+			plan, err := tf.ShowPlanFile(ctx, planFile)
+			if err != nil {
+				return 0, err
+			}
+			return len(plan.ResourceChanges), nil
+		},
+	}
+}
+
+// plain is the engine's two commands, as a script would run them.
+func (p *project) plain() contender {
+	return contender{name: "plain engine", run: func(ctx context.Context) (int, error) {
+		if _, err := p.exec(ctx, nil, p.engine.Binary(), "plan", "-input=false", "-out", planFile); err != nil {
+			return 0, err
+		}
+		if p.apply {
+			_, err := p.exec(ctx, nil, p.engine.Binary(), "apply", "-input=false", planFile)
+			return 0, err
+		}
+		text, err := p.exec(ctx, nil, p.engine.Binary(), "show", "-json", planFile)
+		if err != nil {
+			return 0, err
+		}
+		var plan struct {
+			Changes []struct{} `json:"resource_changes"`
+		}
+		err = json.Unmarshal(text, &plan)
+		return len(plan.Changes), err
+	}}
+}
+
+func (p *project) sdk(name string, target float64, broker *plugin.Broker) contender {
+	host := command.Host{Dir: p.dir, Env: p.env, Engine: p.engine.Binary(), Broker: broker}
+	return contender{
+		name: name, target: target, inProcess: true, prime: true,
+		close: func() error {
+			broker.Close()
+			return nil
+		},
+		run: func(ctx context.Context) (int, error) {
+			if p.apply {
+				_, err := command.Apply{Host: host, Args: arguments.Apply{AutoApprove: true}}.Run(ctx)
+				return 0, err
+			}
+			result, err := command.Plan{Host: host, Args: arguments.Plan{Out: planFile}}.Run(ctx)
+			if err != nil {
+				return 0, err
+			}
+			return len(result.Plan.Changes), nil
+		},
+	}
+}
+
+// commandLine runs a new tfrun process, which reads the plan back as the SDK does, and parses its stream.
+func (p *project) commandLine(name string, target float64, env func() []string) contender {
+	return contender{name: name, target: target, prime: true, run: func(ctx context.Context) (int, error) {
+		args := []string{"plan", "-json", "-out", planFile}
+		if p.apply {
+			args = []string{"apply", "-json", "-auto-approve"}
+		}
+		var extra []string
+		if env != nil {
+			extra = env()
+		}
+		stream, err := p.exec(ctx, extra, p.cli, slices.Insert(args, 0, "-engine="+p.engine.Binary())...)
+		if err != nil {
+			return 0, err
+		}
+		for line := range bytes.Lines(stream) {
+			switch event := views.Unmarshal(line).(type) {
+			case views.BrokerSkipped:
+				return 0, fmt.Errorf("the broker was skipped: %s", event.Reason)
+			case views.Finished:
+				return event.Result.Planned.Add, nil
+			}
+		}
+		return 0, fmt.Errorf("the stream has no result:\n%s", stream)
+	}}
+}
