@@ -88,7 +88,7 @@ func Classify(problems diags.Diagnostics, f Failure) {
 		case matches(locked, *d):
 			d.Cause = parseLock(d.Summary+"\n"+d.Detail, f.Backend)
 		case matches(stale, *d):
-			d.Cause = &diags.StalePlanError{}
+			d.Cause, d.Detail = &diags.StalePlanError{}, d.Detail+" Nothing was changed. Plan again, and review the new plan."
 		case matches(tooOld, *d):
 			d.Cause = &diags.EngineVersionError{}
 		case matches(migrate, *d):

@@ -15,6 +15,8 @@ type HTTPBackend struct {
 	URL string
 	// RefuseWrites makes saving the state fail.
 	RefuseWrites atomic.Bool
+	// Before, if set before the first request, is called at the start of each.
+	Before func(method string)
 
 	mu          sync.Mutex
 	state, lock []byte
@@ -35,6 +37,9 @@ func (b *HTTPBackend) Block() string {
 }
 
 func (b *HTTPBackend) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if b.Before != nil {
+		b.Before(r.Method)
+	}
 	body, err := io.ReadAll(r.Body)
 	b.mu.Lock()
 	defer b.mu.Unlock()
