@@ -49,6 +49,7 @@ func Commands(config Config) map[string]cli.CommandFactory {
 		showCommand(),
 		gatherCommand(),
 		movesCommand(),
+		upgradeCommand(),
 		runsCommand(),
 		attachCommand(),
 		recoverCommand(),

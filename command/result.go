@@ -26,6 +26,8 @@ func (r *run) observe(event views.Event) {
 		r.problems.Add(e.Diagnostic)
 	case views.PlanReady:
 		result.Plan, result.Planned, result.Changed = e.Plan, e.Plan.Summary(), e.Plan.HasChanges()
+		found := e.Plan.Classify(plans.Noise{})
+		result.Verdict, result.Noise = found.Verdict, found.Noise
 		r.plans++
 	case views.ChangeSummary:
 		if result.Plan == nil && (e.Operation == "plan" || !result.Changed) {

@@ -25,6 +25,9 @@ type Human struct {
 	Options arguments.View
 	// Errors receives the errors. When it is nil they go with the rest.
 	Errors io.Writer
+	// Noise says which drift is folded into a count, and ShowNoise lists it all the same.
+	Noise     plans.Noise
+	ShowNoise bool
 
 	mu       sync.Mutex
 	out      io.Writer
@@ -91,6 +94,9 @@ func (h *Human) Render(ctx context.Context, event Event) error {
 	case PlanReady:
 		if !e.Saved {
 			h.println(plain, "\n"+h.colourDiff(diffText(ctx, e))+"\n")
+			if verdict, lines := verdictLines(e.Plan, h.Noise, h.ShowNoise); lines != nil {
+				h.println(plain, "Verdict: "+string(verdict)+"\n  "+strings.Join(lines, "\n  ")+"\n")
+			}
 		}
 		h.flushProblems()
 	case ChangeSummary:

@@ -20,6 +20,9 @@ type Markdown struct {
 	// MaxBytes caps the document; zero means 60,000, which fits a GitHub comment,
 	// and the least is 500. What is cut is said, and the counts always stay.
 	MaxBytes int
+	// Noise says which drift is folded into a count, and ShowNoise lists it all the same.
+	Noise     plans.Noise
+	ShowNoise bool
 
 	w    io.Writer
 	plan *plans.Plan
@@ -90,6 +93,12 @@ func (m *Markdown) document(r Result) string {
 	}
 	doc.section(problems(diags.SeverityError), func(body string) string { return "\n" + safetext.Block("text", body) })
 	doc.section(m.changeRows(), func(body string) string { return "\n| Action | Resource |\n|---|---|\n" + body + "\n" })
+	if m.plan != nil {
+		verdict, lines := verdictLines(m.plan, m.Noise, m.ShowNoise)
+		doc.section(lines, func(body string) string {
+			return "\nVerdict: **" + string(verdict) + "**\n\n" + safetext.Block("text", body)
+		})
+	}
 	doc.section(problems(diags.SeverityWarning), folded("Warnings", "text"))
 	if len(r.Outputs) > 0 {
 		doc.section(strings.Split(outputsText(r.Outputs), "\n"), folded("Outputs", "hcl"))

@@ -39,6 +39,10 @@ type Result struct {
 	// Changed says that the plan has changes, if only of outputs.
 	Changed bool          `json:"changed"`
 	Planned plans.Summary `json:"planned"`
+	// Verdict is the plan's under the default noise rules, and Noise the drift that
+	// they folded. Both are empty for a run that has no plan to read.
+	Verdict plans.Verdict   `json:"verdict,omitempty"`
+	Noise   []plans.Finding `json:"noise,omitempty"`
 	// Completed and Failed list the operations of the apply, in the order that
 	// they ended. They are filled however the run ends.
 	Completed []Operation `json:"completed,omitempty"`

@@ -11,6 +11,7 @@ import (
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
 	"github.com/tfrun-sdk/tfrun/internal/safetext"
+	"github.com/tfrun-sdk/tfrun/internal/verdicttext"
 	"github.com/tfrun-sdk/tfrun/plans"
 )
 
@@ -57,6 +58,13 @@ func diffText(ctx context.Context, e PlanReady) string {
 	list("", e.Plan.Changes)
 	list("output.", e.Plan.Outputs)
 	return b.String() + "\n" + countText("plan", e.Plan.Summary())
+}
+
+// verdictLines gives a plan's verdict, and the findings that its list of changes does not show.
+func verdictLines(plan *plans.Plan, noise plans.Noise, showNoise bool) (plans.Verdict, []string) {
+	found := plan.Classify(noise)
+	found.Changes = nil
+	return found.Verdict, verdicttext.Lines(found, showNoise)
 }
 
 func symbol(action plans.Action) string {

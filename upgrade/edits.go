@@ -1,0 +1,232 @@
+package upgrade
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/go-version"
+
+	"github.com/tfrun-sdk/tfrun/command"
+	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/internal/atomicfile"
+	"github.com/tfrun-sdk/tfrun/internal/config"
+	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/textfile"
+	"github.com/tfrun-sdk/tfrun/internal/treecopy"
+)
+
+// ErrConflict is the cause when a file must change and may not: it is in an
+// excluded folder, or outside the tree. Nothing has been run or edited.
+var ErrConflict = errors.New("a file that must change is excluded or outside the tree")
+
+// rewrite is one file's content before and after. Before is nil for a new file.
+type rewrite struct {
+	before, after []byte
+	edits         []Edit
+}
+
+// rewrites is keyed by the files' absolute paths, with links resolved.
+type rewrites map[string]rewrite
+
+// readRaw reads a file's bytes as they are, within the limit on configuration files.
+func readRaw(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	src, err := io.ReadAll(io.LimitReader(f, textfile.MaxSize+1))
+	if len(src) > textfile.MaxSize {
+		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", path, textfile.MaxSize>>20)
+	}
+	return src, err
+}
+
+// editor works out the edits that take some roots to the target, and leave the others working.
+type editor struct {
+	*estate
+	target          command.Engine
+	moving, staying []*folder
+
+	files    rewrites
+	problems diags.Diagnostics
+}
+
+func (e *estate) edits(target command.Engine, moves func(*folder) bool) (rewrites, diags.Diagnostics) {
+	ed := editor{estate: e, target: target, files: rewrites{}}
+	for _, root := range e.roots {
+		if moves(root) {
+			ed.moving = append(ed.moving, root)
+		} else {
+			ed.staying = append(ed.staying, root)
+		}
+	}
+	ed.constraints()
+	for _, kind := range versionFiles {
+		ed.versionFiles(kind)
+	}
+	return ed.files, ed.problems
+}
+
+func (ed *editor) mayEdit(path string) bool {
+	return treecopy.Within(ed.dir, path) && !ed.isExcluded(path)
+}
+
+// configFiles maps each file that the roots read to the name under which one reads it.
+func configFiles(roots []*folder, openTofu bool) map[string]string {
+	files, seen := map[string]string{}, map[string]bool{}
+	for _, root := range roots {
+		for _, dir := range root.modules {
+			if seen[dir] {
+				continue
+			}
+			seen[dir] = true
+			names, _ := config.FileNames(dir, openTofu)
+			for _, name := range names {
+				if path, err := physical(filepath.Join(dir, name)); err == nil {
+					files[path] = name
+				}
+			}
+		}
+	}
+	return files
+}
+
+func (ed *editor) constraints() {
+	shared := configFiles(ed.staying, false)
+	maps.Copy(shared, configFiles(ed.staying, true))
+	// A root that stays, and does not parse, may call any module.
+	anyModule := slices.ContainsFunc(ed.staying, func(root *folder) bool {
+		return slices.ContainsFunc(root.modules, func(dir string) bool { return ed.folders[dir].garbled })
+	})
+	target := version.Must(version.NewVersion(ed.target.Version)).Core()
+	files := configFiles(ed.moving, ed.target.Name == engine.OpenTofu)
+	for _, path := range slices.Sorted(maps.Keys(files)) {
+		src, _ := readRaw(path) // its root fails, with the cause
+		in := ed.folders[filepath.Dir(path)]
+		after, edits := editConstraints(src, files[path], target, shared[path] != "" || anyModule && (in == nil || in.modules == nil))
+		switch {
+		case edits == nil:
+		case ed.mayEdit(path):
+			ed.files[path] = rewrite{src, after, edits}
+		default:
+			why := "it is outside the tree. Upgrade a folder that holds it too"
+			if treecopy.Within(ed.dir, path) {
+				why = "it is excluded. Exclude the roots that use it too"
+			}
+			ed.problems.Fail(errors.Join(ErrConflict, &diags.InvalidConfigError{}), "A constraint must change, and may not",
+				fmt.Sprintf("%s line %d has required_version %q, which refuses %s, but %s, or change the constraint to %q.",
+					ed.rel(path), edits[0].Line, edits[0].Old, title(ed.target), why, admit(edits[0].Old, target, true)))
+		}
+	}
+}
+
+// nearest finds the file of that kind that a version manager would use in dir, looking no higher than the tree.
+func (ed *editor) nearest(kind versionFile, dir string) (in, path string, src []byte) {
+	for ; treecopy.Within(ed.dir, dir); dir = filepath.Dir(dir) {
+		if path, err := physical(filepath.Join(dir, kind.name)); err == nil {
+			if src, err := readRaw(path); err == nil && kind.pin.Match(src) {
+				return dir, path, src
+			}
+		}
+		if dir == ed.dir {
+			break
+		}
+	}
+	return "", "", nil
+}
+
+func (ed *editor) versionFiles(kind versionFile) {
+	needed := map[string]bool{}
+	for _, root := range ed.staying {
+		_, path, _ := ed.nearest(kind, root.dir)
+		needed[path] = true
+	}
+	create := func(dir, name string) {
+		text := kind.create(ed.target.Name, ed.target.Version)
+		ed.files[filepath.Join(dir, name)] = rewrite{after: text, edits: []Edit{{Line: 1, New: ed.target.Version}}}
+	}
+	for _, root := range ed.moving {
+		for _, dir := range root.modules {
+			in, path, src := ed.nearest(kind, dir)
+			if path == "" || dir != root.dir && in != dir {
+				continue
+			}
+			free := !needed[path] && ed.mayEdit(path)
+			if kind.only != "" && kind.only != ed.target.Name {
+				// The number would be taken for a version of the other engine, so the target gets a file of its own.
+				if !free {
+					in = root.dir
+				}
+				if _, twin, _ := ed.nearest(versionFile{name: kind.twin, pin: barePin}, dir); kind.twin != "" && twin == "" && !exists(filepath.Join(in, kind.twin)) {
+					create(in, kind.twin)
+				}
+				continue
+			}
+			switch after, edits := kind.edit(src, ed.target.Name, ed.target.Version); {
+			case edits == nil:
+			case free:
+				ed.files[path] = rewrite{src, after, edits}
+			case dir != root.dir:
+			case !exists(filepath.Join(dir, kind.name)) && !ed.shelters(dir):
+				create(dir, kind.name)
+			default:
+				ed.problems.Warn("A version file is left as it is",
+					fmt.Sprintf("%s chooses the engine for %s, and also for folders that are not being upgraded.", ed.rel(path), ed.rel(dir)))
+			}
+		}
+	}
+}
+
+// shelters reports whether a new version file in dir would reach a root that stays.
+func (ed *editor) shelters(dir string) bool {
+	return slices.ContainsFunc(ed.staying, func(root *folder) bool { return treecopy.Within(dir, root.dir) })
+}
+
+func (rs rewrites) list(e *estate) []Edit {
+	all := []Edit{}
+	for path, r := range rs {
+		for _, edit := range r.edits {
+			edit.File = e.rel(path)
+			all = append(all, edit)
+		}
+	}
+	slices.SortStableFunc(all, func(a, b Edit) int { return strings.Compare(a.File, b.File) })
+	return all
+}
+
+// check refuses to overwrite what somebody has saved since the files were read.
+func (rs rewrites) check() error {
+	for path, r := range rs {
+		now, err := readRaw(path)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		if !bytes.Equal(now, r.before) {
+			return fmt.Errorf("%s changed during the rehearsal, so nothing was written; run the upgrade again", path)
+		}
+	}
+	return nil
+}
+
+// write puts each file at place(path), whole or not at all, keeping its mode.
+func (rs rewrites) write(place func(string) string) error {
+	for _, path := range slices.Sorted(maps.Keys(rs)) {
+		mode := fs.FileMode(0o644)
+		if info, err := os.Stat(path); err == nil {
+			mode = info.Mode().Perm()
+		}
+		if err := atomicfile.Write(place(path), rs[path].after, mode); err != nil {
+			return fmt.Errorf("the edits stopped at %s, and those before it in path order are written: %w", place(path), err)
+		}
+	}
+	return nil
+}
