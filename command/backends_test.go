@@ -64,6 +64,7 @@ func realBackend(t *testing.T, lockObjects bool, block func(name string) string)
 		})
 		t.Run(e.Name+"/lock and cancel", func(t *testing.T) {
 			host := hostFor(t, e, block(e.Name+"_lock")+gated)
+			host.Workspace = "prod"
 			ctx, cancel := context.WithCancel(t.Context())
 			defer cancel()
 			finish := start(ctx, t, host, "")

@@ -44,7 +44,8 @@ type heldEvent struct {
 func (o *outcome) cancelled() bool { return o.exit.Interrupted || o.interrupted }
 
 // succeeded trusts the exit status when a host was there to see it, and the
-// stream otherwise: the engine prints its count last, after saving the state.
+// stream otherwise: the engine prints its count last, after saving the state. An
+// error always counts, since Terraform 1.15 plans on past a bad variable file.
 func (o *outcome) succeeded() bool {
 	switch {
 	case o.abandoned || o.problems.HasErrors() || o.cancelled() && o.shortfall:
@@ -52,13 +53,17 @@ func (o *outcome) succeeded() bool {
 	case !o.exit.Known:
 		return o.concluded
 	}
-	return o.exit.Code == 0 || o.step == "plan" && o.exit.Code == 2 && !strings.Contains(o.stderr, "goroutine ")
+	return o.exit.Code == 0 || o.step == "plan" && o.exit.Code == 2 && !o.crashed()
+}
+
+// crashed reports a panic: the engine's own status for one, or Go's with a stack.
+func (o *outcome) crashed() bool {
+	return o.exit.Code == 11 || o.exit.Code == 2 && strings.Contains(o.stderr, "goroutine ")
 }
 
 // killed reports whether the engine ended without the chance to save state and
 // release its lock.
 func (o *outcome) killed() bool {
-	const crashed = 11 // the engine's status after a panic of its own
 	switch {
 	case o.abandoned || o.succeeded():
 		return false
@@ -70,7 +75,7 @@ func (o *outcome) killed() bool {
 		return !o.problems.HasErrors() && o.step != "init"
 	}
 	// A wrapper script turns a signal into 128 and its number.
-	return o.exit.Code < 0 || o.exit.Code > 128 || o.exit.Code == crashed || o.exit.Code == 2
+	return o.exit.Code < 0 || o.exit.Code > 128 || o.crashed()
 }
 
 // failedResources gives the addresses whose operation failed, or whose refresh never ended.

@@ -13,7 +13,7 @@ import (
 )
 
 // contentionLimit bounds the retries of a step whose backend is briefly busy.
-const contentionLimit = time.Minute
+const contentionLimit = 15 * time.Second
 
 // step runs the engine to its end. A try that failed before it changed anything,
 // for a reason that tfrun can cure, is made again and never shown.
