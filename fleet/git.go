@@ -1,0 +1,79 @@
+package fleet
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/internal/environ"
+)
+
+var commitHash = regexp.MustCompile(`^[0-9a-f]{40}$`)
+
+// checkOut writes the files of a ref into a new folder, and returns its commit.
+// The machine keeps one bare clone of each repository, so it fetches a commit once.
+func (w *Worker) checkOut(ctx context.Context, root Root, env []string, into string) (commit string, err error) {
+	clone := filepath.Join(w.options.WorkDir, "git", shortHash(root.Git))
+	index := into + ".index"
+	defer os.Remove(index)
+	for _, dir := range []string{clone, into} {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return "", err
+		}
+	}
+	env = slices.Concat(environ.Or(env), []string{"GIT_DIR=" + clone, "GIT_INDEX_FILE=" + index, "GIT_TERMINAL_PROMPT=0", "LC_ALL=C"})
+	git := func(args ...string) (string, error) {
+		var stderr bytes.Buffer
+		cmd := exec.CommandContext(ctx, "git", append([]string{"-c", "gc.auto=0", "-c", "core.autocrlf=false"}, args...)...)
+		cmd.Dir, cmd.Env, cmd.Stderr, cmd.WaitDelay = into, env, &stderr, time.Second
+		out, err := cmd.Output()
+		if err != nil {
+			err = fmt.Errorf("git: %w: %s", err, clip(strings.TrimSpace(stderr.String()), maxDetailBytes))
+		}
+		return strings.TrimSpace(string(out)), err
+	}
+	if commit, err = resolve(ctx, root, clone, git); err != nil {
+		return "", err
+	}
+	_, err = git("--work-tree="+into, "read-tree", "--reset", "-u", commit)
+	return commit, err
+}
+
+func resolve(ctx context.Context, root Root, clone string, git func(...string) (string, error)) (string, error) {
+	// A commit gets a ref of its own once all its objects have arrived.
+	const fetched = "refs/fetched/"
+	if commitHash.MatchString(root.Ref) {
+		if commit, err := git("rev-parse", "--verify", "--quiet", fetched+root.Ref); err == nil {
+			return commit, nil
+		}
+	}
+	lock := flock.New(clone + ".lock")
+	defer lock.Close()
+	if _, err := lock.TryLockContext(ctx, pollInterval); err != nil {
+		return "", err
+	}
+	if _, err := git("init", "--bare", "--quiet"); err != nil {
+		return "", err
+	}
+	if _, err := git("fetch", "--quiet", "--no-tags", "--", root.Git, root.Ref); err != nil {
+		if text := err.Error(); strings.Contains(text, "couldn't find remote ref") || strings.Contains(text, "not our ref") {
+			return "", refusal(&diags.InvalidArgumentsError{}, "No such ref", "%s has no branch, tag or full commit hash %q.", root.Git, root.Ref)
+		}
+		return "", err
+	}
+	commit, err := git("rev-parse", "--verify", "FETCH_HEAD^{commit}")
+	if err == nil {
+		_, err = git("update-ref", fetched+commit, commit)
+	}
+	return commit, err
+}

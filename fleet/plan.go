@@ -1,0 +1,123 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/tfrun-sdk/tfrun/arguments"
+	"github.com/tfrun-sdk/tfrun/backend"
+	"github.com/tfrun-sdk/tfrun/command"
+	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/plans"
+	"github.com/tfrun-sdk/tfrun/views"
+)
+
+type planTask struct {
+	job
+	// Review says that somebody will want the diff.
+	Review bool `json:"review,omitempty"`
+}
+
+// plan changes nothing, so any end of its context may interrupt it.
+func (w *Worker) plan(ctx context.Context, task planTask) (outcome, error) {
+	pulse, stop := startPulse(ctx)
+	defer stop()
+	s, err := w.site(task.Root)
+	if err != nil {
+		return outcome{}, err
+	}
+	s.host.View = views.Multi(pulse, s.host.View)
+	out, err := s.plan(ctx, task, pulse)
+	if out, err = s.close(ctx, out, err); ctx.Err() != nil && !cancelRequested(ctx) {
+		return outcome{}, errWorkerLeft
+	}
+	return out, err
+}
+
+func (s *site) plan(ctx context.Context, task planTask, pulse *pulse) (outcome, error) {
+	commit, err := s.open(ctx)
+	if err != nil {
+		return outcome{}, err
+	}
+	args := arguments.Plan{Backend: arguments.Backend{Config: s.root.BackendConfig}}
+	args.Operation.Destroy = task.Options.Operation == Destroy
+	if args.Vars, err = s.variables(ctx, task.Lenders, everyVariable); err != nil {
+		// A destroy that is run again finds the lenders gone, and needs nothing of them.
+		if args.Operation.Destroy && errors.Is(err, errNoOutput) && s.isEmpty(ctx, args.Backend) {
+			return outcome{Status: views.Succeeded, Commit: commit}, nil
+		}
+		return outcome{}, err
+	}
+	if task.Options.Operation != Drift {
+		args.Out = s.scratch("plan")
+	}
+
+	result, err := command.Plan{Host: s.host, Args: args}.Run(ctx)
+	out := outcomeOf(result.Result, nil)
+	if out.Commit = commit; err != nil {
+		return out, nil
+	}
+	if _, openTofu := pulse.read(); s.root.Git != "" && s.keepsStateInCheckout(openTofu) {
+		return out, refusal(&diags.InvalidConfigError{}, "The state would be lost",
+			"A root from git runs in a checkout that is then deleted, and this one keeps its state there. Give it a backend that every worker reaches.")
+	}
+	if result.Plan != nil {
+		out.Drift = len(result.Plan.Drift)
+	}
+	switch {
+	case args.Out == "":
+		return out, nil
+	case !out.Changed && len(s.root.Publish) > 0 && !args.Operation.Destroy:
+		current, err := command.Output{Host: s.quietHost(), Args: arguments.Output{Vars: args.Vars}}.Run(ctx)
+		out.publish(current.Outputs, s.root.Publish)
+		return out, err
+	case !out.Changed:
+		return out, nil
+	}
+	file, err := os.ReadFile(args.Out)
+	if err != nil {
+		return out, err
+	}
+	var diff strings.Builder
+	if task.Review {
+		// A command of its own, since a view may miss the diff behind a slow one of the host's.
+		header, err := plans.ReadHeader(args.Out)
+		if err != nil {
+			return out, err
+		}
+		wanted := notSaved(header)
+		vars := slices.DeleteFunc(args.Vars, func(v arguments.Var) bool { return !wanted(v.Name) })
+		if _, err := (command.Show{Host: s.quietHost(), Args: arguments.Show{Path: args.Out, Vars: vars}}).Print(ctx, &diff); err != nil {
+			return out, err
+		}
+	}
+	out.Plan, err = s.worker.storePlan(ctx, file, diff.String())
+	return out, err
+}
+
+func (s *site) quietHost() command.Host {
+	host := s.host
+	host.View = nil
+	return host
+}
+
+func (s *site) isEmpty(ctx context.Context, settings arguments.Backend) bool {
+	vars, err := s.worker.ownVariables(ctx, s.root, everyVariable)
+	if err != nil {
+		return false
+	}
+	current, err := command.State{Host: s.quietHost(), Backend: settings, Vars: vars}.Run(ctx)
+	return err == nil && len(current.Instances()) == 0
+}
+
+// keepsStateInCheckout counts all of the work folder, which a relative path may reach.
+func (s *site) keepsStateInCheckout(openTofu bool) bool {
+	folder := backend.Folder{Dir: s.host.Dir, Env: s.host.Env, Workspace: s.host.Workspace, OpenTofu: openTofu}
+	found, _ := backend.FromConfig(folder, arguments.Backend{}) // the plan has shown that it is sound
+	relative, err := filepath.Rel(s.worker.options.WorkDir, found.StatePath)
+	return found.StatePath != "" && err == nil && filepath.IsLocal(relative)
+}
