@@ -4,13 +4,11 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
-	"debug/buildinfo"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/tfrun-sdk/tfrun/internal/atomicfile"
 	"github.com/tfrun-sdk/tfrun/internal/environ"
@@ -66,8 +64,24 @@ func probe(ctx context.Context, path, dir string, env environ.Env) (*Engine, err
 }
 
 // isEngineItself is false for a version manager's shim, which may stand for
-// another engine in each folder.
+// another engine in each folder. It looks for a function of the engine's own,
+// because packagers that patch a binary make its build information unreadable.
 func isEngineItself(path string) bool {
-	info, err := buildinfo.ReadFile(path)
-	return err == nil && (info.Main.Path == "github.com/hashicorp/terraform" || strings.HasPrefix(info.Path, "github.com/opentofu/opentofu"))
+	f, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	const chunk, overlap = 1 << 20, 128
+	buffer := make([]byte, chunk+overlap)
+	for offset := int64(0); err == nil; offset += chunk {
+		var n int
+		n, err = f.ReadAt(buffer, offset)
+		for _, repository := range []string{"hashicorp/terraform", "opentofu/opentofu"} {
+			if bytes.Contains(buffer[:n], []byte(repository+"/internal/command.(*ApplyCommand)")) {
+				return true
+			}
+		}
+	}
+	return false
 }
