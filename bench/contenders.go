@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -53,21 +52,31 @@ func networkContenders(p *project) []contender {
 	cold := p.commandLine("tfrun CLI, empty caches", 1.5, func() []string { return []string{"TFRUN_CACHE_DIR=" + emptyCache} })
 	cold.before = func() error { return os.RemoveAll(emptyCache) }
 
-	// The warm contenders' priming serves these too.
+	// One that is primed serves all that share its cache.
 	newEnv.prime, newConfig.prime, cold.prime = false, false, false
-	return []contender{p.terraformExec(), p.plain(), host, p.commandLine("tfrun CLI, caches on disk", 15, nil), newEnv, newConfig, cold}
+	return []contender{p.terraformExec(true), p.plain(), host, p.commandLine("tfrun CLI, caches on disk", 15, nil), newEnv, newConfig, cold}
 }
 
 func largeContenders(p *project) []contender {
-	return []contender{p.terraformExec(), p.plain(), p.commandLine("tfrun CLI, caches on disk", 4, nil)}
+	return []contender{p.terraformExec(true), p.plain(), p.commandLine("tfrun CLI, caches on disk", 4, nil)}
 }
 
 func builtInContenders(p *project) []contender {
-	return []contender{p.terraformExec(), p.plain(), p.sdk("tfrun, long-lived host", noSlower, &plugin.Broker{}), p.commandLine("tfrun CLI", 0, nil)}
+	all := []contender{p.terraformExec(!p.apply), p.plain(), p.sdk("tfrun, long-lived host", noSlower, &plugin.Broker{})}
+	switch {
+	case p.apply && p.repeat > 1:
+		// tfrun reads every plan before it applies it, and this shows what that alone costs.
+		reading := p.terraformExec(true)
+		reading.name += ", reading the plan too"
+		return append(all, reading)
+	case p.apply:
+		return all
+	}
+	return append(all, p.commandLine("tfrun CLI", 0, nil))
 }
 
 // terraformExec keeps one handle, and has asked the engine's version before it is timed.
-func (p *project) terraformExec() contender {
+func (p *project) terraformExec(show bool) contender {
 	var tf *tfexec.Terraform
 	return contender{
 		name: "terraform-exec", inProcess: true,
@@ -92,14 +101,16 @@ func (p *project) terraformExec() contender {
 			if _, err := tf.Plan(ctx, tfexec.Out(planFile)); err != nil {
 				return 0, err
 			}
-			if p.apply {
-				return 0, tf.Apply(ctx, tfexec.DirOrPlan(planFile))
+			if show {
+				plan, err := tf.ShowPlanFile(ctx, planFile)
+				if err != nil {
+					return 0, err
+				}
+				if !p.apply {
+					return len(plan.ResourceChanges), nil
+				}
 			}
-			plan, err := tf.ShowPlanFile(ctx, planFile)
-			if err != nil {
-				return 0, err
-			}
-			return len(plan.ResourceChanges), nil
+			return 0, tf.Apply(ctx, tfexec.DirOrPlan(planFile))
 		},
 	}
 }
@@ -151,15 +162,11 @@ func (p *project) sdk(name string, target float64, broker *plugin.Broker) conten
 // commandLine runs a new tfrun process, which reads the plan back as the SDK does, and parses its stream.
 func (p *project) commandLine(name string, target float64, env func() []string) contender {
 	return contender{name: name, target: target, prime: true, run: func(ctx context.Context) (int, error) {
-		args := []string{"plan", "-json", "-out", planFile}
-		if p.apply {
-			args = []string{"apply", "-json", "-auto-approve"}
-		}
 		var extra []string
 		if env != nil {
 			extra = env()
 		}
-		stream, err := p.exec(ctx, extra, p.cli, slices.Insert(args, 0, "-engine="+p.engine.Binary())...)
+		stream, err := p.exec(ctx, extra, p.cli, "-engine="+p.engine.Binary(), "plan", "-json", "-out", planFile)
 		if err != nil {
 			return 0, err
 		}

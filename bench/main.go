@@ -34,7 +34,8 @@ func main() {
 func run(ctx context.Context, args []string, out, progress io.Writer) error {
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	flags.SetOutput(progress)
-	rounds := flags.Int("rounds", 3, "turns for each contender; quick workloads take a multiple of this")
+	rounds := flags.Int("rounds", 3, "turns for each contender")
+	repeat := flags.Bool("repeat", true, "give quick workloads a multiple of the rounds")
 	workloadNames := flags.String("workloads", join(workloads(), workload.String), "workloads to run")
 	engineNames := flags.String("engines", join(testenv.Both, engineName), "engines to run")
 	if err := flags.Parse(args); err != nil {
@@ -77,7 +78,11 @@ func run(ctx context.Context, args []string, out, progress io.Writer) error {
 			if err != nil {
 				return fmt.Errorf("%s on %s: %w", w, e, err)
 			}
-			results, err := measure(ctx, p, *rounds*w.repeat)
+			turns := *rounds
+			if *repeat {
+				turns *= w.repeat
+			}
+			results, err := measure(ctx, p, turns)
 			if err != nil {
 				return fmt.Errorf("%s on %s: %w", w, e, err)
 			}

@@ -24,7 +24,7 @@ type contender struct {
 	prime bool
 	// before and after surround each turn, and are not timed. close follows the last.
 	before, after, close func() error
-	// run returns the number of resources that it planned or applied.
+	// run returns the number of resources that it planned. An apply's are counted in the state.
 	run func(context.Context) (int, error)
 }
 

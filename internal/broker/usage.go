@@ -136,10 +136,19 @@ func findUsage(ctx context.Context, req Request, locks []config.Locked) (usage, 
 	case req.Step == StepState:
 		return usage{}, nil
 	case req.PlanFile != "" && req.Step != StepPlan:
-		if u.names.addPlan(config.Resolve(req.Dir, req.PlanFile)) != nil {
+		err := u.names.addPlan(config.Resolve(req.Dir, req.PlanFile))
+		switch {
+		case req.Step != StepApply && err != nil:
 			return usage{}, nil
+		case err != nil:
+			return u, errors.New("the plan cannot be read")
+		case req.Step == StepApply && u.names["local-exec"]:
+			// It inherits the engine's environment, so an engine that it ran would get this run's providers.
+			return u, errors.New("the configuration has a local-exec provisioner")
 		}
 		return u, nil
+	case req.Step == StepApply:
+		return u, errors.New("there is no saved plan to tell which types the apply needs")
 	}
 	tree, problems := config.LoadTree(req.Dir, req.DataDir, req.OpenTofu)
 	if problems.HasErrors() {
@@ -161,18 +170,8 @@ func findUsage(ctx context.Context, req Request, locks []config.Locked) (usage, 
 			u.names[r.Type], u.blocks[address] = true, append(u.blocks[address], r)
 		}
 	}
-	switch req.Step {
-	case StepApply:
-		// With no saved plan the state can change before the engine locks it, and an apply cannot be repeated.
+	if req.Step == StepValidate && hasTestModules(req.DataDir) || req.Step != StepValidate && u.names.addCurrentState(ctx, req) != nil {
 		u.names = nil
-	case StepValidate:
-		if hasTestModules(req.DataDir) {
-			u.names = nil
-		}
-	default:
-		if u.names.addCurrentState(ctx, req) != nil {
-			u.names = nil
-		}
 	}
 	return u, nil
 }

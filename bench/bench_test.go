@@ -1,0 +1,56 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+func TestEveryContenderOfASmallWorkloadRuns(t *testing.T) {
+	var out bytes.Buffer
+	if err := run(t.Context(), []string{"-rounds=1", "-repeat=false", "-workloads=plan-10,apply-10", "-engines=tofu"}, &out, io.Discard); err != nil {
+		t.Fatal(err)
+	}
+	if rows := regexp.MustCompile(`(?m)^\| (plan|apply)-10 \| tofu \| .* \| \d+\.\d{3} \|`).FindAllString(out.String(), -1); len(rows) != 8 {
+		t.Errorf("got %d rows:\n%s", len(rows), &out)
+	}
+}
+
+func TestContendersTakeTurnsAndAreChecked(t *testing.T) {
+	var order []string
+	planning := func(name string, resources int) contender {
+		return contender{name: name, run: func(context.Context) (int, error) {
+			order = append(order, name)
+			return resources, nil
+		}}
+	}
+	all := []contender{planning("a", 1), planning("b", 1)}
+	p := &project{dir: t.TempDir(), workload: workload{resources: 1, contenders: func(*project) []contender { return all }}}
+	if _, err := measure(t.Context(), p, 3); err != nil || !slices.Equal(order, []string{"a", "b", "b", "a", "a", "b"}) {
+		t.Errorf("got %v, %v", order, err)
+	}
+	all = append(all, planning("wrong", 0))
+	if _, err := measure(t.Context(), p, 1); err == nil {
+		t.Error("a wrong plan was timed")
+	}
+}
+
+func TestRows(t *testing.T) {
+	const s = time.Second
+	var out bytes.Buffer
+	printRows(&out, &project{}, []result{
+		{times: []time.Duration{9 * s, 100 * s, 8 * s}},
+		{contender: contender{target: 3}, times: []time.Duration{4 * s, 2 * s}, peak: 5 << 20},
+		{contender: contender{target: 3}, times: []time.Duration{4 * s}},
+	})
+	for _, want := range []string{"| 3.000 | 2.000–4.000 | 3.00 | 3 met | 5 |", "| 2.25 | 3 **missed** | - |"} {
+		if !strings.Contains(out.String(), want) {
+			t.Errorf("no %q in\n%s", want, &out)
+		}
+	}
+}
