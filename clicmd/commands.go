@@ -136,7 +136,8 @@ func (s subcommand) Run(args []string) int {
 	ctx := inv.handleSignals()
 	args, problems := withEnvironmentArgs(inv.env(), s, args)
 	view, _ := arguments.ParseView(args) // openView reports the mistakes
-	if problems.Add(inv.openView(args, s.document || s.report && !view.JSON)...); problems.HasErrors() {
+	inv.document = s.document || s.report && !view.JSON
+	if problems.Add(inv.openView(args)...); problems.HasErrors() {
 		return inv.refuse(ctx, problems)
 	}
 	return s.run(ctx, inv, args)

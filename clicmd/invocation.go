@@ -25,8 +25,10 @@ import (
 // invocation is one use of a subcommand. Its Host is ready to run with.
 type invocation struct {
 	Config
-	name    string
-	options arguments.View
+	name string
+	// document says that stdout is kept for a document, and the view goes to stderr.
+	document bool
+	options  arguments.View
 	// backendConfig is for handing init over to the engine.
 	backendConfig arguments.BackendConfig
 	input         *bufio.Reader
@@ -82,7 +84,7 @@ func withEnvironmentArgs(env environ.Env, s subcommand, args []string) (_ []stri
 }
 
 // openView gives the host the view that the flags choose. There is one even when they are wrong.
-func (inv *invocation) openView(args []string, document bool) diags.Diagnostics {
+func (inv *invocation) openView(args []string) diags.Diagnostics {
 	options, problems := arguments.ParseView(args)
 	if input, err := strconv.ParseBool(inv.env().Get("TF_INPUT")); err == nil && !input || options.JSON {
 		options.NoInput = true
@@ -91,12 +93,12 @@ func (inv *invocation) openView(args []string, document bool) diags.Diagnostics 
 	inv.options = options
 
 	human := views.NewHuman(inv.Stdout)
-	if document {
+	if inv.document {
 		human = views.NewHuman(inv.Stderr)
 	}
 	human.Options, human.Errors = options, inv.Stderr
 	all := []views.View{human}
-	if options.JSON && !document {
+	if options.JSON && !inv.document {
 		all[0] = views.NewJSON(inv.Stdout)
 	}
 	if options.JSONInto != "" {
@@ -122,6 +124,9 @@ func (inv *invocation) openView(args []string, document bool) diags.Diagnostics 
 // refuse shows the mistakes in a command line, then a pointer to help.
 func (inv *invocation) refuse(ctx context.Context, problems diags.Diagnostics) int {
 	hint := fmt.Sprintf("For this command's flags, run: %s %s -help", inv.Name, inv.name)
+	if inv.options.JSON && inv.document {
+		inv.Host.View = views.NewJSON(inv.Stdout) // there will be no document
+	}
 	inv.showProblems(ctx, problems)
 	if inv.options.JSON {
 		inv.show(ctx, views.Log{Meta: views.Meta{Message: hint}})

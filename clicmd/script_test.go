@@ -36,7 +36,7 @@ func TestScripts(t *testing.T) {
 			"TERRAFORM15=" + testenv.Terraform15.Path(t), "TERRAFORM13=" + testenv.Terraform13.Path(t),
 		}
 		testscript.Run(t, testscript.Params{
-			Dir:                 filepath.Join("testdata", "script"),
+			Dir: filepath.Join("testdata", "script"),
 			Setup: func(env *testscript.Env) error {
 				env.Vars = append(append(env.Vars, testenv.Env(t)...), vars...)
 				return nil

@@ -173,7 +173,8 @@ func (r *run) takeOver(ctx context.Context, j *journal.Journal, p *replay, watch
 	switch {
 	case out != nil && out.exit.Running:
 		return r.detach(ctx)
-	case out == nil || !out.spoke:
+	case out == nil || !out.spoke, r.Step.Hosted && out.step == "plan" && !out.killed():
+		// A plan whose providers died with the host either failed for that, or was never checked.
 		r.hostEndedEarly()
 	case out.step == "apply":
 		r.concludeApply(stop, out)

@@ -27,11 +27,6 @@ func (r *run) log(format string, args ...any) {
 // send gives a masked event to the journal, the result and the view. The offset
 // is its place in the engine's stream.
 func (r *run) send(offset int64, event views.Event) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.closed {
-		return
-	}
 	if !r.opened {
 		hello := views.Version{RunID: r.result.RunID}
 		if e := r.Engine; e != nil {
@@ -59,11 +54,9 @@ func (r *run) report(problems ...diags.Diagnostic) bool {
 	}
 	key := func(d diags.Diagnostic) string { return string(d.Severity) + d.String() }
 	sent := map[string]int{}
-	r.mu.Lock()
 	for i, d := range r.problems {
 		sent[key(d)] = i
 	}
-	r.mu.Unlock()
 
 	masked := make(diags.Diagnostics, len(problems))
 	for i, d := range problems {
@@ -71,9 +64,7 @@ func (r *run) report(problems ...diags.Diagnostic) bool {
 	}
 	for _, d := range masked.Folded() {
 		if i, ok := sent[key(d)]; ok {
-			r.mu.Lock()
 			r.problems[i].Cause = d.Cause // which a journal does not keep
-			r.mu.Unlock()
 			continue
 		}
 		event := views.Diagnostic{Diagnostic: d}

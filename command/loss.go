@@ -184,7 +184,7 @@ func (r *run) checkEarlierRuns(ctx context.Context, applying bool) bool {
 	ok := true
 	for _, path := range slices.Sorted(maps.Keys(copies)) {
 		summary := "An earlier run's state was not saved"
-		detail := fmt.Sprintf("%s is the only record of what that run did, and the backend's state lacks it. Push it with `tfrun recover -push`, or move the file away once it is dealt with.", path)
+		detail := fmt.Sprintf("%s is the only record of what that run did, and the backend's state lacks it. Push it with `tfrun recover -push` (or `tfrun state push`, if tfrun did not start that run), or move the file away once it is dealt with.", path)
 		if applying && copies[path] {
 			ok = r.fail(&diags.StateNotSavedError{Path: path}, summary, detail)
 		} else {

@@ -50,6 +50,8 @@ type stepMemo struct {
 	Started time.Time `json:"started"`
 	// Working is when the engine first did something that needs the state's lock.
 	Working time.Time `json:"working,omitzero"`
+	// Hosted says that the host was serving providers to the engine.
+	Hosted bool `json:"hosted,omitempty"`
 	// Announced says that the plan step has shown the changes already.
 	Announced bool `json:"announced,omitempty"`
 }

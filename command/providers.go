@@ -92,7 +92,7 @@ func (r *run) serve(ctx context.Context, step, planFile string) (*serving, error
 	reattach := map[string]json.RawMessage{}
 	_ = json.Unmarshal([]byte(s.env.Get(reattachVariable)), &reattach) // the engine reports a malformed one
 	sources := []ProviderSource{r.host.Providers}
-	if step != "init" && (step != "state" || ctx.Value(sourceReading{}) != nil) && !r.plain.Load() {
+	if step != "init" && (step != "state" || ctx.Value(sourceReading{}) != nil) && !r.plain {
 		sources = append(sources, r.host.Broker)
 	}
 	for _, source := range sources {
@@ -141,6 +141,10 @@ func reattachEntry(p ServedProvider) json.RawMessage {
 	})
 }
 
+func (s *serving) hosted() bool {
+	return slices.ContainsFunc(s.sessions, func(session *ProviderSession) bool { return len(session.Providers) > 0 })
+}
+
 func (s *serving) close(ctx context.Context, outcome ProviderOutcome) (redo string) {
 	for _, session := range s.sessions {
 		if session.Close != nil {
@@ -157,16 +161,18 @@ func (s *serving) close(ctx context.Context, outcome ProviderOutcome) (redo stri
 
 // goPlain stops using the broker for the rest of the run, and reports whether it was in use.
 func (r *run) goPlain(step, reason string) bool {
-	if reason == "" || r.host.Broker == nil || r.plain.Swap(true) {
+	if reason == "" || r.host.Broker == nil || r.plain {
 		return false
 	}
+	r.plain = true
 	r.noteSkipped(step, reason)
 	return true
 }
 
 // noteSkipped tells the view of each reason once.
 func (r *run) noteSkipped(step, reason string) {
-	if _, told := r.skipped.LoadOrStore(reason, true); !told && reason != "" {
+	if reason != "" && !slices.Contains(r.skipped, reason) {
+		r.skipped = append(r.skipped, reason)
 		r.emit(views.BrokerSkipped{Step: step, Reason: r.secrets.Text(reason)})
 	}
 }

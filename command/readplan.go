@@ -117,18 +117,20 @@ func (r *run) diffLoader() func(context.Context) (string, error) {
 	if r.ShowSensitive {
 		args = r.withVariables("show", "-no-color", "-show-sensitive", planFile)
 	}
+	// The view's goroutine gets a run of its own, which shares nothing that changes.
+	own := &run{host: r.host, folder: r.folder, env: r.env, memo: r.memo, private: r.private, plain: r.plain}
 	var once sync.Once
 	var diff string
 	var failure error
 	return func(ctx context.Context) (string, error) {
 		once.Do(func() {
 			defer r.pump.Excuse()()
-			out, err := r.ask(ctx, "show", planFile, args)
+			out, err := own.ask(ctx, "show", planFile, args)
 			if err != nil || out.Code != 0 {
 				failure = views.ErrNoDiff
 				return
 			}
-			if diff = r.secrets.Text(string(out.Stdout)); r.journal != nil && !r.ShowSensitive {
+			if diff = r.secrets.Text(string(out.Stdout)); r.journal != nil && !own.ShowSensitive {
 				_ = r.journal.Write(name, []byte(diff)) // a replay can do without
 			}
 		})

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/tfrun-sdk/tfrun/backend"
@@ -46,15 +44,13 @@ type run struct {
 	leave    <-chan struct{}
 	cleanups []func()
 
-	// A view that fetches the diff calls back from its own goroutine.
-	plain   atomic.Bool
-	skipped sync.Map
+	// plain says that the broker is no longer asked, and skipped lists the reasons told.
+	plain   bool
+	skipped []string
 
-	mu         sync.Mutex // guards the rest
 	result     Result
 	problems   diags.Diagnostics
 	opened     bool
-	closed     bool
 	applying   bool
 	plans      int
 	journalErr error
@@ -129,20 +125,14 @@ func (r *run) finish(ctx context.Context) (*Result, error) {
 	if viewErr != nil {
 		r.report(viewWarning(viewErr))
 	}
-	r.mu.Lock()
-	journalErr := r.journalErr
-	r.mu.Unlock()
-	if journalErr != nil {
-		r.warn("The run's journal is incomplete", journalErr.Error())
+	if r.journalErr != nil {
+		r.warn("The run's journal is incomplete", r.journalErr.Error())
 	}
 
 	result := r.conclusion()
 	last := views.Marshal(views.Finished{Result: result.Result})
 	r.keepMemo(result)
 	r.send(journal.Own, views.Unmarshal(last))
-	r.mu.Lock()
-	r.closed = true
-	r.mu.Unlock()
 	if r.journal != nil {
 		if err := r.journal.Finish(last); err != nil {
 			result.Diagnostics.Warn("The run's journal could not be closed", err.Error())
@@ -158,8 +148,6 @@ func (r *run) finish(ctx context.Context) (*Result, error) {
 
 // conclusion gives the result as it stands, with the status that its problems imply.
 func (r *run) conclusion() *Result {
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	result := r.result
 	end := views.NewResult(result.Operation, r.problems)
 	result.Diagnostics, result.ErrorKind, result.Errors, result.ExitCode = end.Diagnostics, end.ErrorKind, end.Errors, end.ExitCode

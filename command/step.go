@@ -65,7 +65,7 @@ func (r *run) startStep(ctx context.Context, name string, args []string) (out *o
 	if err != nil {
 		return notStarted(err)
 	}
-	r.Step = stepMemo{Name: name, Number: r.Step.Number + 1, Started: time.Now(), Announced: r.Step.Announced}
+	r.Step = stepMemo{Name: name, Number: r.Step.Number + 1, Started: time.Now(), Announced: r.Step.Announced, Hosted: served.hosted()}
 	r.emit(views.StepStarted{Step: name})
 	var process *engine.Process
 	if err = r.saveMemo(); err == nil {

@@ -1,4 +1,7 @@
-# Needs no provider and no cloud: terraform_data is part of the engine (Terraform 1.4 and later, or OpenTofu).
+# Needs no provider and no cloud: terraform_data is part of the engine.
+terraform {
+  required_version = ">= 1.4"
+}
 
 variable "name" {
   type    = string

@@ -15,6 +15,7 @@ import (
 	"os"
 	"strings"
 
+	rawmsgpack "github.com/vmihailenco/msgpack/v5"
 	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 	"github.com/zclconf/go-cty/cty/msgpack"
@@ -28,7 +29,7 @@ const (
 	MaxSize          = 512 << 20 // the file, and its tfplan entry unpacked
 	maxEntries       = 100_000
 	maxLockFile      = 16 << 20
-	maxBackendConfig = 1 << 20
+	maxBackendConfig = 64 << 10
 )
 
 const knownFormat = 3
@@ -231,13 +232,17 @@ func (f *File) EngineName() string {
 // BackendConfig returns the backend's settings as a JSON object, secrets included.
 func (f *File) BackendConfig() (settings json.RawMessage, err error) {
 	if len(f.backendConfig) > maxBackendConfig {
-		return nil, fmt.Errorf("the plan's backend settings are larger than the limit of %d MiB", maxBackendConfig>>20)
+		return nil, fmt.Errorf("the plan's backend settings are larger than the limit of %d KiB", maxBackendConfig>>10)
 	}
 	defer func() {
 		if recover() != nil { // cty panics on some malformed input
 			settings, err = nil, errors.New("the plan's backend settings are damaged")
 		}
 	}()
+	// cty allocates whatever length a list claims, so first see that the items are there.
+	if err := rawmsgpack.NewDecoder(bytes.NewReader(f.backendConfig)).Skip(); err != nil {
+		return nil, fmt.Errorf("the plan's backend settings are damaged: %w", err)
+	}
 	kind, err := msgpack.ImpliedType(f.backendConfig)
 	if err != nil {
 		return nil, err

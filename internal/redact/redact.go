@@ -140,11 +140,15 @@ func (s *Set) Text(text string) string {
 	if replacer == nil {
 		return text
 	}
-	text = replacer.Replace(text)
 	if wrapped != nil && strings.Contains(text, "\n") {
-		text = wrapped.ReplaceAllLiteralString(text, Mask)
+		text = wrapped.ReplaceAllStringFunc(text, func(match string) string {
+			if strings.Contains(match, "\n") {
+				return Mask
+			}
+			return match // the replacer may know a longer secret around it
+		})
 	}
-	return text
+	return replacer.Replace(text)
 }
 
 // Holds reports whether text has a secret in it.
