@@ -127,7 +127,7 @@ func unreadable(err error) hcl.Diagnostics {
 
 // Resolve gives path as a process working in dir would see it.
 func Resolve(dir, path string) string {
-	if filepath.IsAbs(path) {
+	if filepath.IsAbs(path) || dir == "" {
 		return path
 	}
 	// filepath.Join would resolve ".." by text, which is wrong after a symbolic link.
