@@ -30,7 +30,7 @@ func (inv *invocation) openPlugins() (plugins []views.View, problems diags.Diagn
 	for _, path := range inv.options.Plugins {
 		view, err := plugin.OpenView(plugin.ViewOptions{Path: config.Resolve(inv.Host.Dir, path), Dir: inv.Host.Dir, Env: inv.grantedEnv()})
 		if err != nil {
-			problems.Fail(&diags.InvalidArgumentsError{}, "Cannot use -view", fmt.Sprintf("Check its path: %s.", err))
+			problems.Fail(&diags.InvalidArgumentsError{}, "Cannot use -view", fmt.Sprintf("It takes the path of a program, and tfrun %s.", err))
 			continue
 		}
 		plugins = append(plugins, inv.supervise(view))

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"math"
 	"os/exec"
 	"path/filepath"
@@ -69,7 +70,10 @@ func OpenView(options ViewOptions) (*View, error) {
 		options.Path, err = exec.LookPath(path)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the view plugin %s cannot be run: %w", path, cmp.Or(errors.Unwrap(err), err))
+		if cause := errors.Unwrap(err); errors.As(cause, new(*fs.PathError)) {
+			err = cause // which names the path already
+		}
+		return nil, fmt.Errorf("cannot run a view plugin: %w", err)
 	}
 	options.Args, options.Env = slices.Clone(options.Args), slices.Clone(options.Env)
 	options.Timeout = cmp.Or(max(options.Timeout, 0), 5*time.Second)
@@ -91,7 +95,7 @@ func (v *View) start() {
 	if err != nil {
 		reason, _, _ := strings.Cut(err.Error(), "\n")
 		if failure := new(plughost.StartError); errors.As(err, &failure) {
-			reason += lastWords(failure.Stderr)
+			reason = strings.TrimRight(reason, ": ") + lastWords(failure.Stderr)
 		}
 		v.end(fmt.Errorf("it did not start as a view plugin of protocol %d: %s", viewVersion, reason))
 		return

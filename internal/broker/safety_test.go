@@ -129,7 +129,7 @@ func TestUnsureStepsGoThePlainWay(t *testing.T) {
 	}
 	program := func(script string) func(*project) {
 		return func(p *project) {
-			own := p.T.TempDir()
+			own := p.TempDir()
 			path := testprovider.Binary(own, testprovider.Protocol6)
 			testenv.Write(p.T, filepath.Dir(path), filepath.Base(path), "#!/bin/sh\n"+script+"\n")
 			p.must(errors.Join(os.Chmod(path, 0o700), os.RemoveAll(filepath.Join(p.dir, ".terraform")), os.Remove(filepath.Join(p.dir, ".terraform.lock.hcl"))))
