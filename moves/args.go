@@ -13,7 +13,7 @@ import (
 type Format string
 
 const (
-	// Blocks, the default, gives moved blocks, and commands only for what those cannot express.
+	// Blocks is the default. It gives moved blocks, and commands only for what those cannot express.
 	Blocks Format = "blocks"
 	// StateMv gives a `state mv` command for every move.
 	StateMv Format = "state-mv"

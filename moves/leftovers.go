@@ -33,18 +33,14 @@ func (s *search) leftovers() (ambiguous, unmatched []Unpaired) {
 		case o.change.action != "delete":
 			continue
 		default:
-			// The near misses go first: they share values, where the others merely have none to differ in.
-			misses := slices.DeleteFunc(near(o), func(w *object) bool { return w.fits(o) })
-			fitting = append(misses, fitting...)
+			// These go first: they share values, where those that fit merely have none to differ in.
+			entry.Candidates = s.closest(o, near(o))
 		}
 		for _, w := range fitting {
 			candidate, known := s.withdrawn[Move{o.address, w.address}]
-			fits := !known && w.fits(o)
-			if fits {
-				candidate, known = fitted[w]
-			}
 			if !known {
-				if candidate = s.last.compare(o, w); fits {
+				if candidate, known = fitted[w]; !known {
+					candidate = s.last.compare(o, w)
 					fitted[w] = candidate
 				}
 			}
@@ -56,6 +52,23 @@ func (s *search) leftovers() (ambiguous, unmatched []Unpaired) {
 		slices.SortFunc(list, func(a, b Unpaired) int { return a.Address.Compare(b.Address) })
 	}
 	return ambiguous, unmatched
+}
+
+// closest returns those of the wanted objects that do not fit, and differ in the fewest attributes.
+func (s *search) closest(o *object, near []*object) []Candidate {
+	best := []Candidate{}
+	for _, w := range near {
+		if w.fits(o) {
+			continue
+		}
+		switch c := s.last.compare(o, w); {
+		case len(best) == 0 || len(c.Differs) < len(best[0].Differs):
+			best = []Candidate{c}
+		case len(c.Differs) == len(best[0].Differs):
+			best = append(best, c)
+		}
+	}
+	return best
 }
 
 // undecided returns the ambiguous objects, and those that wait on one of them.

@@ -177,7 +177,10 @@ func (r *rehearsal) plan(ctx context.Context, blocks, commands []Move) (*snapsho
 	if result.Plan == nil {
 		return nil, failure(nil, "The backend keeps its plans to itself", "Finding moves needs a saved plan, and this backend makes none.")
 	}
-	r.last, r.warnings = result.Plan, result.Diagnostics
+	// The engine's advice against -state is about the rehearsal's use of it, not the user's.
+	r.last, r.warnings = result.Plan, slices.DeleteFunc(result.Diagnostics, func(d diags.Diagnostic) bool {
+		return r.original != nil && strings.HasSuffix(d.Summary, " -state")
+	})
 
 	// abspath(path.module) leads into the stand-in.
 	document := result.Plan.Document()

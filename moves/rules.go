@@ -35,8 +35,6 @@ func ParseMove(s string) (Move, error) {
 	return Move{From: from, To: to}, err
 }
 
-func compareMoves(a, b Move) int { return a.From.Compare(b.From) }
-
 // ignoreRule names attributes that may differ between a deletion and its creation.
 type ignoreRule struct {
 	typeGlob string

@@ -1,9 +1,12 @@
 package moves
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/tfrun-sdk/tfrun/state"
@@ -49,9 +52,9 @@ type configModule struct {
 func parseSnapshot(document []byte) (*snapshot, error) {
 	var in struct {
 		Changes []struct {
-			Address  state.Address
-			Previous state.Address `json:"previous_address"`
-			Provider string        `json:"provider_name"`
+			Address  string
+			Previous string `json:"previous_address"`
+			Provider string `json:"provider_name"`
 			Deposed  string
 			Change   changeValues
 		} `json:"resource_changes"`
@@ -63,13 +66,18 @@ func parseSnapshot(document []byte) (*snapshot, error) {
 		return nil, fmt.Errorf("reading the plan's JSON: %w", err)
 	}
 	s := &snapshot{planned: map[state.Address]*change{}, stored: map[state.Address]*change{}, configured: map[string]map[string]json.RawMessage{}}
+	known := addressCache{}
 	for _, r := range in.Changes {
-		if r.Address.Mode != state.Managed || r.Deposed != "" {
-			continue
+		c := &change{action: strings.Join(r.Change.Actions, ","), provider: r.Provider, values: r.Change}
+		var err error
+		if c.address, err = known.parse(r.Address); err == nil {
+			c.stored, err = known.parse(cmp.Or(r.Previous, r.Address))
 		}
-		c := &change{address: r.Address, stored: r.Address, action: strings.Join(r.Change.Actions, ","), provider: r.Provider, values: r.Change}
-		if !r.Previous.IsModule() {
-			c.stored = r.Previous
+		if err != nil {
+			return nil, err
+		}
+		if c.address.Mode != state.Managed || r.Deposed != "" {
+			continue
 		}
 		s.changes, s.planned[c.address] = append(s.changes, c), c
 		if c.hasObject() {
@@ -79,6 +87,32 @@ func parseSnapshot(document []byte) (*snapshot, error) {
 	slices.SortFunc(s.changes, func(a, b *change) int { return a.address.Compare(b.address) })
 	s.addModule("", in.Configuration.Root)
 	return s, nil
+}
+
+// addressCache parses each resource once, however many instances it has.
+type addressCache map[string]state.Address
+
+// plainKey matches an index, or a key that has no escapes.
+var plainKey = regexp.MustCompile(`^\[(?:([0-9]{1,9})|"([\w./ -]*)")\]$`)
+
+func (cache addressCache) parse(s string) (addr state.Address, err error) {
+	i := max(strings.LastIndexByte(s, '['), 0)
+	key := plainKey.FindStringSubmatch(s[i:])
+	if key == nil {
+		return state.ParseAddress(s)
+	}
+	addr, ok := cache[s[:i]]
+	if !ok {
+		if addr, err = state.ParseAddress(s[:i]); err != nil {
+			return state.ParseAddress(s)
+		}
+		cache[s[:i]] = addr
+	}
+	addr.Key = state.StringKey(key[2])
+	if index, err := strconv.Atoi(key[1]); err == nil {
+		addr.Key = state.IntKey(index)
+	}
+	return addr, nil
 }
 
 func (s *snapshot) addModule(prefix string, m configModule) {
