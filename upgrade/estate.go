@@ -19,6 +19,8 @@ import (
 // estate is what a tree holds. Its paths are absolute, with links resolved.
 type estate struct {
 	dir string
+	// spelled is dir with its links as the user gave them, which is what abspath and path.cwd give.
+	spelled string
 	// dataDir is each root's data directory, relative to the root.
 	dataDir  string
 	excluded []string
@@ -83,6 +85,7 @@ func survey(ctx context.Context, dir, dataDir string, exclude []string) (e *esta
 		problems.Fail(&diags.InvalidArgumentsError{}, "Cannot read the tree", err.Error()+".")
 		return e, problems
 	}
+	e.spelled, _ = filepath.Abs(dir) // physical has done the same
 	// Folders are matched by identity, so that any spelling of one excludes it.
 	unmatched := map[string]fs.FileInfo{}
 	for _, name := range exclude {

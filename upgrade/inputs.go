@@ -122,6 +122,10 @@ func (j *job) recordedSettings(dataDir string) map[string]any {
 		j.Diagnostics.Warn("The backend has changed",
 			fmt.Sprintf("The root was initialised with another %s. The block's setting is used unless -backend-config gives one, and nothing is migrated.", strings.Join(changed, " and ")))
 	}
+	if len(settings) > 0 {
+		j.Diagnostics.Warn("Backend settings kept from the last init: "+strings.Join(slices.Sorted(maps.Keys(settings)), ", "),
+			"The block does not set them. -backend-config wins over them; to drop them, remove the root's data directory.")
+	}
 	return settings
 }
 

@@ -44,12 +44,16 @@ func (j *job) check(err error) bool {
 	switch {
 	case err == nil:
 		return true
-	case errors.Is(err, context.Canceled) && diags.KindOf(err) == diags.KindUnknown && !j.applying:
+	case errors.Is(err, context.Canceled) && !j.applying:
 		j.skip("the upgrade stopped first")
 	default:
 		j.Verdict, j.ErrorKind = Failed, diags.KindOf(err)
-		if i := slices.IndexFunc(problems, func(d diags.Diagnostic) bool { return d.Severity == diags.SeverityError }); i >= 0 {
-			j.Reason = problems[i].Summary
+		// An error with a place in the source says more than the engine's preamble to it.
+		placed := false
+		for _, d := range slices.Backward(problems) {
+			if d.Severity == diags.SeverityError && (d.Range != nil || !placed) {
+				j.Reason, placed = d.Summary, d.Range != nil
+			}
 		}
 		j.note(problems)
 	}
@@ -81,7 +85,10 @@ func (j *job) note(problems diags.Diagnostics) {
 // hostFor gives the host that runs the target in dir: the root, or its copy.
 func (u *upgrade) hostFor(j *job, dir string) command.Host {
 	host := u.Host
-	host.Dir, host.Cwd, host.Env, host.Engine = dir, j.dir, u.env, u.target.Path
+	host.Dir, host.Cwd, host.Env, host.Engine = dir, filepath.Join(u.estate.spelled, filepath.FromSlash(j.Dir)), u.env, u.target.Path
+	if dir == j.dir {
+		host.Dir = host.Cwd
+	}
 	host.View, host.AskVariable, host.RunsDir = nil, nil, ""
 	if dir == j.dir && u.Host.RunsDir != "" {
 		host.RunsDir = filepath.Join(u.Host.RunsDir, "roots", filepath.FromSlash(j.Dir), "runs")

@@ -14,7 +14,6 @@ import (
 	"github.com/tfrun-sdk/tfrun/backend"
 	"github.com/tfrun-sdk/tfrun/command"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
-	"github.com/tfrun-sdk/tfrun/internal/jsontree"
 	"github.com/tfrun-sdk/tfrun/internal/treecopy"
 	"github.com/tfrun-sdk/tfrun/internal/verdicttext"
 )
@@ -84,6 +83,9 @@ func (u *upgrade) rehearseRoot(ctx context.Context, j *job, stage *treecopy.Copy
 		j.skip("its runs may happen on a remote service, which has its own setting for the version")
 		return
 	}
+	if !u.checkReadable(j) {
+		return
+	}
 	if b.Type == "local" {
 		// Before init, which would stop at the old syntax that goes with an old state.
 		if state, _ := os.ReadFile(b.StatePath); !u.checkAge(j, state) {
@@ -118,7 +120,7 @@ func (u *upgrade) rehearseRoot(ctx context.Context, j *job, stage *treecopy.Copy
 	if len(state) == 0 && j.Planned.Add > 0 {
 		j.Diagnostics.Warn(fmt.Sprintf("There is no state in workspace %q", j.Workspace), "The plan creates everything. If the root has been applied, check its backend's settings and TF_WORKSPACE.")
 	}
-	if prefix := bytes.Trim(jsontree.Marshal(filepath.ToSlash(stage.Prefix)), `"`); j.Verdict != Clean && strings.Contains(j.Diff, string(prefix)) {
+	if strings.Contains(j.Diff, filepath.Base(u.progress.private)) {
 		j.Diagnostics.Warn("The plan depends on where the root is", "The rehearsal's own path is in it, so it may list changes that a plan in place would not.")
 	}
 }
@@ -139,7 +141,7 @@ func (u *upgrade) initialise(ctx context.Context, j *job, host command.Host, pri
 	return j.ran(result, err)
 }
 
-// disguiseAll applies disguise to the copy of a folder's configuration files.
+// disguiseAll disguises the copy of a folder's configuration files.
 func (u *upgrade) disguiseAll(stage *treecopy.Copy, dir string, deep bool) error {
 	top := stage.Path(dir)
 	if !exists(top) {
@@ -152,11 +154,11 @@ func (u *upgrade) disguiseAll(stage *treecopy.Copy, dir string, deep bool) error
 			}
 			return err
 		}
-		if ext := filepath.Ext(path); ext != ".tf" && (ext != ".tofu" || u.target.Name != engine.OpenTofu) {
+		if ext := filepath.Ext(strings.TrimSuffix(path, ".json")); ext != ".tf" && (ext != ".tofu" || u.target.Name != engine.OpenTofu) {
 			return nil
 		}
 		src, _ := readRaw(path) // the engine reports what cannot be read
-		after := disguise(src, path, stage.Prefix, u.estate.dir)
+		after := disguise{stage.Prefix, u.estate.dir, u.estate.spelled}.file(src, path)
 		if bytes.Equal(after, src) {
 			return nil
 		}

@@ -1,18 +1,12 @@
 package upgrade
 
 import (
-	"bytes"
 	"cmp"
-	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/hashicorp/go-version"
 	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
-	"github.com/hashicorp/hcl/v2/hclwrite"
-	"github.com/zclconf/go-cty/cty"
 
 	"github.com/tfrun-sdk/tfrun/internal/config"
 	"github.com/tfrun-sdk/tfrun/internal/jsontree"
@@ -63,43 +57,4 @@ func editConstraints(src []byte, name string, target *version.Version, widen boo
 		}
 	}
 	return spliced(src, splices), edits
-}
-
-// disguise rewrites a file in the copy of the tree so that it evaluates as the
-// original would. The function abspath is what can tell them apart, so its result
-// loses the copy's prefix. An archive_file writes while it is read, so one that
-// is aimed at the tree by an absolute path is turned back to the copy.
-func disguise(src []byte, name, prefix, tree string) []byte {
-	if !bytes.Contains(src, []byte("abspath")) && !bytes.Contains(src, []byte("archive_file")) {
-		return src
-	}
-	file, problems := textfile.Parse(src, name, false)
-	if problems.HasErrors() {
-		return src
-	}
-	var splices []splice
-	replace := func(expr hclsyntax.Expression, start, replacement string) {
-		quote := func(text string) string { return string(hclwrite.TokensForValue(cty.StringVal(text)).Bytes()) }
-		pattern := "/^" + regexp.QuoteMeta(filepath.ToSlash(start)) + "(/|$)/"
-		replacement = strings.ReplaceAll(filepath.ToSlash(replacement), "$", "$$") + "${1}"
-		place := expr.Range()
-		// The closing text goes before that of any call around this one.
-		splices = slices.Insert(splices, 0, splice{place.End.Byte, place.End.Byte, ", " + quote(pattern) + ", " + quote(replacement) + ")"})
-		splices = append(splices, splice{place.Start.Byte, place.Start.Byte, "replace("})
-	}
-	volume := filepath.VolumeName(tree)
-	_ = hclsyntax.VisitAll(file.Body.(*hclsyntax.Body), func(node hclsyntax.Node) hcl.Diagnostics {
-		switch node := node.(type) {
-		case *hclsyntax.Block:
-			if attr := node.Body.Attributes["output_path"]; attr != nil && node.Type == "data" && slices.Index(node.Labels, "archive_file") == 0 {
-				replace(attr.Expr, tree, filepath.Join(prefix, strings.TrimPrefix(tree, volume)))
-			}
-		case *hclsyntax.FunctionCallExpr:
-			if strings.TrimPrefix(node.Name, "core::") == "abspath" {
-				replace(node, prefix, volume)
-			}
-		}
-		return nil
-	})
-	return spliced(src, splices)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/command"
 	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/internal/config"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 )
 
@@ -71,6 +72,25 @@ func (u *upgrade) presentEngine() string {
 		return engine.OpenTofu
 	}
 	return engine.Terraform
+}
+
+// checkReadable fails a root with a file that only OpenTofu reads, when the target
+// is Terraform: the plan would destroy what that file declares.
+func (u *upgrade) checkReadable(j *job) bool {
+	if u.target.Name == engine.OpenTofu {
+		return true
+	}
+	var problems diags.Diagnostics
+	for _, dir := range j.modules {
+		names, _ := config.FileNames(dir, true)
+		for _, name := range names {
+			plain := strings.TrimSuffix(name, ".json")
+			if stem, ok := strings.CutSuffix(plain, ".tofu"); ok && !exists(filepath.Join(dir, stem+".tf"+name[len(plain):])) {
+				problems.Fail(&diags.InvalidConfigError{}, "Terraform would not read "+u.estate.rel(filepath.Join(dir, name)), "Rename it to end in .tf, or exclude the root.")
+			}
+		}
+	}
+	return j.check(problems.Err())
 }
 
 func title(e command.Engine) string { return engine.Title(e.Name) + " " + e.Version }

@@ -22,7 +22,7 @@ type versionFile struct {
 var (
 	barePin = regexp.MustCompile(`(?m)^\x{feff}?[ \t]*()v?([^\s#\x{feff}]+)`)
 	asdfPin = regexp.MustCompile(`(?m)^\x{feff}?[ \t]*(terraform|opentofu)[ \t]+([^\s#]+)`)
-	misePin = regexp.MustCompile(`(?m)^[ \t]*"?(terraform|opentofu)"?[ \t]*=[ \t]*(?:\[\s*|\{[^}\n]*version[ \t]*=[ \t]*)?["']([^"'\n]+)`)
+	misePin = regexp.MustCompile(`(?m)^[ \t]*"?(terraform|opentofu)"?[ \t]*=[ \t]*(?:\[\s*|\{[^}\n]*version[ \t]*=[ \t]*)?["']((?:v?\d|latest|prefix:)[^"'\s]*)["']`)
 
 	versionFiles = []versionFile{
 		{name: ".terraform-version", pin: barePin, template: "VERSION\n", only: engine.Terraform, twin: ".opentofu-version"},
