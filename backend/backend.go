@@ -45,14 +45,14 @@ func (f Folder) chosenWorkspace() string {
 // Backend is where state lives, and what stands between the folder and a run.
 type Backend struct {
 	// Type is the backend's type: "local" with no block, and "cloud" for a cloud block.
-	Type      string
-	Workspace string
+	Type      string `json:"type"`
+	Workspace string `json:"workspace"`
 	// StatePath is the workspace's state file under the local backend.
-	StatePath string
+	StatePath string `json:"state_path,omitempty"`
 	// InitReasons says why init must run first. It is empty when the folder looks ready.
-	InitReasons []string
+	InitReasons []string `json:"init_reasons,omitempty"`
 	// PluginDirs is the -plugin-dir that an earlier init recorded.
-	PluginDirs []string
+	PluginDirs []string `json:"plugin_dirs,omitempty"`
 }
 
 // Remote reports whether runs may happen on a remote service.

@@ -55,8 +55,8 @@ func FromConfig(f Folder, args arguments.Backend) (*Backend, diags.Diagnostics) 
 	case declared != "" && !given.Match(recorded.Config):
 		b.InitReasons = append(b.InitReasons, "-backend-config differs from what the folder was initialised with")
 	case declared == "" && len(args.Config) > 0:
-		problems.Fail(&diags.InvalidArgumentsError{}, "No backend to configure",
-			"-backend-config completes a backend block, and the configuration has none, so the state would stay in a local file. Add the block, even an empty one.")
+		problems.Warn("No backend to configure",
+			"-backend-config completes a backend block, and the configuration has none, so the state stays in a local file. Add the block, even an empty one.")
 	}
 	locks, _ := config.ReadLocks(f.Dir) // init reports a damaged lock file
 	b.InitReasons = append(b.InitReasons, missingDependencies(f, tree, slices.Sorted(maps.Keys(tree.Providers(f.OpenTofu))), locks)...)

@@ -135,6 +135,7 @@ func (s subcommand) Run(args []string) int {
 	defer inv.close()
 	ctx := inv.handleSignals()
 	args, problems := withEnvironmentArgs(inv.env(), s, args)
+	problems.Add(inv.readInitDefaults()...)
 	view, _ := arguments.ParseView(args) // openView reports the mistakes
 	inv.document = s.document || s.report && !view.JSON
 	if problems.Add(inv.openView(args)...); problems.HasErrors() {

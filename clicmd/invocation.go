@@ -83,6 +83,22 @@ func withEnvironmentArgs(env environ.Env, s subcommand, args []string) (_ []stri
 	return args, problems
 }
 
+// readInitDefaults lets an init that runs by itself have the settings of
+// TF_CLI_ARGS_init. Its other flags, such as -upgrade, are for an init that was asked for.
+func (inv *invocation) readInitDefaults() diags.Diagnostics {
+	args, problems := withEnvironmentArgs(inv.env(), subcommand{name: "init"}, nil)
+	if len(args) == 0 || inv.name == "init" {
+		return problems
+	}
+	options, more := arguments.ParseInit(args)
+	for _, d := range more {
+		d.Summary += " in TF_CLI_ARGS_init"
+		problems.Add(d)
+	}
+	inv.Host.InitDefaults = command.InitDefaults{BackendConfig: options.Backend.Config, PluginDirs: options.PluginDirs, ReadOnlyLockFile: options.LockFile == "readonly"}
+	return problems
+}
+
 // openView gives the host the view that the flags choose. There is one even when they are wrong.
 func (inv *invocation) openView(args []string) diags.Diagnostics {
 	options, problems := arguments.ParseView(args)

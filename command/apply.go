@@ -79,7 +79,11 @@ func (c Apply) planAndApply(ctx context.Context, r *run) {
 				"This run happens on a remote service that saves no plans, so there is no exact plan to approve. Use -auto-approve, or approve it in the service.")
 			return
 		}
-		if !r.publish(ctx, planned) || !r.readPlan(ctx, false) || !c.approved(ctx, r) {
+		if !r.publish(ctx, planned) || !r.readPlan(ctx, false) {
+			return
+		}
+		// The engine may know of a kind of change that tfrun does not, which needs approval too.
+		if r.result.Changed = r.result.Changed || planned.exit.Code == 2; !c.approved(ctx, r) {
 			return
 		}
 		r.Step.Announced = true
@@ -94,7 +98,7 @@ func (c Apply) planAndApply(ctx context.Context, r *run) {
 
 func (c Apply) approved(ctx context.Context, r *run) bool {
 	plan := r.result.Plan
-	yes := c.Args.AutoApprove || c.Approve != nil && !plan.HasChanges()
+	yes := c.Args.AutoApprove || c.Approve != nil && !r.result.Changed
 	if !yes && c.Approve != nil {
 		_ = r.pump.Flush(ctx, r.patience()) // a blocked view is reported at the end
 		var err error

@@ -56,3 +56,12 @@ func (r *run) succeed(out engine.Output, err error) ([]byte, error) {
 	r.classify(problems, engine.Failure{}, out.Code, string(out.Stderr))
 	return nil, &diags.Error{Diagnostics: problems}
 }
+
+// engineEnv pins the workspace, so that runs in several workspaces can share a
+// folder. A remote service may map names itself, so it gets one only on request.
+func (r *run) engineEnv() environ.Env {
+	if r.Backend.Workspace == "" || r.Backend.Remote() && r.host.Workspace == "" {
+		return r.env
+	}
+	return r.env.With("TF_WORKSPACE", r.Backend.Workspace)
+}

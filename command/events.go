@@ -3,15 +3,9 @@ package command
 import (
 	"cmp"
 	"fmt"
-	"path/filepath"
-	"regexp"
-	"slices"
-	"strings"
 
 	"github.com/tfrun-sdk/tfrun/diags"
-	"github.com/tfrun-sdk/tfrun/internal/config"
 	"github.com/tfrun-sdk/tfrun/internal/journal"
-	"github.com/tfrun-sdk/tfrun/internal/textfile"
 	"github.com/tfrun-sdk/tfrun/views"
 )
 
@@ -76,70 +70,3 @@ func (r *run) report(problems ...diags.Diagnostic) bool {
 	}
 	return !masked.HasErrors()
 }
-
-var (
-	variableFile = regexp.MustCompile(`(?i)\.tfvars(\.json)?$|^<value for `)
-	privateFile  = regexp.MustCompile(`(?:\S*[/\\])?((?:vars|backend)-\d+\.tfvars(?:\.json)?)`)
-)
-
-// mask makes a diagnostic fit to be shown. A variable file is never quoted: its
-// line may hold other values, or a secret in a spelling that masking cannot know.
-func (r *run) mask(d diags.Diagnostic) diags.Diagnostic {
-	if d.Range != nil {
-		place := *d.Range
-		d.Range = &place
-		origin, private := r.Origins[filepath.Base(place.Filename)]
-		switch {
-		case private && origin == "":
-			d.Range, d.Snippet = nil, nil
-		case private:
-			place.Filename, d.Snippet = origin, nil
-		case variableFile.MatchString(place.Filename):
-			d.Snippet = nil
-		}
-		if encoding := textfile.Encoding(config.Resolve(r.folder.Dir, place.Filename)); !private && d.Cause != nil && isMisread(d, encoding) {
-			d.Summary, d.Snippet = "File is saved as "+encoding, nil
-			d.Detail = fmt.Sprintf("The engine reads %s by itself, and cannot read this encoding. Save it as UTF-8 without a BOM.", place.Filename)
-			place.Start, place.End = diags.Pos{Line: 1, Column: 1}, diags.Pos{Line: 1, Column: 1}
-			d.Cause = &diags.InvalidConfigError{}
-		}
-	}
-	d.Summary, d.Address = r.secrets.Text(d.Summary), r.secrets.Address(d.Address)
-	d.Detail = r.secrets.Text(privateFile.ReplaceAllStringFunc(d.Detail, func(path string) string {
-		if origin, ok := r.Origins[filepath.Base(path)]; ok {
-			return cmp.Or(origin, "the command's arguments")
-		}
-		return path
-	}))
-	if d.Snippet != nil {
-		s := *d.Snippet
-		if code := r.secrets.Text(s.Code); code != s.Code {
-			s.Code, s.HighlightStart, s.HighlightEnd = code, 0, 0
-		}
-		s.Values = slices.Clone(s.Values)
-		for i, v := range s.Values {
-			s.Values[i] = diags.SnippetValue{Traversal: r.secrets.Address(v.Traversal), Statement: r.secrets.Text(v.Statement)}
-		}
-		d.Snippet = &s
-	}
-	if d.Cause != nil && r.secrets.Holds(d.Cause.Error()) {
-		d.Cause = maskedError{r.secrets.Text(d.Cause.Error()), d.Cause}
-	}
-	return d
-}
-
-// isMisread reports whether an error comes of a file's encoding. The engine
-// takes a BOM before native syntax, and fails on one before JSON and on UTF-16.
-func isMisread(d diags.Diagnostic, encoding string) bool {
-	return encoding == "UTF-16" || encoding != "" && strings.HasSuffix(d.Range.Filename, ".json") && d.Range.Start.Byte < 4
-}
-
-// maskedError keeps a host's own error within reach of errors.Is, and its text out of sight.
-type maskedError struct {
-	text  string
-	cause error
-}
-
-func (e maskedError) Error() string    { return e.text }
-func (e maskedError) GoString() string { return e.text }
-func (e maskedError) Unwrap() error    { return e.cause }

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/backend"
 	"github.com/tfrun-sdk/tfrun/internal/environ"
 	"github.com/tfrun-sdk/tfrun/views"
@@ -30,6 +31,9 @@ type Host struct {
 	// Download permits fetching an engine when none is installed that would do.
 	Download *Download
 
+	// InitDefaults is for the init that a command runs when the folder needs one.
+	InitDefaults InitDefaults
+
 	// View receives the events. It may be nil.
 	View views.View
 	// ViewTimeout is how long one Render may keep Run from asking for approval or
@@ -54,6 +58,16 @@ type Host struct {
 	Broker ProviderSource
 	// Providers serves providers from the host's own process; package plugin has it.
 	Providers ProviderSource
+}
+
+// InitDefaults holds what every init of a folder is to be given. The CLI fills it
+// from TF_CLI_ARGS_init.
+type InitDefaults struct {
+	// BackendConfig comes before a command's own, when the backend is first set up.
+	BackendConfig arguments.BackendConfig
+	// PluginDirs is -plugin-dir, and ReadOnlyLockFile is -lockfile=readonly.
+	PluginDirs       []string
+	ReadOnlyLockFile bool
 }
 
 // Download says where engines are fetched from. Each is checked against its

@@ -80,7 +80,9 @@ func (r *run) concludePlan(ctx context.Context, out *outcome) {
 	if r.PlanFile != "" && !r.readPlan(context.WithoutCancel(ctx), false) {
 		return
 	}
-	r.result.Changed = r.result.Changed || out.exit.Code == 2
+	if out.exit.Known {
+		r.result.Changed = out.exit.Code == 2
+	}
 	if r.Out == "" {
 		return
 	}

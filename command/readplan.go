@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/tfrun-sdk/tfrun/internal/journal"
-	"github.com/tfrun-sdk/tfrun/internal/jsontree"
 	"github.com/tfrun-sdk/tfrun/plans"
 	"github.com/tfrun-sdk/tfrun/views"
 )
@@ -49,62 +48,6 @@ func jsonPart(stdout []byte) []byte {
 		}
 	}
 	return stdout
-}
-
-// maskPlan marks as sensitive whatever holds a secret. The engine loses its own
-// marks wherever a provider copies a value from one attribute to another.
-func (r *run) maskPlan(plan *plans.Plan) {
-	for _, c := range plan.Changes {
-		r.secrets.Add(retiredSecrets(c)...)
-	}
-	if r.secrets.Empty() {
-		return
-	}
-	for _, changes := range [][]plans.Change{plan.Changes, plan.Drift, plan.Outputs} {
-		for i := range changes {
-			c := &changes[i]
-			c.Before, c.After = c.Before.Conceal(r.secrets.Holds), c.After.Conceal(r.secrets.Holds)
-			c.Address, c.PreviousAddress, c.ImportID = r.secrets.Address(c.Address), r.secrets.Address(c.PreviousAddress), r.secrets.Text(c.ImportID)
-			for _, path := range c.ReplacePaths {
-				for j := range path {
-					path[j] = r.secrets.Text(path[j])
-				}
-			}
-		}
-	}
-}
-
-// retiredSecrets gives the sensitive values that a change does away with. They
-// were given to an earlier run, so this one knows them from nowhere else.
-func retiredSecrets(c plans.Change) (retired []string) {
-	const shortest = 8 // a short one is more likely a setting that was marked along with a secret
-	if !c.Before.IsSensitive() {
-		return nil
-	}
-	tree := func(v plans.Value) any {
-		text, _ := v.MarshalJSON()
-		parsed, _ := jsontree.Parse(text)
-		return parsed
-	}
-	before, _ := c.Before.Reveal()
-	after, _ := c.After.Reveal()
-	// A value is sensitive if the masked form has fewer of it than the real one.
-	hidden := map[string]int{}
-	for _, leaf := range jsontree.Leaves(tree(before)) {
-		hidden[leaf]++
-	}
-	for _, leaf := range jsontree.Leaves(tree(c.Before)) {
-		hidden[leaf]--
-	}
-	for _, leaf := range jsontree.Leaves(tree(after)) {
-		delete(hidden, leaf)
-	}
-	for leaf, count := range hidden {
-		if count > 0 && len(leaf) >= shortest {
-			retired = append(retired, leaf)
-		}
-	}
-	return retired
 }
 
 func diffFile(plan int) string { return fmt.Sprintf("diff-%d.txt", plan) }

@@ -27,10 +27,11 @@ type run struct {
 	env    environ.Env
 	memo
 
-	root          *config.Module
-	vars          *inputs.Variables
-	backendConfig inputs.BackendConfig
-	secrets       redact.Set
+	root    *config.Module
+	vars    *inputs.Variables
+	secrets redact.Set
+	// savedLocks says that the lock file is a saved plan's, which is put back after init.
+	savedLocks bool
 	// reinit runs init again, when the engine turns out to need that.
 	reinit func(context.Context) bool
 

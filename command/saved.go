@@ -94,6 +94,7 @@ func (r *run) checkSavedVariables(ctx context.Context, problems *diags.Diagnosti
 // useLockFile gives the folder the plan's lock file, which the engine insists on.
 // FromPlan has refused a folder whose own selects other versions.
 func (r *run) useLockFile(plan *planfile.File) error {
+	r.savedLocks = true
 	planned, _ := config.ParseLocks(plan.LockFile)
 	present, _ := config.ReadLocks(r.folder.Dir)
 	if maps.EqualFunc(planned, present, func(a, b config.Locked) bool {

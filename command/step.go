@@ -163,6 +163,7 @@ func (r *run) classify(problems diags.Diagnostics, f engine.Failure, code int, s
 		problems[i].Address = r.secrets.Address(d.Address)
 	}
 	f.Backend, f.Unknown = r.Backend.Type, &diags.UnknownError{ExitCode: code, Stderr: engine.Tail(r.secrets.Text(engine.StripColour(stderr)))}
+	f.Dir = r.folder.Dir
 	engine.Classify(problems, f)
 	return f.Unknown
 }

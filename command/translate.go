@@ -9,7 +9,6 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/lines"
-	"github.com/tfrun-sdk/tfrun/plans"
 	"github.com/tfrun-sdk/tfrun/views"
 )
 
@@ -150,16 +149,4 @@ func (r *run) holdOutputs(out *outcome, offset int64, e views.Outputs) {
 		e.Values, e.Raw = r.conceal(e.Values), nil
 		out.held = append(out.held, heldEvent{offset, views.Unmarshal(views.Marshal(e))})
 	}
-}
-
-// conceal marks as sensitive whatever in the outputs holds a secret.
-func (r *run) conceal(outputs plans.Outputs) plans.Outputs {
-	concealed := make(plans.Outputs, len(outputs))
-	for name, output := range outputs {
-		if !r.secrets.Empty() {
-			output.Value = output.Value.Conceal(r.secrets.Holds)
-		}
-		concealed[name] = output
-	}
-	return concealed
 }

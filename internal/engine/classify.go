@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/internal/config"
 	"github.com/tfrun-sdk/tfrun/internal/inputs"
+	"github.com/tfrun-sdk/tfrun/internal/textfile"
 )
 
 // The engine's errors have no codes, so these are their words. Each is held by a
@@ -69,8 +71,8 @@ type Failure struct {
 	Applying bool
 	// Resources holds the addresses whose operation or refresh did not complete.
 	Resources map[string]bool
-	// Backend is the backend's type.
-	Backend string
+	// Dir is the root module, and Backend the backend's type.
+	Dir, Backend string
 	Unknown *diags.UnknownError
 }
 
@@ -84,6 +86,7 @@ func Classify(problems diags.Diagnostics, f Failure) {
 		ofProvider := strings.Contains(d.Address, `provider["`)
 		switch {
 		case d.Severity == diags.SeverityWarning || d.Cause != nil:
+		case blameEncoding(d, f.Dir):
 		case matches(unsaved, *d): // the run adds the error that says where the state is kept
 		case matches(locked, *d):
 			d.Cause = parseLock(d.Summary+"\n"+d.Detail, f.Backend)
@@ -115,6 +118,28 @@ func Classify(problems diags.Diagnostics, f Failure) {
 			d.Cause = f.Unknown
 		}
 	}
+}
+
+// blameEncoding replaces an error that comes of a file's encoding. The engine takes
+// a BOM before native syntax, and fails on one before JSON and on UTF-16.
+func blameEncoding(d *diags.Diagnostic, dir string) bool {
+	if d.Range == nil {
+		return false
+	}
+	name := d.Range.Filename
+	encoding := textfile.Encoding(config.Resolve(dir, name))
+	if encoding != "UTF-16" && (encoding == "" || !strings.HasSuffix(name, ".json") || d.Range.Start.Byte > 3) {
+		return false
+	}
+	start := diags.Pos{Line: 1, Column: 1}
+	*d = diags.Diagnostic{
+		Severity: diags.SeverityError,
+		Summary:  "File is saved as " + encoding,
+		Detail:   "The engine reads " + name + " by itself, and cannot read this encoding. Save it as UTF-8 without a BOM.",
+		Range:    &diags.Range{Filename: name, Start: start, End: start},
+		Cause:    &diags.InvalidConfigError{},
+	}
+	return true
 }
 
 var (

@@ -177,6 +177,13 @@ func (p *Process) marked(name string) bool {
 
 // signalOnce interrupts the engine unless any host has done so under this name.
 func (p *Process) signalOnce(name string) {
+	// Once the engine has printed anything it is ready for the signal. Before that it
+	// would die of it, or miss it if the host was started with the signal ignored.
+	for deadline := time.Now().Add(forceWait); p.Running() && time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
+		if info, err := os.Stat(p.StreamPath()); err != nil || info.Size() > 0 {
+			break
+		}
+	}
 	if !p.Running() {
 		return
 	}

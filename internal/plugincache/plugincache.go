@@ -61,8 +61,8 @@ func (c *Cache) Install(ctx context.Context, hasLockFile bool) (shared bool, err
 	return alone || err != nil, usable(err)
 }
 
-// Installed ends the turn.
-func (c *Cache) Installed() {
+// Release ends the turn, or the use.
+func (c *Cache) Release() {
 	if c != nil {
 		_, _ = c.inUse.Unlock(), c.installing.Unlock()
 	}
@@ -76,6 +76,3 @@ func (c *Cache) Use(ctx context.Context) error {
 	_, err := c.inUse.TryRLockContext(ctx, retryDelay)
 	return usable(err)
 }
-
-// Release lets go of the cache.
-func (c *Cache) Release() { c.Installed() }

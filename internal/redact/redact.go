@@ -36,12 +36,12 @@ type Set struct {
 	wrapped *regexp.Regexp
 }
 
-// Add records secrets.
+// Add records secrets, but for those that every message has by chance.
 func (s *Set) Add(secrets ...string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, secret := range secrets {
-		if len(strings.TrimSpace(secret)) >= MinLength && !s.secrets[secret] {
+		if len(strings.TrimSpace(secret)) >= MinLength && !s.secrets[secret] && secret != "true" && secret != "false" && secret != "null" {
 			if s.secrets == nil {
 				s.secrets = map[string]bool{}
 			}

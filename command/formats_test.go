@@ -1,0 +1,95 @@
+package command_test
+
+import (
+	"context"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/tfrun-sdk/tfrun/arguments"
+	"github.com/tfrun-sdk/tfrun/command"
+	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/internal/journal"
+	"github.com/tfrun-sdk/tfrun/internal/streamtest"
+	"github.com/tfrun-sdk/tfrun/internal/testenv"
+	"github.com/tfrun-sdk/tfrun/views"
+)
+
+var recordJournals = flag.Bool("record-journals", false, "add the fixture of the current journal format")
+
+const halfFailing = `
+resource "terraform_data" "good" { input = 9007199254740993 }
+resource "terraform_data" "bad" {
+  input = terraform_data.good.id
+  provisioner "local-exec" { command = "exit 3" }
+}`
+
+// Each fixture has one run twice: "finished", and "orphaned" as its host left it
+// by dying just before the apply step's stream was read.
+func TestJournalsOfEveryFormat(t *testing.T) {
+	t.Parallel()
+	if *recordJournals {
+		recordFixture(t, filepath.Join("testdata", "journals", fmt.Sprint("v", journal.Format)))
+	}
+	for format := 1; format <= journal.Format; format++ {
+		var stream strings.Builder
+		host := command.Host{Dir: t.TempDir(), RunsDir: t.TempDir(), View: views.NewJSON(&stream)}
+		must(t, os.CopyFS(host.RunsDir, os.DirFS(filepath.Join("testdata", "journals", fmt.Sprint("v", format)))))
+		for _, id := range []string{"finished", "orphaned"} {
+			stream.Reset()
+			result, err := command.Attach{Host: host, ID: id}.Run(t.Context())
+			failed := wantError[*diags.ResourceFailedError](t, result, err, diags.KindResourceFailed)
+			_, err = streamtest.Check(stream.String())
+			must(t, err)
+			got := fmt.Sprintln(result.Operation, result.Workspace, result.Planned.Add, result.Plan.Changes[1].After.Get("input"),
+				len(result.Completed), result.Completed[0].Address, failed.Addresses, result.Diagnostics[0].Range, strings.Count(stream.String(), "\n"))
+			if diff := cmp.Diff("apply default 2 9007199254740993 1 terraform_data.good [terraform_data.bad] main.tf:5:30 13\n", got); diff != "" {
+				t.Errorf("format %d, %s: %s", format, id, diff)
+			}
+		}
+	}
+}
+
+func recordFixture(t *testing.T, fixture string) {
+	for _, id := range []string{"finished", "orphaned"} {
+		host := hostFor(t, testenv.OpenTofu, halfFailing)
+		live, kept := filepath.Join(host.Dir, ".terraform", "tfrun", "runs", id), filepath.Join(fixture, id)
+		if id == "orphaned" {
+			host.Providers = afterApply(func() { must(t, os.CopyFS(kept, os.DirFS(live))) })
+		}
+		_, _ = command.Apply{Host: host, Args: arguments.Apply{AutoApprove: true, RunID: id}}.Run(t.Context())
+		if id == "finished" {
+			must(t, os.CopyFS(kept, os.DirFS(live)))
+			continue
+		}
+		events := read(t, kept, "events.jsonl")
+		cut := strings.LastIndex(events, `"step":"apply"`)
+		testenv.Write(t, kept, "events.jsonl", events[:cut+strings.Index(events[cut:], "\n")+1])
+		must(t, os.Remove(filepath.Join(kept, "private", "step-2", "exit")))
+		must(t, os.Remove(filepath.Join(kept, "private", "plan-0.tfplan")))
+		var paths []string
+		for _, path := range []string{host.Dir, filepath.Dir(host.Engine)} {
+			quoted, _ := json.Marshal(path)
+			paths = append(paths, strings.Trim(string(quoted), `"`), "/absent")
+		}
+		testenv.Write(t, kept, "private/memo.json", strings.NewReplacer(paths...).Replace(read(t, kept, "private", "memo.json")))
+	}
+}
+
+// afterApply is called when the engine's apply step has ended.
+type afterApply func()
+
+func (f afterApply) Serve(_ context.Context, request command.ProviderRequest) (*command.ProviderSession, error) {
+	return &command.ProviderSession{Close: func(context.Context, command.ProviderOutcome) string {
+		if request.Step == "apply" {
+			f()
+		}
+		return ""
+	}}, nil
+}
