@@ -1,0 +1,9 @@
+// Package tfruntest is for a host's own tests.
+//
+// [Apply] applies a configuration in a temporary copy with a state of its own,
+// and destroys it when the test ends. [Deployment.AssertEmptyPlan] checks that a
+// second plan has nothing to do.
+//
+// [Replay] gives a recorded run to a view, with no engine. A recording is the
+// output of -json, or what [NewRecorder] wrote.
+package tfruntest
