@@ -72,12 +72,17 @@ func (req Request) download(ctx context.Context, name string, constraints func(s
 	if name == OpenTofu {
 		fetch = req.Download.openTofu
 	}
-	if err := fetch(ctx, parseConstraints(append(constraints(name), ">= "+oldestTerraform)), staging); err != nil {
+	wanted := append(constraints(name), ">= "+oldestTerraform)
+	if err := fetch(ctx, parseConstraints(wanted), staging); err != nil {
 		return "", err
 	}
 	e, err := probe(ctx, filepath.Join(staging, binaryName(name)), staging, req.Env)
 	if err != nil {
 		return "", err
+	}
+	// The index of releases is not signed, so it can pass one release off as another.
+	if e.Name != name || !e.Meets(wanted) {
+		return "", fmt.Errorf("the release holds %s, which is not what was asked for", e)
 	}
 	dir := filepath.Join(req.downloadDir(), name+"-"+e.Version)
 	// The rename fails when another process got there first, which is as good.
@@ -93,19 +98,23 @@ func (d *Download) terraform(ctx context.Context, wanted version.Constraints, di
 		Constraints:      wanted,
 		InstallDir:       dir,
 		Timeout:          downloadTimeout,
-		ApiBaseURL:       d.Mirror,
+		ApiBaseURL:       strings.TrimRight(d.Mirror, "/"),
 		ArmoredPublicKey: d.PublicKey,
 		HTTPClient:       &http.Client{},
 	}).Install(ctx)
+	// hc-install unpacks nothing from a bad archive, but loses that error and fails on the missing binary.
+	if missing, ok := errors.AsType[*fs.PathError](err); ok && missing.Op == "chmod" && errors.Is(err, fs.ErrNotExist) {
+		return errors.New("the archive is incomplete, or does not match its signed checksum")
+	}
 	return err
 }
 
 func (d *Download) openTofu(ctx context.Context, wanted version.Constraints, dir string) error {
 	var options []tofudl.ConfigOpt
-	if d.Mirror != "" {
+	if mirror := strings.TrimRight(d.Mirror, "/"); mirror != "" {
 		options = append(options,
-			tofudl.ConfigAPIURL(d.Mirror+"/api.json"),
-			tofudl.ConfigDownloadMirrorURLTemplate(d.Mirror+"/v{{ .Version }}/{{ .Artifact }}"))
+			tofudl.ConfigAPIURL(mirror+"/api.json"),
+			tofudl.ConfigDownloadMirrorURLTemplate(mirror+"/v{{ .Version }}/{{ .Artifact }}"))
 	}
 	if d.PublicKey != "" {
 		options = append(options, tofudl.ConfigGPGKey(d.PublicKey))

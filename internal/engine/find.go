@@ -24,7 +24,7 @@ type Request struct {
 	Env   environ.Env
 	// Prefer is the name to try first, where the folder does not say.
 	Prefer string
-	// Constraints gives the version constraints for an engine that nobody named.
+	// Constraints gives the version constraints for an engine that nobody named, and for a download.
 	Constraints func(name string) []string
 	// Download permits fetching an engine.
 	Download *Download
@@ -64,16 +64,23 @@ func Find(ctx context.Context, req Request) (*Engine, error) {
 		return req.open(ctx, named)
 	}
 
+	// A name alone takes whatever is on PATH, but tfrun chooses the version of a download.
+	ofDownload := req.Constraints
+	if exact != "" {
+		ofDownload = constraints
+	}
+
 	var passedOver []string
 	for _, name := range names {
-		for _, path := range slices.Concat(onPath(req.Env, name), req.downloaded(name)) {
+		installed := onPath(req.Env, name)
+		for i, path := range slices.Concat(installed, req.downloaded(name)) {
 			e, err := identify(ctx, path, req.Dir, req.Env)
 			switch {
 			case ctx.Err() != nil:
 				return nil, ctx.Err()
 			case err != nil:
 				passedOver = append(passedOver, fmt.Sprintf("%s (%s)", path, err))
-			case e.Meets(constraints(e.Name)):
+			case e.Meets(constraints(e.Name)) && (i < len(installed) || e.Meets(ofDownload(e.Name))):
 				return e, nil
 			default:
 				passedOver = append(passedOver, fmt.Sprintf("%s (%s)", path, e))
@@ -90,7 +97,7 @@ func Find(ctx context.Context, req Request) (*Engine, error) {
 	if req.Download == nil {
 		return nil, noEngine(detail + " Install one, or name one with -engine or TFRUN_ENGINE.")
 	}
-	path, err := req.download(ctx, names[0], constraints)
+	path, err := req.download(ctx, names[0], ofDownload)
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	} else if err != nil {
