@@ -18,9 +18,10 @@ import (
 
 // orEnginePrompt runs a command. If it stops at a question that only the engine
 // can put (a state migration, or a plan on a remote service) and prompts are on,
-// the engine gets the terminal in place of that error.
+// the engine gets the terminal in place of that error. It does not while a file or
+// a plugin takes the events, since those would record a failure whatever came next.
 func (inv *invocation) orEnginePrompt(ctx context.Context, flags []arguments.Flag, vars arguments.Vars, needsEngine func(error) bool, run func(command.Host) (*command.Result, error)) int {
-	if inv.options.NoInput {
+	if inv.options.NoInput || inv.options.JSONInto != "" || len(inv.options.Plugins) > 0 {
 		return exitCode(run(inv.Host))
 	}
 	host := inv.Host

@@ -47,14 +47,19 @@ func (c Apply) run(ctx context.Context, operation string) (*Result, error) {
 		case c.Args.PlanFile != "":
 			c.applySaved(ctx, r, s)
 		case !r.prepare(ctx, s) || !r.checkEarlierRuns(ctx, true):
-		case r.Backend.Remote() && c.Args.AutoApprove:
-			args := append([]string{"-json", "-input=false", "-auto-approve"}, engine.Args(c.Args.Flags(), "plan", "apply")...)
-			// The variables are a plan's, so every engine takes them.
-			r.concludeApply(ctx, r.step(ctx, "apply", append([]string{"apply"}, r.withVariables("plan", args...)[1:]...)))
+		case r.Backend.Type == "cloud" && c.Args.AutoApprove:
+			c.applyInOneStep(ctx, r)
 		default:
 			c.planAndApply(ctx, r)
 		}
 	})
+}
+
+func (c Apply) applyInOneStep(ctx context.Context, r *run) {
+	r.PlanFile = ""
+	args := append([]string{"-json", "-input=false", "-auto-approve"}, engine.Args(c.Args.Flags(), "plan", "apply")...)
+	// The variables are a plan's, so every engine takes them.
+	r.concludeApply(ctx, r.step(ctx, "apply", append([]string{"apply"}, r.withVariables("plan", args...)[1:]...)))
 }
 
 func (c Apply) applySaved(ctx context.Context, r *run, s setup) {
@@ -74,7 +79,11 @@ func (c Apply) applySaved(ctx context.Context, r *run, s setup) {
 func (c Apply) planAndApply(ctx context.Context, r *run) {
 	for deadline := time.Now().Add(c.Args.State.LockTimeout); ; {
 		planned := r.planStep(ctx, engine.Args(c.Args.Flags(), "plan"), true)
-		if engine.RefusesSavedPlans(planned.problems) {
+		// Only this refusal tells a workspace that runs remotely from one that just keeps its state there.
+		if refused := engine.RefusesSavedPlans(planned.problems); refused && c.Args.AutoApprove {
+			c.applyInOneStep(ctx, r)
+			return
+		} else if refused {
 			r.fail(errors.Join(ErrRemoteApproval, &diags.InvalidArgumentsError{}), "The plan cannot be approved here",
 				"This run happens on a remote service that saves no plans, so there is no exact plan to approve. Use -auto-approve, or approve it in the service.")
 			return
@@ -158,6 +167,7 @@ func (r *run) concludeApply(ctx context.Context, out *outcome) {
 		r.result.StateOut = r.StateOut
 		r.useStateFile(r.StateOut)
 	}
+	r.concludeRemoteApply(out)
 	r.keepUnsavedState(out)
 	if out.succeeded() {
 		r.readOutputs(context.WithoutCancel(ctx), out)

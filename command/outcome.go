@@ -26,7 +26,7 @@ type outcome struct {
 	spoke, interrupted, changedSomething bool
 	// concluded says that the engine printed its closing count.
 	concluded bool
-	// shortfall says that the count is less than the plan's.
+	// shortfall says that the count is less than the plan's, or that a remote apply has given none.
 	shortfall bool
 	// unfinished counts the operations on each address that began and did not end.
 	unfinished map[string]int
@@ -34,6 +34,9 @@ type outcome struct {
 	outputs    plans.Outputs
 	dump       []byte
 	streamPath string
+	// remote is nil unless a service ran the step. It holds the operations that
+	// its log began and did not end.
+	remote map[string]plans.Action
 }
 
 type heldEvent struct {

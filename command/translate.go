@@ -12,12 +12,8 @@ import (
 	"github.com/tfrun-sdk/tfrun/views"
 )
 
-var (
-	// initProgress picks out of init's output what is worth seeing in the middle of another command.
-	initProgress = regexp.MustCompile(`^(Initializing|Upgrading|Downloading|Copying|Successfully|- )`)
-	// closingCount is the last line of a remote service that speaks no JSON.
-	closingCount = regexp.MustCompile(`^(Apply|Destroy) complete! `)
-)
+// initProgress picks out of init's output what is worth seeing in the middle of another command.
+var initProgress = regexp.MustCompile(`^(Initializing|Upgrading|Downloading|Copying|Successfully|- )`)
 
 // translate turns one line of the engine's stdout into an event.
 func (r *run) translate(out *outcome, offset int64, line []byte) {
@@ -100,8 +96,8 @@ func (r *run) translateText(out *outcome, text string) views.Event {
 		if log.Type = "init_output"; r.result.Operation != "init" && !initProgress.MatchString(text) {
 			return nil
 		}
-	case r.Backend.Remote() && closingCount.MatchString(text):
-		out.concluded = true
+	case r.Backend.Remote():
+		r.readRemoteLog(out, log.Message)
 	}
 	return views.Unmarshal(views.Marshal(log))
 }
