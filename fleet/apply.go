@@ -9,6 +9,7 @@ import (
 
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/temporal"
 
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/command"
@@ -54,15 +55,19 @@ func (w *Worker) shielded(ctx context.Context, root Root, work func(context.Cont
 		out, err = work(workCtx, s)
 		out, err = s.close(workCtx, out, err)
 	}()
+	leave := func() (outcome, error) {
+		progress, _ := pulse.read()
+		return outcome{}, temporal.NewApplicationError(errWorkerLeft.Error(), "worker_left", progress)
+	}
 	for ended := ctx.Done(); ; ended = nil {
 		select {
 		case <-done:
 			return out, err
 		case <-activity.GetWorkerStopChannel(ctx):
-			return outcome{}, errWorkerLeft
+			return leave()
 		case <-ended:
 			if !cancelRequested(ctx) {
-				return outcome{}, errWorkerLeft
+				return leave()
 			}
 			interrupt()
 		}

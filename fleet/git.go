@@ -45,7 +45,17 @@ func (w *Worker) checkOut(ctx context.Context, root Root, env []string, into str
 	if commit, err = resolve(ctx, root, clone, git); err != nil {
 		return "", err
 	}
-	_, err = git("--work-tree="+into, "read-tree", "--reset", "-u", commit)
+	if _, err = git("--work-tree="+into, "read-tree", "--reset", "-u", commit); err != nil {
+		return "", err
+	}
+	// Git leaves a submodule as an empty folder. The engine would take that for a
+	// module with no resources, and plan to destroy those that it has.
+	folders, err := git("ls-tree", "-r", "-d", "-z", "--full-tree", commit)
+	for entry := range strings.SplitSeq(folders, "\x00") {
+		if mode, path, _ := strings.Cut(entry, "\t"); err == nil && strings.HasPrefix(mode, "160000 ") {
+			err = os.Remove(filepath.Join(into, filepath.FromSlash(path)))
+		}
+	}
 	return commit, err
 }
 

@@ -66,6 +66,8 @@ func (r *rootRun) attach(ctx workflow.Context, task applyTask, owner machine, er
 	for again := true; again; again = ctx.Err() != nil && !task.Cancel {
 		if silence, ok := errors.AsType[*temporal.TimeoutError](err); ok {
 			_ = silence.LastHeartbeatDetails(&loss.Progress) // there may have been none
+		} else {
+			detailsOf(err, &loss.Progress)
 		}
 		attachCtx := ctx
 		if task.Cancel = ctx.Err() != nil; task.Cancel {

@@ -120,7 +120,7 @@ func (r Root) stateKey() string {
 	}
 	repository := strings.TrimSuffix(strings.TrimSuffix(r.Git, "/"), ".git")
 	place := []string{repository, path.Clean(r.Dir), cmp.Or(r.Workspace, backend.DefaultWorkspace)}
-	return shortHash(append(place, slices.Sorted(slices.Values(r.BackendConfig))...)...)
+	return shortHash(append(place, r.BackendConfig...)...)
 }
 
 func shortHash(parts ...string) string {

@@ -67,7 +67,14 @@ func rollout(ctx workflow.Context, request Request) (Report, error) {
 		})
 	}
 
-	var report Report
+	report := newReport(roots, statuses)
+	if ctx.Err() != nil {
+		return report, temporal.NewCanceledError(report)
+	}
+	return report, nil
+}
+
+func newReport(roots []Root, statuses []Status) (report Report) {
 	for i, status := range statuses {
 		if !roots[i].ReadOnly {
 			// The report must fit a payload even when every root has failed.
@@ -75,10 +82,7 @@ func rollout(ctx workflow.Context, request Request) (Report, error) {
 			report.Roots = append(report.Roots, status)
 		}
 	}
-	if ctx.Err() != nil {
-		return report, temporal.NewCanceledError(report)
-	}
-	return report, nil
+	return report
 }
 
 func reasonToSkip(ctx workflow.Context, blocker string) string {
@@ -113,6 +117,7 @@ func runInTurn(ctx workflow.Context, j job) Status {
 	childCtx := workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
 		WorkflowID:          id,
 		WaitForCancellation: true,
+		Memo:                map[string]any{statusMemo: notStarted(j.Root, Planning, "")},
 		ParentClosePolicy:   enums.PARENT_CLOSE_POLICY_REQUEST_CANCEL,
 	})
 	const taken = "Another run of this state is open."
@@ -162,7 +167,7 @@ func (w *Worker) vacant(ctx context.Context, workflowID string) error {
 	return err
 }
 
-// detailsOf reads the result that a failed or cancelled workflow left in its error.
+// detailsOf reads what a failed or cancelled workflow or activity left in its error.
 func detailsOf(err error, into any) bool {
 	if failed, ok := errors.AsType[*temporal.ApplicationError](err); ok {
 		return failed.HasDetails() && failed.Details(into) == nil

@@ -1,0 +1,95 @@
+package main
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/tfrun-sdk/tfrun/fleet"
+	"github.com/tfrun-sdk/tfrun/internal/testenv"
+)
+
+const asBinary = "TFRUN_FLEET_TEST_MAIN"
+
+func TestMain(m *testing.M) {
+	if os.Getenv(asBinary) != "" {
+		main()
+	}
+	os.Exit(m.Run())
+}
+
+func TestRootsFromManifests(t *testing.T) {
+	top, _ := filepath.EvalSymlinks(t.TempDir())
+	t.Chdir(top)
+	testenv.Write(t, top, "app/"+manifestName, "\ufeff{\r\n"+`"version": 1, "vars": {"n": 12345678901234567890123},
+		"inputs": {"vpc": {"root": "../net/", "output": "id"}}}`+"\r\n")
+	testenv.Write(t, top, "net/"+manifestName, `{"version": 1, "depends_on": ["../base"], "workspace": "prod"}`)
+	testenv.Write(t, top, "base/main.tf", "")
+	want := []fleet.Root{
+		{Name: "app", Vars: map[string]json.RawMessage{"n": []byte("12345678901234567890123")}, Inputs: map[string]fleet.Input{"vpc": {Root: "net", Output: "id"}}},
+		{Name: "base"},
+		{Name: "net", Workspace: "prod", DependsOn: []string{"base"}, ReadOnly: true},
+	}
+	for _, from := range []source{{}, {git: "repository", ref: "main"}} {
+		for i, root := range want {
+			if want[i].Git, want[i].Ref, want[i].Dir = from.git, from.ref, root.Name; from.git == "" {
+				want[i].Dir = filepath.Join(top, root.Name)
+			}
+		}
+		if got, err := from.roots([]string{"./app", "base", filepath.Join(top, "app")}); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("got %+v, %v\nwant %+v", got, err, want)
+		}
+	}
+}
+
+func TestMistakesAreFoundBeforeConnecting(t *testing.T) {
+	top := t.TempDir()
+	t.Chdir(top)
+	for name, text := range map[string]string{
+		"good": `{"version": 1}`, "newer": `{"version": 2, "new": 1}`, "typo": `{"version": 1, "depends": []}`, "broken": `{"version": 1} x`,
+		"dangling": `{"version": 1, "depends_on": ["../absent"]}`, "loop": `{"version": 1, "depends_on": ["."]}`,
+	} {
+		testenv.Write(t, top, name+"/"+manifestName, text)
+	}
+	for args, want := range map[string]string{
+		"plan":                         `no subcommand "plan"`,
+		"apply":                        "name at least one",
+		"apply good -auto-aprove":      "not defined: -auto-aprove",
+		"apply absent":                 `"absent" is not a folder`,
+		"apply newer":                  `"version": 1`,
+		"apply typo":                   `unknown field "depends"`,
+		"apply broken":                 "invalid character 'x'",
+		"apply dangling":               "absent",
+		"drift loop":                   "loop -> loop",
+		"apply -git=repository good":   "its ref must be",
+		"apply -git=repository ..":     "outside the current folder",
+		"apply -concurrency=-1 good":   "negative",
+		"drift -stop good":             "takes no folder",
+		"drift -name=x good":           "-name needs",
+		"approve":                      "name the roots",
+		"cancel":                       "name the roots",
+		"worker good":                  "takes only flags",
+		"worker -concurrency=0":        "at least 1",
+		"status -json -diff":           "cannot go with -json",
+		"apply -json -auto-approve no": `{"error":"\"no\" is not a folder`,
+	} {
+		var out strings.Builder
+		// A mistake that slips through finds nothing at this address.
+		line := append(strings.Fields(args), "-address=unix:"+filepath.Join(top, "nothing"))
+		if status := run(t.Context(), line, &out, &out); status != 1 || !strings.Contains(out.String(), want) {
+			t.Errorf("%s: status %d, and no %q in:\n%s", args, status, want, &out)
+		}
+	}
+}
+
+func TestHelp(t *testing.T) {
+	for _, c := range subcommands {
+		var out strings.Builder
+		if status := run(t.Context(), []string{c.name, "-help"}, &out, &out); status != 0 || !strings.Contains(out.String(), "-address HOST:PORT") {
+			t.Errorf("%s: status %d:\n%s", c.name, status, &out)
+		}
+	}
+}
