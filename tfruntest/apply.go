@@ -41,7 +41,7 @@ type Deployment struct {
 // objects that the test did not make. The providers and their credentials are real.
 func Apply(t testing.TB, options Options) *Deployment {
 	t.Helper()
-	scratch, err := os.MkdirTemp("", "tfruntest-")
+	scratch, err := os.MkdirTemp("", "tfruntest-") //nolint:usetesting // it must outlast a destroy that fails
 	if err != nil {
 		t.Fatal(err)
 	}
