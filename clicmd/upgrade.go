@@ -24,7 +24,6 @@ type upgradeOptions struct {
 func (o *upgradeOptions) flags() []arguments.Flag {
 	return slices.Concat(o.args.Flags(), []arguments.Flag{
 		{Name: "format", Argument: "table|markdown", Value: flagvalue.String(&o.format), Help: "How to print the report. Markdown suits a pull request."},
-		{Name: "show-noise", Value: flagvalue.Bool(&o.style.ShowNoise), Help: "List the drift that is folded as noise."},
 		{Name: "show-diff", Value: flagvalue.Bool(&o.style.ShowDiff), Help: "Print each plan's diff under the table."},
 	}, viewFlags())
 }
@@ -40,7 +39,7 @@ func upgradeCommand() subcommand {
 		flags:  new(upgradeOptions).flags(),
 		report: true,
 		run: func(ctx context.Context, inv *invocation, args []string) int {
-			var o upgradeOptions
+			o := upgradeOptions{style: upgrade.Style{ShowNoise: inv.options.ShowNoise}}
 			root, problems := parseOperands(o.flags(), args, 1)
 			refuse := func(summary, detail string) { problems.Fail(&diags.InvalidArgumentsError{}, summary, detail) }
 			if !slices.Contains([]string{"", "table", "markdown"}, o.format) {

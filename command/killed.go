@@ -41,13 +41,13 @@ func (r *run) killedDiagnostic(ctx context.Context, out *outcome) diags.Diagnost
 		cause.InFlight = append(cause.InFlight, slices.Sorted(maps.Keys(out.unfinished))...)
 		describeLoss(&detail, cause)
 	}
-	if r.journal != nil {
+	if r.journal != nil && !r.Step.Unlocked {
 		fmt.Fprintf(&detail, "If the state is still locked, `tfrun recover -unlock %s` releases this run's lock.", r.journal.ID)
 	}
 	if tail := strings.TrimSpace(engine.Tail(out.stderr)); tail != "" {
 		detail.WriteString("\n\nIts last words:\n" + tail)
 	}
-	d.Detail = detail.String()
+	d.Detail = strings.TrimSpace(detail.String())
 	return d
 }
 

@@ -49,7 +49,8 @@ type stepMemo struct {
 	Number  int       `json:"number"`
 	Started time.Time `json:"started"`
 	// Working is when the engine first did something that needs the state's lock.
-	Working time.Time `json:"working,omitzero"`
+	Working  time.Time `json:"working,omitzero"`
+	Unlocked bool      `json:"unlocked,omitempty"`
 	// Hosted says that the host was serving providers to the engine.
 	Hosted bool `json:"hosted,omitempty"`
 	// Announced says that the plan step has shown the changes already.

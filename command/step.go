@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/tfrun-sdk/tfrun/diags"
@@ -65,7 +66,10 @@ func (r *run) startStep(ctx context.Context, name string, args []string) (out *o
 	if err != nil {
 		return notStarted(err)
 	}
-	r.Step = stepMemo{Name: name, Number: r.Step.Number + 1, Started: time.Now(), Announced: r.Step.Announced, Hosted: served.hosted()}
+	r.Step = stepMemo{
+		Name: name, Number: r.Step.Number + 1, Started: time.Now(),
+		Unlocked: slices.Contains(args, "-lock=false"), Hosted: served.hosted(), Announced: r.Step.Announced,
+	}
 	r.emit(views.StepStarted{Step: name})
 	var process *engine.Process
 	if err = r.saveMemo(); err == nil {

@@ -21,13 +21,12 @@ import (
 // set, and live progress; elsewhere it writes plain lines. Set its fields before
 // the run. It serves one run at a time.
 type Human struct {
-	// Options gives NoColor, CompactWarnings, Concise, SeparateWarnings and ConsolidateErrors.
+	// Options gives NoColor, CompactWarnings, ShowNoise, Concise, SeparateWarnings and ConsolidateErrors.
 	Options arguments.View
 	// Errors receives the errors. When it is nil they go with the rest.
 	Errors io.Writer
-	// Noise says which drift is folded into a count, and ShowNoise lists it all the same.
-	Noise     plans.Noise
-	ShowNoise bool
+	// Noise says which drift is folded into a count.
+	Noise plans.Noise
 
 	mu       sync.Mutex
 	out      io.Writer
@@ -94,7 +93,7 @@ func (h *Human) Render(ctx context.Context, event Event) error {
 	case PlanReady:
 		if !e.Saved {
 			h.println(plain, "\n"+h.colourDiff(diffText(ctx, e))+"\n")
-			if verdict, lines := verdictLines(e.Plan, h.Noise, h.ShowNoise); lines != nil {
+			if verdict, lines := verdictLines(e.Plan, h.Noise, h.Options.ShowNoise); lines != nil {
 				h.println(plain, "Verdict: "+string(verdict)+"\n  "+strings.Join(lines, "\n  ")+"\n")
 			}
 		}
