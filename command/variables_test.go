@@ -159,6 +159,17 @@ output "all" { value = join(" ", [var.a, var.b, var.c, var.d]) }`)
 	})
 }
 
+func TestBrokenFileIsNotBlamedOnItsVariables(t *testing.T) {
+	t.Parallel()
+	host := hostFor(t, testenv.Terraform, "variable \"a\" {}\nvariable \"b\" {}")
+	for text, cause := range map[string]string{"a = 1\rb = 2\r": "CR alone", "a\x00 \x00=\x00": "without a byte order mark", "a = [\nb = 2": "f.tfvars:"} {
+		testenv.Write(t, host.Dir, "f.tfvars", text)
+		if result, err := tryApply(t, host, arguments.File("f.tfvars")); len(result.Diagnostics) != 1 || !strings.Contains(err.Error(), cause) {
+			t.Errorf("%q: %v", text, err)
+		}
+	}
+}
+
 func TestDeepNestingIsRefused(t *testing.T) {
 	t.Parallel()
 	host := hostFor(t, testenv.Terraform, `variable "v" { type = any }`)

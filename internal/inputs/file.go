@@ -58,7 +58,12 @@ func readFile(dir, path, what string) (File, values, diags.Diagnostics) {
 	if bytes.IndexByte(text, 0) >= 0 {
 		problems.Fail(&diags.InvalidArgumentsError{}, "Cannot read the "+what,
 			fmt.Sprintf("%s has NUL bytes, so it is binary, or UTF-16 without a byte order mark. Save it as UTF-8.", path))
-		return File{}, nil, problems
+		return File{Origin: path}, nil, problems
+	}
+	if bytes.IndexByte(text, '\r') >= 0 && bytes.IndexByte(text, '\n') < 0 && !strings.EqualFold(filepath.Ext(path), ".json") {
+		problems.Fail(&diags.InvalidArgumentsError{}, "Cannot read the "+what,
+			fmt.Sprintf("The lines of %s end in CR alone. Save it with LF or CRLF line endings.", path))
+		return File{Origin: path}, nil, problems
 	}
 	f := File{Origin: path, text: text, isJSON: strings.EqualFold(filepath.Ext(path), ".json")}
 	if !f.isJSON && crlfHeredoc.Match(text) {

@@ -30,6 +30,8 @@ type Variables struct {
 	// Ambient names the variables that TF_VAR_ or an automatically loaded file sets.
 	Ambient map[string]bool
 
+	// unread says that a file could not be understood, so what it sets is unknown.
+	unread   bool
 	declared map[string]*config.Variable
 	secrets  *redact.Set
 }
@@ -56,7 +58,7 @@ func ReadVariables(root *config.Module, env environ.Env, given arguments.Vars, s
 	}
 	var problems diags.Diagnostics
 	for _, path := range autoFiles(root.Dir) {
-		_, found, more := readFile(root.Dir, path, "variable file")
+		_, found, more := v.readFile(root.Dir, path)
 		problems.Add(more...)
 		for name, value := range found {
 			if v.Ambient[name] = true; v.hidden(name) {
@@ -65,6 +67,12 @@ func ReadVariables(root *config.Module, env environ.Env, given arguments.Vars, s
 		}
 	}
 	return v, append(problems, v.Add(root.Dir, given)...)
+}
+
+func (v *Variables) readFile(dir, path string) (File, values, diags.Diagnostics) {
+	file, found, problems := readFile(dir, path, "variable file")
+	v.unread = v.unread || file.Origin != "" && problems.HasErrors()
+	return file, found, problems
 }
 
 // autoFiles lists the variable files that the engine loads by itself.
@@ -91,7 +99,7 @@ func (v *Variables) Add(dir string, given arguments.Vars) (problems diags.Diagno
 		if g.Name == "" {
 			v.AddJSON(direct)
 			clear(direct)
-			file, inFile, more := readFile(dir, g.Path, "variable file")
+			file, inFile, more := v.readFile(dir, g.Path)
 			v.Files, found = append(v.Files, file), inFile
 			problems.Add(more...)
 		} else {
@@ -171,10 +179,10 @@ func (v *Variables) parse(name, text string) (value []byte, problems diags.Diagn
 // Has reports whether any source sets the variable.
 func (v *Variables) Has(name string) bool { return v.Given[name] || v.Ambient[name] }
 
-// Missing lists the required variables that have no value, by name.
+// Missing lists the required variables that are known to have no value, by name.
 func (v *Variables) Missing() (missing []*config.Variable) {
 	for _, name := range slices.Sorted(maps.Keys(v.declared)) {
-		if v.declared[name].Required && !v.Has(name) {
+		if v.declared[name].Required && !v.Has(name) && !v.unread {
 			missing = append(missing, v.declared[name])
 		}
 	}
