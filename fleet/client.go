@@ -88,15 +88,15 @@ func (c Client) Result(ctx context.Context, run Run) (result Result, err error) 
 
 // Status tells where a run stands now. It needs no worker.
 func (c Client) Status(ctx context.Context, run Run) (Status, error) {
-	described, err := c.Temporal.DescribeWorkflowExecution(ctx, run.WorkflowID, run.RunID)
+	described, err := c.Temporal.DescribeWorkflow(ctx, run.WorkflowID, run.RunID)
 	if err != nil {
 		return Status{}, named(err)
 	}
-	if described.GetWorkflowExecutionInfo().GetType().GetName() != rootWorkflow {
+	if described.RawResponse.GetWorkflowExecutionInfo().GetType().GetName() != rootWorkflow {
 		return Status{}, ErrNoRun
 	}
-	status, err := c.statusOf(described.GetWorkflowExecutionInfo())
-	for _, pending := range described.GetPendingActivities() {
+	status, err := c.statusOf(described.RawResponse.GetWorkflowExecutionInfo())
+	for _, pending := range described.RawResponse.GetPendingActivities() {
 		if details := pending.GetHeartbeatDetails(); details != nil && err == nil {
 			err = c.converter().FromPayloads(details, &status.Progress)
 		}

@@ -404,9 +404,10 @@ func testWorkerStops(t *testing.T, r *rig) {
 	r.worker(t.TempDir()) // another machine must leave the apply alone
 	r.worker(workDir)
 	r.until(root, "the successor to attach", func(s Status) bool {
-		described, err := r.Temporal.DescribeWorkflowExecution(t.Context(), s.WorkflowID, "")
-		pending := described.GetPendingActivities()
-		return err == nil && len(pending) == 1 && pending[0].GetActivityType().GetName() == attachActivity && pending[0].GetHeartbeatDetails() != nil
+		described, err := r.Temporal.DescribeWorkflow(t.Context(), s.WorkflowID, "")
+		r.must(err)
+		pending := described.RawResponse.GetPendingActivities()
+		return len(pending) == 1 && pending[0].GetActivityType().GetName() == attachActivity && pending[0].GetHeartbeatDetails() != nil
 	})
 	release()
 	if got := r.expect(id, Applied)[0]; got.Machine != first.Machine() || got.Lost != nil || server.Lock() != nil {

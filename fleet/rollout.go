@@ -156,11 +156,11 @@ func runInTurn(ctx workflow.Context, j job) Status {
 
 // vacant fails while a workflow with the id is open.
 func (w *Worker) vacant(ctx context.Context, workflowID string) error {
-	described, err := w.client.DescribeWorkflowExecution(ctx, workflowID, "")
+	described, err := w.client.DescribeWorkflow(ctx, workflowID, "")
 	if errors.As(err, new(*serviceerror.NotFound)) {
 		return nil
 	}
-	if described.GetWorkflowExecutionInfo().GetStatus() == enums.WORKFLOW_EXECUTION_STATUS_RUNNING {
+	if err == nil && described.Status == enums.WORKFLOW_EXECUTION_STATUS_RUNNING {
 		return temporal.NewApplicationErrorWithOptions("another run of this state is open", string(diags.KindStateLocked),
 			temporal.ApplicationErrorOptions{Category: temporal.ApplicationErrorCategoryBenign})
 	}

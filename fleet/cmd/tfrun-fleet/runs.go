@@ -35,7 +35,7 @@ func (s *session) find(ctx context.Context, operands []string) (statuses []fleet
 		found := make([]fleet.Status, 1)
 		if !isRollout(id) {
 			found[0], err = s.client.Status(ctx, fleet.Run{WorkflowID: id})
-		} else if _, err = s.client.Temporal.DescribeWorkflowExecution(ctx, id, ""); err == nil {
+		} else if _, err = s.client.Temporal.DescribeWorkflow(ctx, id, ""); err == nil {
 			found, err = s.client.List(ctx, fleet.Filter{Rollout: id})
 		}
 		if err != nil {
