@@ -66,7 +66,7 @@ func TestPlanThatGoesStale(t *testing.T) {
 			apply(t, host, arguments.Text("v", "rival"))
 			return true, nil
 		}}.Run(t.Context())
-		wantError[*diags.StalePlanError](t, result, err, diags.KindStalePlan)
+		_ = wantError[*diags.StalePlanError](t, result, err, diags.KindStalePlan)
 
 		// Under AutoApprove it is made again, while the lock timeout lasts.
 		racing, raced := host, false

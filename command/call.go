@@ -53,7 +53,7 @@ func (r *run) succeed(out engine.Output, err error) ([]byte, error) {
 	if !problems.HasErrors() {
 		problems.Fail(nil, "The engine failed without saying why", fmt.Sprintf("Its exit status was %d.", out.Code))
 	}
-	r.classify(problems, engine.Failure{}, out.Code, string(out.Stderr))
+	_ = r.classify(problems, engine.Failure{}, out.Code, string(out.Stderr))
 	return nil, &diags.Error{Diagnostics: problems}
 }
 

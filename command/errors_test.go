@@ -62,7 +62,7 @@ resource "null_resource" "bad" {
 		}
 
 		attached, attachErr := command.Attach{Host: host}.Run(t.Context())
-		wantError[*diags.ResourceFailedError](t, attached, attachErr, diags.KindResourceFailed)
+		_ = wantError[*diags.ResourceFailedError](t, attached, attachErr, diags.KindResourceFailed)
 		first, _ := json.Marshal(result)
 		second, _ := json.Marshal(attached)
 		if diff := cmp.Diff(string(first), string(second)) + cmp.Diff(err.Error(), attachErr.Error()); diff != "" {
@@ -97,7 +97,7 @@ func TestBackendChanged(t *testing.T) {
 		apply(t, host)
 		testenv.Write(t, host.Dir, "backend.tf", server.Block())
 		result, err := tryApply(t, host)
-		if wantError[*diags.BackendChangedError](t, result, err, diags.KindBackendChanged); server.State() != nil {
+		if _ = wantError[*diags.BackendChangedError](t, result, err, diags.KindBackendChanged); server.State() != nil {
 			t.Fatal("the state was migrated unasked")
 		}
 		_, err = command.Init{Host: host, Args: arguments.Init{Backend: arguments.Backend{ForceCopy: true}}}.Run(t.Context())
@@ -106,7 +106,7 @@ func TestBackendChanged(t *testing.T) {
 		}
 		testenv.Write(t, host.Dir, "backend.tf", testenv.NewHTTPBackend(t).Block())
 		result, err = tryApply(t, host)
-		wantError[*diags.BackendChangedError](t, result, err, diags.KindBackendChanged)
+		_ = wantError[*diags.BackendChangedError](t, result, err, diags.KindBackendChanged)
 	})
 }
 

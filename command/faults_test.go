@@ -152,7 +152,7 @@ func TestEngineKilled(t *testing.T) {
 		machine, _ := os.Hostname()
 		server.SetLock(fmt.Appendf(nil, `{"ID":"later","Who":"someone@%s","Operation":"OperationTypeApply","Created":%q}`, machine, time.Now().Format(time.RFC3339Nano)))
 		refused, err := command.Unlock{Host: host}.Run(t.Context())
-		if wantError[*diags.StateLockedError](t, refused, err, diags.KindStateLocked); own == nil || server.Lock() == nil {
+		if _ = wantError[*diags.StateLockedError](t, refused, err, diags.KindStateLocked); own == nil || server.Lock() == nil {
 			t.Fatal("a lock was released that should not have been")
 		}
 		server.SetLock(own)
@@ -196,7 +196,7 @@ func TestStateNotSaved(t *testing.T) {
 			}
 			server.RefuseWrites.Store(false)
 			result, err = tryApply(t, host, password)
-			wantError[*diags.StateNotSavedError](t, result, err, diags.KindStateNotSaved)
+			_ = wantError[*diags.StateNotSavedError](t, result, err, diags.KindStateNotSaved)
 			if warned := plan(t, host, arguments.Plan{Vars: arguments.Vars{password}}).Diagnostics; len(warned) != 1 || !strings.Contains(warned[0].Detail, kept) {
 				t.Errorf("a plan does not mention the copy: %v", warned)
 			}

@@ -35,7 +35,9 @@ func (c Plan) Run(ctx context.Context) (*Result, error) {
 		}
 		r.Note = r.noteFor(args.State.Path)
 		flags := engine.Args(args.Flags(), "plan")
-		out := r.planStep(ctx, flags, true)
+		// On a cloud backend a saved plan is a run that waits in the workspace, where the
+		// engine would only speculate.
+		out := r.planStep(ctx, flags, args.Out != "" || r.Backend.Type != "cloud")
 		if engine.RefusesSavedPlans(out.problems) && args.Out == "" {
 			out = r.planStep(ctx, flags, false)
 		}

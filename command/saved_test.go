@@ -137,12 +137,12 @@ func TestRefusalsLeaveStateUntouched(t *testing.T) {
 			}
 		}
 		result, err := command.Destroy{Host: host, Args: arguments.Apply{PlanFile: "p"}}.Run(t.Context())
-		wantError[*diags.InvalidArgumentsError](t, result, err, diags.KindInvalidArguments)
+		_ = wantError[*diags.InvalidArgumentsError](t, result, err, diags.KindInvalidArguments)
 
 		lock := read(t, host.Dir, ".terraform.lock.hcl")
 		testenv.Write(t, host.Dir, ".terraform.lock.hcl", strings.Replace(lock, `"3.3.0"`, `"3.2.0"`, 1))
 		result, err = applySaved(t, host, arguments.Apply{PlanFile: "p"})
-		wantError[*diags.StalePlanError](t, result, err, diags.KindStalePlan)
+		_ = wantError[*diags.StalePlanError](t, result, err, diags.KindStalePlan)
 		must(t, os.Remove(filepath.Join(host.Dir, ".terraform.lock.hcl")))
 
 		if read(t, host.Dir, "terraform.tfstate") != before || exists(host.Dir, "terraform.tfstate.d") {

@@ -2,6 +2,7 @@ package command
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"path/filepath"
@@ -152,7 +153,7 @@ func (r *run) publish(ctx context.Context, out *outcome) bool {
 	}
 	if !ok && out.cancelled() {
 		for i, d := range out.problems {
-			if d.Cause == error(unknown) {
+			if errors.Is(d.Cause, unknown) {
 				out.problems[i].Cause = nil // such as "execution halted": the cancel itself
 			}
 		}

@@ -48,7 +48,7 @@ func (c Validate) validate(ctx context.Context, r *run) (document []byte) {
 		return nil
 	}
 	problems := validationOf(out).Diagnostics
-	if r.classify(problems, engine.Failure{}, out.Code, string(out.Stderr)); r.report(problems...) {
+	if _ = r.classify(problems, engine.Failure{}, out.Code, string(out.Stderr)); r.report(problems...) {
 		_, err := r.succeed(out, nil)
 		r.check(err)
 	}

@@ -177,7 +177,7 @@ func TestDeepNestingIsRefused(t *testing.T) {
 	testenv.Write(t, host.Dir, "deep.tfvars", "v = "+deep)
 	testenv.Write(t, host.Dir, "deep.tfvars.json", `{"v":`+deep)
 	result, err := tryApply(t, host, arguments.File("deep.tfvars"), arguments.File("deep.tfvars.json"), arguments.Text("v", deep))
-	wantError[*diags.InvalidArgumentsError](t, result, err, diags.KindInvalidArguments)
+	_ = wantError[*diags.InvalidArgumentsError](t, result, err, diags.KindInvalidArguments)
 	if got := strings.Count(err.Error(), "limit of 256"); got != 3 {
 		t.Errorf("%d refusals name the limit: %v", got, err)
 	}

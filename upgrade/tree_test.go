@@ -85,7 +85,7 @@ func TestVerdictsOnRealPlans(t *testing.T) {
 		// A plain plan's views tell the same.
 		var human, folded, markdown, stream strings.Builder
 		quiet, host := views.NewHuman(&folded), w.host(e, "drift")
-		quiet.Noise, quiet.ShowNoise = noise, true
+		quiet.Noise, quiet.Options.ShowNoise = noise, true
 		host.View = views.Multi(views.NewHuman(&human), quiet, views.NewMarkdown(&markdown), views.NewJSON(&stream))
 		_, err := command.Plan{Host: host}.Run(t.Context())
 		w.must(err)

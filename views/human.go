@@ -34,6 +34,9 @@ type Human struct {
 	live     *liveProgress // nil unless out is a terminal
 	problems diags.Diagnostics
 	outputs  plans.Outputs
+	// announced holds the plan's lines, to be printed if no PlanReady shows it better.
+	announced []string
+	planShown bool
 }
 
 // NewHuman returns a view for people that writes to w.
@@ -88,9 +91,13 @@ func (h *Human) Render(ctx context.Context, event Event) error {
 		h.println(plain, safetext.Terminal(e.Message))
 	case Unknown:
 		h.println(plain, safetext.Terminal(e.Message))
+	case PlannedChange:
+		h.announced = append(h.announced, e.Message)
 	case Progress:
+		h.flushAnnounced()
 		h.progress(e)
 	case PlanReady:
+		h.planShown = true
 		if !e.Saved {
 			h.println(plain, "\n"+h.colourDiff(diffText(ctx, e))+"\n")
 			if verdict, lines := verdictLines(e.Plan, h.Noise, h.Options.ShowNoise); lines != nil {
@@ -99,13 +106,17 @@ func (h *Human) Render(ctx context.Context, event Event) error {
 		}
 		h.flushProblems()
 	case ChangeSummary:
-		if e.Operation != "plan" {
+		if e.Operation == "plan" {
+			h.announced = append(h.announced, countText(e.Operation, e.Summary))
+		} else {
+			h.flushAnnounced()
 			h.flushProblems()
 			h.println(green, "\n"+countText(e.Operation, e.Summary))
 		}
 	case Outputs:
 		h.outputs = e.Values
 	case Finished:
+		h.flushAnnounced()
 		h.flushProblems()
 		h.finish(e.Result)
 	}
@@ -125,6 +136,16 @@ func (h *Human) println(s style, text string) {
 		text = h.painter(h.out)(s, text)
 	}
 	h.write(h.out, text+"\n")
+}
+
+// flushAnnounced lists the changes of a plan that was never read whole, as a remote one is not.
+func (h *Human) flushAnnounced() {
+	for _, line := range h.announced {
+		if !h.planShown {
+			h.println(plain, safetext.Line(line))
+		}
+	}
+	h.announced = nil
 }
 
 func (h *Human) progress(e Progress) {
@@ -168,5 +189,5 @@ func (h *Human) finish(r Result) {
 		h.println(green, "\nOutputs:\n")
 		h.write(h.out, outputsText(h.outputs))
 	}
-	h.outputs = nil
+	h.outputs, h.planShown = nil, false
 }

@@ -128,6 +128,19 @@ func TestHumanWarnings(t *testing.T) {
 	}
 }
 
+func TestHumanListsAPlanThatIsOnlyAnnounced(t *testing.T) {
+	var out strings.Builder
+	view := views.NewHuman(&out)
+	announced := []views.Event{
+		views.PlannedChange{Meta: views.Meta{Message: "a.b: Plan to delete"}},
+		views.ChangeSummary{Operation: "plan", Summary: plans.Summary{Remove: 1}},
+	}
+	play(t, view, append(announced, views.PlanReady{Plan: &plans.Plan{}, Saved: true}, views.Finished{})...)
+	if play(t, view, append(announced, views.Finished{})...); out.String() != "a.b: Plan to delete\nPlan: 0 to add, 0 to change, 1 to destroy.\n" {
+		t.Errorf("%q", &out)
+	}
+}
+
 func TestMultiOutlivesAPanic(t *testing.T) {
 	reached := false
 	err := views.Multi(views.Func(func(context.Context, views.Event) error { panic("oops") }), nil,

@@ -73,7 +73,7 @@ type Failure struct {
 	Resources map[string]bool
 	// Dir is the root module, and Backend the backend's type.
 	Dir, Backend string
-	Unknown *diags.UnknownError
+	Unknown      *diags.UnknownError
 }
 
 // Classify gives each error that has no cause a typed one.

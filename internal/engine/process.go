@@ -66,13 +66,16 @@ func (e *Engine) Start(dir string, c Call) (*Process, error) {
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return nil, err
 	}
-	stdout, errOut := os.OpenFile(p.path("stdout"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
-	defer stdout.Close()
-	stderr, errErr := os.OpenFile(p.path("stderr"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
-	defer stderr.Close()
-	if err := errors.Join(errOut, errErr); err != nil {
-		return nil, err
+	var files [2]*os.File
+	for i, name := range []string{"stdout", "stderr"} {
+		f, err := os.OpenFile(p.path(name), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+		if err != nil {
+			return nil, err
+		}
+		defer f.Close()
+		files[i] = f
 	}
+	stdout, stderr := files[0], files[1]
 	if err := errors.Join(holdWhileOpen(stdout), p.save("identity", p.id)); err != nil {
 		return nil, err
 	}

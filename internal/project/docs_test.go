@@ -48,8 +48,9 @@ func TestGoSnippetsCompile(t *testing.T) {
 }
 
 func TestLinksLeadSomewhere(t *testing.T) {
+	code := regexp.MustCompile("(?ms)^```.*?^```|`[^`\n]*`")
 	for _, page := range pages(t) {
-		for _, link := range regexp.MustCompile(`\]\(([^):#]+)(#[^)]*)?\)`).FindAllStringSubmatch(readFile(t, page), -1) {
+		for _, link := range regexp.MustCompile(`\]\(([^):#]+)(#[^)]*)?\)`).FindAllStringSubmatch(code.ReplaceAllString(readFile(t, page), ""), -1) {
 			if _, err := os.Stat(filepath.Join(testenv.Root(), filepath.Dir(page), link[1])); err != nil {
 				t.Errorf("%s: %v", page, err)
 			}
