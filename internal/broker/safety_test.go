@@ -353,7 +353,8 @@ func TestConcurrentRunsShareACache(t *testing.T) {
 				// The cache is too small for all of them, so they also evict each other's entries.
 				p.options.CacheDir, p.options.MaxCacheBytes = cache, 256<<10
 				if i >= 2 {
-					p.broker, p.options.MaxReady = shared, 1
+					// A ready provider outlives this subtest, so it must not write in its folder.
+					p.broker, p.options.MaxReady, p.env = shared, 1, append(p.env, testprovider.EnvCalls+"=")
 				}
 				for range 3 {
 					p.equal("changes", p.plan(true).changes(), []string{"test_thing.a [create] " + region})
