@@ -141,7 +141,8 @@ func faultRound(t *testing.T, e testenv.Engine, fault string, lines int, pause t
 	}
 	if whole := len(result.Completed) == 6 && result.Outputs["done"].Value.String() == "2"; (result.Status == views.Succeeded) != whole ||
 		result.Status == views.Failed || result.Errors.EngineKilled != nil || strings.Contains(fault, "stdout") && !whole ||
-		!strings.Contains(fault, "interrupt") && !whole && len(recorded) > 0 || strings.Count(stream, `"type":"apply_complete"`) != len(result.Completed) {
+		!strings.Contains(fault, "interrupt") && !whole && len(recorded) > 0 || whole && result.Verdict != "changes" ||
+		strings.Count(stream, `"type":"apply_complete"`) != len(result.Completed) {
 		t.Errorf("the result is not what happened. The state has %v:\n%s", recorded, stream)
 	}
 	if server.Lock() != nil {

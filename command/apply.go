@@ -88,7 +88,9 @@ func (c Apply) planAndApply(ctx context.Context, r *run) {
 				"This run happens on a remote service that saves no plans, so there is no exact plan to approve. Use -auto-approve, or approve it in the service.")
 			return
 		}
-		if !r.publish(ctx, planned) || !r.readPlan(ctx, false) {
+		// With nobody to ask, the apply need not wait for the plan to be read.
+		r.Unread = c.Args.AutoApprove && r.showIsLight()
+		if !r.publish(ctx, planned) || !r.Unread && !r.readPlan(ctx, false) {
 			return
 		}
 		// The engine may know of a kind of change that tfrun does not, which needs approval too.

@@ -27,6 +27,8 @@ type memo struct {
 
 	Step stepMemo `json:"step"`
 
+	// Unread says that the apply starts before its plan has been read and announced.
+	Unread bool `json:"unread,omitempty"`
 	// PlanFile is the private plan, and Out where the user wants it.
 	PlanFile         string        `json:"plan_file,omitempty"`
 	Out              string        `json:"out,omitempty"`

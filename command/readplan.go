@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tfrun-sdk/tfrun/internal/config"
 	"github.com/tfrun-sdk/tfrun/internal/journal"
 	"github.com/tfrun-sdk/tfrun/plans"
 	"github.com/tfrun-sdk/tfrun/views"
@@ -27,17 +28,40 @@ func (r *run) readPlan(ctx context.Context, saved bool) bool {
 	if saved && !r.learnVariables(document) {
 		return false
 	}
-	plan, err := plans.Parse(document)
-	if !r.check(err) {
-		return false
+	return r.check(r.announcePlan(document, saved))
+}
+
+// readPlanBeside is readPlan for an apply that has begun, which nothing that goes
+// wrong here may fail. Its stream waits in its file, so the events keep their order.
+func (r *run) readPlanBeside(ctx context.Context) {
+	document, err := r.succeed(r.ask(context.WithoutCancel(ctx), "show", r.PlanFile, r.withVariables("show", "-json", r.PlanFile)))
+	if err == nil {
+		err = r.announcePlan(jsonPart(document), false)
 	}
-	if plan.Header, err = plans.ReadHeader(r.PlanFile); !r.check(err) {
-		return false
+	if err != nil {
+		r.warn("The plan could not be read", fmt.Sprintf("It is being applied, but the result lacks its values. The cause: %s", err))
+	}
+}
+
+// showIsLight reports whether the engine can read the plan without starting a
+// provider, whose memory a running apply might need.
+func (r *run) showIsLight() bool {
+	locks, err := config.ReadLocks(r.folder.Dir)
+	return err == nil && len(locks) == 0 || r.host.Broker != nil && r.Step.Hosted && r.skipped == nil
+}
+
+func (r *run) announcePlan(document []byte, saved bool) error {
+	plan, err := plans.Parse(document)
+	if err != nil {
+		return err
+	}
+	if plan.Header, err = plans.ReadHeader(r.PlanFile); err != nil {
+		return err
 	}
 	r.maskPlan(plan)
 	meta := views.Meta{Type: "plan_ready", Level: "info", Message: "The plan is ready", Time: time.Now(), Module: "tfrun.ui"}
 	r.send(journal.Own, views.PlanReady{Meta: meta, Plan: plan, Saved: saved, LoadDiff: r.diffLoader()})
-	return true
+	return nil
 }
 
 // jsonPart drops the warnings that some engines print before a JSON document.

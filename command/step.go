@@ -71,7 +71,9 @@ func (r *run) startStep(ctx context.Context, name string, args []string) (out *o
 		Name: name, Number: r.Step.Number + 1, Started: time.Now(),
 		Unlocked: slices.Contains(args, "-lock=false"), Hosted: served.hosted(), Announced: r.Step.Announced,
 	}
-	r.emit(views.StepStarted{Step: name})
+	if !r.owesPlan() {
+		r.emit(views.StepStarted{Step: name})
+	}
 	var process *engine.Process
 	if err = r.saveMemo(); err == nil {
 		process, err = r.Engine.Start(r.stepDir(), r.call(served.env, args))
@@ -83,6 +85,9 @@ func (r *run) startStep(ctx context.Context, name string, args []string) (out *o
 	out = r.follow(ctx, process, nil)
 	return out, served.close(ctx, ProviderOutcome{Succeeded: out.succeeded(), Diagnostics: out.problems})
 }
+
+// owesPlan reports whether the step is an apply that has been started ahead of its plan's event.
+func (r *run) owesPlan() bool { return r.Unread && r.Step.Name == "apply" && !r.applying }
 
 // follow turns a process's stream into events until it ends, and passes a cancel
 // on. The recorded offsets are those whose events another host has sent already.
@@ -102,6 +107,11 @@ func (r *run) follow(ctx context.Context, process *engine.Process, recorded map[
 			process.Force(ended)
 		}
 	}()
+	if r.owesPlan() {
+		r.readPlanBeside(ctx)
+		r.emit(views.StepStarted{Step: r.Step.Name})
+		clear(recorded) // they were the plan step's
+	}
 	out := &outcome{step: r.Step.Name, recorded: recorded, unfinished: map[string]int{}, errored: map[string]bool{}, streamPath: process.StreamPath()}
 	out.exit = process.Follow(r.leave, func(offset int64, line []byte) { r.translate(out, offset, line) })
 	close(ended)
