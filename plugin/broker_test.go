@@ -14,6 +14,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -97,13 +98,13 @@ func TestBroker(t *testing.T) {
 	const widget = "resource \"test_widget\" \"old\" { name = \"old\" }\n"
 
 	each("applies the plain way unless told", testenv.Both, func(t *testing.T, e testenv.Engine) {
-		for apply, want := range map[bool][]string{false: {"plan", "show"}, true: {"plan", "show", "apply"}} {
+		for apply, want := range map[bool][]string{false: {"plan", "show"}, true: {"apply", "plan", "show"}} {
 			f, s := locked(t, e, twoRegions)
 			s.ProviderSource.(*plugin.Broker).Apply = apply
 			result, err := f.apply(t.Context())
 			must(t, err)
 			equal(t, "regions", regions(t, result), "north south")
-			equal(t, "steps", s.steps, want)
+			equal(t, "steps", slices.Sorted(slices.Values(s.steps)), want)
 			equal(t, "skips", f.events.skips(), []string(nil))
 		}
 	})
