@@ -143,7 +143,7 @@ func TestParityWithThePlainEngine(t *testing.T) {
 				case route == "human":
 					stdout, got = f.run(step...)
 					want := slices.DeleteFunc(countLine.FindAllString(stream, -1), func(line string) bool {
-						return status == 1 || strings.Contains(line, "0 to add, 0 to change, 0 to destroy")
+						return strings.Contains(line, "0 to add, 0 to change, 0 to destroy")
 					})
 					diff = cmp.Diff(strings.Join(want, "\n"), strings.Join(countLine.FindAllString(stdout, -1), "\n"))
 				case route == "turns" && i%2 == 0:
