@@ -4,7 +4,7 @@ go 1.26.0
 
 require (
 	github.com/gofrs/flock v0.13.2
-	github.com/tfrun-sdk/tfrun v0.0.0
+	github.com/tfrun-sdk/tfrun v0.0.0-20261225142411-8f876e746b1f
 	go.temporal.io/api v1.64.3
 	go.temporal.io/sdk v1.51.0
 	gocloud.dev v0.49.0
