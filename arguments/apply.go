@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/tfrun-sdk/tfrun/diags"
-	"github.com/tfrun-sdk/tfrun/internal/flagvalue"
+	"github.com/tfrun-sdk/tfrun/internal/sys/flagvalue"
 )
 
 // Apply holds the options of an apply or a destroy.
@@ -14,6 +14,7 @@ type Apply struct {
 	Vars      Vars
 	State     State
 	Backend   Backend
+	Noise     Noise
 	View      View
 
 	// AutoApprove applies whatever is planned.
@@ -24,6 +25,8 @@ type Apply struct {
 	// that run and returns its result, so a retry never applies twice. When it is
 	// empty the run gets a new id.
 	RunID string
+	// EngineFlags reach the engine unchanged.
+	EngineFlags EngineFlags
 }
 
 // ParseApply parses and validates the arguments that follow "apply".
@@ -50,12 +53,13 @@ func (a *Apply) Flags() []Flag {
 	return slices.Concat([]Flag{
 		{Name: "auto-approve", Value: flagvalue.Bool(&a.AutoApprove), Help: "Apply without asking."},
 		runIDFlag(&a.RunID),
-	}, a.Operation.Flags(), a.Vars.Flags(), a.State.Flags(), a.Backend.Flags(), a.View.Flags())
+	}, a.Operation.Flags(), a.Vars.Flags(), a.State.Flags(), a.Backend.Flags(), a.Noise.Flags(), a.View.Flags(), a.EngineFlags.Flags())
 }
 
 // Validate reports every mistake that can be seen without the configuration or the engine.
 func (a Apply) Validate() diags.Diagnostics {
-	problems := slices.Concat(a.Operation.validate(), a.Vars.validate(), a.State.validate(), a.Backend.validate(), validateRunID(a.RunID))
+	problems := slices.Concat(a.Operation.validate(), a.Vars.validate(), a.State.validate(), a.Backend.validate(), a.Noise.Validate(), validateRunID(a.RunID))
+	problems.Add(a.EngineFlags.validate(append(a.Flags(), new(Plan).Flags()...))...)
 	if a.PlanFile == "" {
 		return problems
 	}
@@ -77,7 +81,7 @@ func (a Apply) Validate() diags.Diagnostics {
 	return problems
 }
 
-// validatePrompt holds for command lines alone, since a host can approve by callback.
+// validatePrompt applies only to command lines, since a host can approve by callback.
 func (a Apply) validatePrompt() (problems diags.Diagnostics) {
 	if a.View.JSON && !a.AutoApprove && a.PlanFile == "" {
 		problems.Add(invalid("Nothing can approve the plan", "There is no prompt under -json. Add -auto-approve, or apply a saved plan."))

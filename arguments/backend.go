@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/tfrun-sdk/tfrun/diags"
-	"github.com/tfrun-sdk/tfrun/internal/flagvalue"
+	"github.com/tfrun-sdk/tfrun/internal/sys/flagvalue"
 )
 
 // Backend completes a partial backend block, and says what to do if the backend

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/tfrun-sdk/tfrun/internal/jsontree"
-	"github.com/tfrun-sdk/tfrun/internal/textfile"
+	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
+	"github.com/tfrun-sdk/tfrun/internal/sys/textfile"
 	"github.com/tfrun-sdk/tfrun/plans"
 	"github.com/tfrun-sdk/tfrun/state"
 )
@@ -19,7 +19,7 @@ import (
 var errNotUTF8 = errors.New("it has text that is not valid UTF-8; encode binary data as base64")
 
 // encode gives a Go value as JSON. encoding/json decides the shape; a second
-// pass mends or refuses what it would change silently.
+// pass corrects or refuses what it would change silently.
 func encode(value any) (text string, sensitive bool, err error) {
 	first, err := json.Marshal(value)
 	if err == nil {
@@ -29,18 +29,20 @@ func encode(value any) (text string, sensitive bool, err error) {
 		return "", false, err
 	}
 	tree, err := jsontree.Parse(first)
-	var m mender
-	tree = m.mend(reflect.ValueOf(value), tree)
-	return string(jsontree.Marshal(tree)), m.sensitive, errors.Join(err, m.err)
+	var c corrector
+	tree = c.correct(reflect.ValueOf(value), tree)
+	return string(jsontree.Marshal(tree)), c.sensitive, errors.Join(err, c.err)
 }
 
-type mender struct {
+// corrector restores what encoding/json loses of a value, and notes whether it is
+// sensitive or cannot be sent.
+type corrector struct {
 	sensitive bool
 	err       error
 }
 
-// mend walks a Go value beside its JSON, and returns the corrected JSON.
-func (m *mender) mend(v reflect.Value, node any) any {
+// correct walks a Go value beside its JSON, and returns the corrected JSON.
+func (c *corrector) correct(v reflect.Value, node any) any {
 	for v.Kind() == reflect.Pointer || v.Kind() == reflect.Interface {
 		v = v.Elem()
 	}
@@ -52,23 +54,23 @@ func (m *mender) mend(v reflect.Value, node any) any {
 		return json.Number(value.String())
 	case big.Float:
 		if value.IsInf() {
-			m.err = errors.New("it has an infinite number")
+			c.err = errors.New("it has an infinite number")
 		}
 		return json.Number(value.Text('f', -1))
 	case big.Rat:
 		digits, exact := value.FloatPrec()
 		if !exact {
-			m.err = errors.New("it has a fraction with no exact decimal form")
+			c.err = errors.New("it has a fraction with no exact decimal form")
 		}
 		return json.Number(value.FloatString(digits))
 	case plans.Value:
-		return m.reveal(value)
+		return c.reveal(value)
 	case state.Value:
-		m.sensitive = m.sensitive || value.IsSensitive()
+		c.sensitive = c.sensitive || value.IsSensitive()
 		text, _ := value.Reveal().MarshalJSON()
-		return m.reveal(plans.NewValue(text, false))
+		return c.reveal(plans.NewValue(text, false))
 	case plans.Output:
-		return m.reveal(value.Value)
+		return c.reveal(value.Value)
 	}
 	if pointer := reflect.PointerTo(v.Type()); pointer.Implements(reflect.TypeFor[json.Marshaler]()) ||
 		pointer.Implements(reflect.TypeFor[encoding.TextMarshaler]()) {
@@ -79,19 +81,19 @@ func (m *mender) mend(v reflect.Value, node any) any {
 	switch v.Kind() {
 	case reflect.String:
 		if !utf8.ValidString(v.String()) {
-			m.err = errNotUTF8
+			c.err = errNotUTF8
 		}
 	case reflect.Slice, reflect.Array:
 		for i := range list {
-			list[i] = m.mend(v.Index(i), list[i])
+			list[i] = c.correct(v.Index(i), list[i])
 		}
 	case reflect.Map:
 		for key, entry := range v.Seq2() {
-			m.mend(key, nil)
-			m.mendMember(object, keyText(key), entry)
+			c.correct(key, nil)
+			c.correctMember(object, keyText(key), entry)
 		}
 	case reflect.Struct:
-		m.mendStruct(v, object)
+		c.correctStruct(v, object)
 	}
 	return node
 }
@@ -107,13 +109,13 @@ func keyText(key reflect.Value) string {
 	return fmt.Sprintf("%d", key.Interface())
 }
 
-func (m *mender) mendMember(object map[string]any, name string, v reflect.Value) {
+func (c *corrector) correctMember(object map[string]any, name string, v reflect.Value) {
 	if member, ok := object[name]; ok {
-		object[name] = m.mend(v, member)
+		object[name] = c.correct(v, member)
 	}
 }
 
-func (m *mender) mendStruct(v reflect.Value, object map[string]any) {
+func (c *corrector) correctStruct(v reflect.Value, object map[string]any) {
 	// Of the fields that share a name, encoding/json writes the least deeply embedded.
 	written := map[string][]int{}
 	for _, field := range reflect.VisibleFields(v.Type()) {
@@ -126,17 +128,17 @@ func (m *mender) mendStruct(v reflect.Value, object map[string]any) {
 		}
 	}
 	if len(written) == 0 && v.NumField() > 0 {
-		m.err = fmt.Errorf("its type %s has no exported fields, so it would arrive empty", v.Type())
+		c.err = fmt.Errorf("its type %s has no exported fields, so it would arrive empty", v.Type())
 	}
 	for name, index := range written {
 		if field, err := v.FieldByIndexErr(index); err == nil {
-			m.mendMember(object, name, field)
+			c.correctMember(object, name, field)
 		}
 	}
 }
 
-func (m *mender) reveal(value plans.Value) (tree any) {
-	m.sensitive = m.sensitive || value.IsSensitive()
+func (c *corrector) reveal(value plans.Value) (tree any) {
+	c.sensitive = c.sensitive || value.IsSensitive()
 	revealed, err := value.Reveal()
 	if err == nil && !value.IsKnown() {
 		err = errors.New("it is not known until apply")
@@ -145,7 +147,7 @@ func (m *mender) reveal(value plans.Value) (tree any) {
 		err = revealed.Decode(&tree)
 	}
 	if err != nil {
-		m.err = err
+		c.err = err
 	}
 	return tree
 }

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/tfrun-sdk/tfrun/diags"
-	"github.com/tfrun-sdk/tfrun/internal/flagvalue"
-	"github.com/tfrun-sdk/tfrun/internal/suggest"
+	"github.com/tfrun-sdk/tfrun/internal/sys/flagvalue"
+	"github.com/tfrun-sdk/tfrun/internal/sys/suggest"
 )
 
 // Flag declares one flag, bound to a field of the struct whose Flags method
@@ -63,6 +63,16 @@ func (f Flag) takesText() bool {
 // the engine's: one dash or two, and the value after "=" or a space. Unlike the
 // flag package it reports every mistake, and never quotes a value.
 func Parse(flags []Flag, args []string) (operands []string, problems diags.Diagnostics) {
+	return parseReporting(flags, args, func(string) bool { return true })
+}
+
+// parseReporting is Parse that reports only the mistakes in flags whose names are wanted.
+func parseReporting(flags []Flag, args []string, wanted func(name string) bool) (operands []string, problems diags.Diagnostics) {
+	report := func(name string, mistake diags.Diagnostic) {
+		if wanted(name) {
+			problems.Add(mistake)
+		}
+	}
 	for len(args) > 0 {
 		arg := args[0]
 		args = args[1:]
@@ -77,7 +87,7 @@ func Parse(flags []Flag, args []string) (operands []string, problems diags.Diagn
 		i := slices.IndexFunc(flags, func(f Flag) bool { return f.Name == name })
 		switch {
 		case i < 0:
-			problems.Add(unknownFlag(name, flags))
+			report(name, unknownFlag(name, flags))
 			// What follows may be its value, which must not be taken for a plan file and quoted.
 			if !hasText && len(args) > 0 && !strings.HasPrefix(args[0], "-") {
 				args = args[1:]
@@ -87,13 +97,14 @@ func Parse(flags []Flag, args []string) (operands []string, problems diags.Diagn
 		case !flags[i].takesText():
 			text = "true"
 		case len(args) == 0:
-			problems.Add(invalid("Missing value for -"+name, "Write -%s=%s.", name, flags[i].Argument))
+			report(name, invalid("Missing value for -"+name, "Write -%s=%s.", name, flags[i].Argument))
 			continue
 		default:
-			text, args = args[0], args[1:]
+			text = args[0]
+			args = args[1:]
 		}
 		if err := flags[i].Value.Set(text); err != nil {
-			problems.Add(invalid("Invalid value for -"+name, "The -%s flag needs %s.", name, err))
+			report(name, invalid("Invalid value for -"+name, "The -%s flag needs %s.", name, err))
 		}
 	}
 	return operands, problems

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/tfrun-sdk/tfrun/diags"
-	"github.com/tfrun-sdk/tfrun/internal/flagvalue"
+	"github.com/tfrun-sdk/tfrun/internal/sys/flagvalue"
 )
 
 // Validate holds the options of a validation.
@@ -16,6 +16,8 @@ type Validate struct {
 	TestDirectory string
 	// Query also checks Terraform's query files.
 	Query bool
+	// EngineFlags reach the engine unchanged.
+	EngineFlags EngineFlags
 }
 
 // ParseValidate parses and validates the arguments that follow "validate".
@@ -32,11 +34,13 @@ func (v *Validate) Flags() []Flag {
 		{Name: "no-tests", Terraform: "1.6", OpenTofu: "1.6", Steps: steps, Value: flagvalue.Bool(&v.NoTests), Help: "Do not check the test files."},
 		{Name: "test-directory", Argument: "DIR", Terraform: "1.6", OpenTofu: "1.6", Steps: steps, Value: flagvalue.String(&v.TestDirectory), Help: "Where the test files are."},
 		{Name: "query", Terraform: "1.14", Steps: steps, Value: flagvalue.Bool(&v.Query), Help: "Check the query files too."},
-	}, v.Vars.Flags(), only(v.View.Flags(), "json", "no-color", "compact-warnings", "consolidate-warnings", "consolidate-errors"))
+	}, v.Vars.Flags(), v.View.documentFlags(), v.EngineFlags.Flags())
 }
 
 // Validate reports every mistake that can be seen without the configuration or the engine.
-func (v Validate) Validate() diags.Diagnostics { return v.Vars.validate() }
+func (v Validate) Validate() diags.Diagnostics {
+	return append(v.Vars.validate(), v.EngineFlags.validate(v.Flags())...)
+}
 
 // Output holds the options for reading outputs.
 type Output struct {
@@ -49,6 +53,8 @@ type Output struct {
 	Name string
 	// Raw prints a string without quotes. It needs Name.
 	Raw bool
+	// EngineFlags reach the engine unchanged.
+	EngineFlags EngineFlags
 }
 
 // ParseOutput parses and validates the arguments that follow "output".
@@ -62,12 +68,12 @@ func ParseOutput(args []string) (Output, diags.Diagnostics) {
 func (o *Output) Flags() []Flag {
 	return slices.Concat([]Flag{
 		{Name: "raw", Value: flagvalue.Bool(&o.Raw), Help: "Print the named output as bare text."},
-	}, o.Vars.Flags(), only(o.State.Flags(), "state"), only(o.View.Flags(), "json", "no-color", "show-sensitive"))
+	}, o.Vars.Flags(), only(o.State.Flags(), "state"), o.View.documentFlags("show-sensitive"), o.EngineFlags.Flags())
 }
 
 // Validate reports every mistake that can be seen without the configuration or the engine.
 func (o Output) Validate() diags.Diagnostics {
-	problems := o.Vars.validate()
+	problems := append(o.Vars.validate(), o.EngineFlags.validate(o.Flags())...)
 	if o.Raw && o.View.JSON {
 		problems.Add(invalid("Conflicting flags", "Choose one format: -raw or -json."))
 	}
@@ -85,6 +91,17 @@ type Show struct {
 	// Path is a saved plan or a state file, relative to the run's folder. When it
 	// is empty, the backend's state is shown.
 	Path string
+
+	// The rest are OpenTofu's, and each stands in place of Path.
+
+	// State shows the backend's state.
+	State bool
+	// Config shows the configuration, and Module the one module in that folder. Both need View.JSON.
+	Config bool
+	Module string
+
+	// EngineFlags reach the engine unchanged.
+	EngineFlags EngineFlags
 }
 
 // ParseShow parses and validates the arguments that follow "show".
@@ -96,8 +113,17 @@ func ParseShow(args []string) (Show, diags.Diagnostics) {
 
 // Flags declares the command's flags.
 func (s *Show) Flags() []Flag {
-	return slices.Concat(s.Vars.Flags(), only(s.View.Flags(), "json", "no-color", "show-sensitive"))
+	steps := []string{"show"}
+	setPath := flagvalue.Value{Parse: flagvalue.String(&s.Path).Parse}
+	return slices.Concat([]Flag{
+		{Name: "plan", Argument: "FILE", Value: setPath, Help: "Show this saved plan."},
+		{Name: "state", OpenTofu: "1.10", Steps: steps, Value: flagvalue.Bool(&s.State), Help: "Show the backend's state."},
+		{Name: "config", OpenTofu: "1.11", Steps: steps, Value: flagvalue.Bool(&s.Config), Help: "Show the configuration, with -json."},
+		{Name: "module", Argument: "DIR", OpenTofu: "1.11", Steps: steps, Value: flagvalue.String(&s.Module), Help: "Show one module's configuration, with -json."},
+	}, s.Vars.Flags(), s.View.documentFlags("show-sensitive"), s.EngineFlags.Flags())
 }
 
 // Validate reports every mistake that can be seen without the configuration or the engine.
-func (s Show) Validate() diags.Diagnostics { return s.Vars.validate() }
+func (s Show) Validate() diags.Diagnostics {
+	return append(s.Vars.validate(), s.EngineFlags.validate(s.Flags())...)
+}

@@ -4,7 +4,7 @@ import (
 	"regexp"
 
 	"github.com/tfrun-sdk/tfrun/diags"
-	"github.com/tfrun-sdk/tfrun/internal/flagvalue"
+	"github.com/tfrun-sdk/tfrun/internal/sys/flagvalue"
 	"github.com/tfrun-sdk/tfrun/state"
 )
 
@@ -13,6 +13,9 @@ type Operation struct {
 	Destroy     bool
 	RefreshOnly bool
 	NoRefresh   bool
+	// MinimalRefresh reads from the cloud only the objects that the plan would change,
+	// import or upgrade. Before Terraform 1.17, and on OpenTofu, it needs the broker.
+	MinimalRefresh bool
 	// Parallelism is the number of operations at once. Zero is the engine's default.
 	Parallelism int
 	// Targets and Replace hold addresses, such as `aws_instance.web["a"]`.
@@ -34,6 +37,7 @@ func (o *Operation) Flags() []Flag {
 		{Name: "destroy", Steps: toPlan, Value: flagvalue.Bool(&o.Destroy), Help: "Plan to destroy everything in the state."},
 		{Name: "refresh-only", Steps: toPlan, Value: flagvalue.Bool(&o.RefreshOnly), Help: "Only bring the state up to date with what exists."},
 		{Name: "refresh", Argument: "false", Steps: toPlan, Value: flagvalue.Not(&o.NoRefresh), Help: "Trust the state, without reading what exists."},
+		{Name: "minimal-refresh", Value: flagvalue.Bool(&o.MinimalRefresh), Help: "Read only the objects that would change. Drift in the others goes unseen."},
 		{Name: "parallelism", Argument: "N", Steps: []string{"plan", "apply"}, Value: flagvalue.Positive(&o.Parallelism), Help: "Run at most N operations at once."},
 		{Name: "target", Argument: "ADDRESS", Steps: toPlan, Value: flagvalue.List(&o.Targets), Help: "Plan only this, and what it depends on. Repeatable."},
 		{Name: "replace", Argument: "ADDRESS", Steps: toPlan, Value: flagvalue.List(&o.Replace), Help: "Replace this instance even if it is unchanged. Repeatable."},
@@ -47,13 +51,16 @@ func (o *Operation) Flags() []Flag {
 var actionAddress = regexp.MustCompile(`^(.*\.)??action\.([^.]+\..+)$`)
 
 func (o Operation) validate() (problems diags.Diagnostics) {
-	targeted, excluded := len(o.Targets)+len(o.TargetFiles) > 0, len(o.Excludes)+len(o.ExcludeFiles) > 0
+	targeted := len(o.Targets)+len(o.TargetFiles) > 0
+	excluded := len(o.Excludes)+len(o.ExcludeFiles) > 0
 	for _, rule := range []struct {
 		broken bool
 		why    string
 	}{
 		{o.Destroy && o.RefreshOnly, "A plan has one goal: choose -destroy or -refresh-only."},
 		{o.RefreshOnly && o.NoRefresh, "-refresh-only has nothing to do under -refresh=false."},
+		{o.MinimalRefresh && o.NoRefresh, "-minimal-refresh reads what would change, and -refresh=false reads nothing. Choose one."},
+		{o.MinimalRefresh && (o.RefreshOnly || len(o.Invoke) > 0), "-minimal-refresh reads what would change, and under -refresh-only or -invoke nothing does."},
 		{len(o.Replace) > 0 && o.Destroy, "-replace creates an object, which -destroy never does."},
 		{len(o.Replace) > 0 && o.RefreshOnly, "-replace changes an object, which -refresh-only never does."},
 		{targeted && excluded, "Choose what to plan with -target or with -exclude, not both."},

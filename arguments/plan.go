@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/tfrun-sdk/tfrun/diags"
-	"github.com/tfrun-sdk/tfrun/internal/flagvalue"
+	"github.com/tfrun-sdk/tfrun/internal/sys/flagvalue"
 )
 
 // Plan holds the options of a plan.
@@ -14,6 +14,7 @@ type Plan struct {
 	Vars      Vars
 	State     State
 	Backend   Backend
+	Noise     Noise
 	View      View
 
 	// Out is where to save the plan, relative to the run's folder.
@@ -24,6 +25,8 @@ type Plan struct {
 	DetailedExitCode bool
 	// RunID names the run; see [Apply.RunID].
 	RunID string
+	// EngineFlags reach the engine unchanged.
+	EngineFlags EngineFlags
 }
 
 // ParsePlan parses and validates the arguments that follow "plan".
@@ -40,12 +43,13 @@ func (p *Plan) Flags() []Flag {
 		{Name: "detailed-exitcode", Value: flagvalue.Bool(&p.DetailedExitCode), Help: "Exit with 2 when there are changes."},
 		{Name: "generate-config-out", Argument: "PATH", Terraform: "1.5", OpenTofu: "1.6", Steps: toPlan, Value: flagvalue.String(&p.GenerateConfigOut), Help: "Write configuration for imported resources to a new file."},
 		runIDFlag(&p.RunID),
-	}, p.Operation.Flags(), p.Vars.Flags(), p.State.Flags(), p.Backend.Flags(), p.View.Flags())
+	}, p.Operation.Flags(), p.Vars.Flags(), p.State.Flags(), p.Backend.Flags(), p.Noise.Flags(), p.View.Flags(), p.EngineFlags.Flags())
 }
 
 // Validate reports every mistake that can be seen without the configuration or the engine.
 func (p Plan) Validate() diags.Diagnostics {
-	problems := slices.Concat(p.Operation.validate(), p.Vars.validate(), p.State.validate(), p.Backend.validate(), validateRunID(p.RunID))
+	problems := slices.Concat(p.Operation.validate(), p.Vars.validate(), p.State.validate(), p.Backend.validate(), p.Noise.Validate(), validateRunID(p.RunID))
+	problems.Add(p.EngineFlags.validate(p.Flags())...)
 	if p.GenerateConfigOut != "" && (p.Operation.Destroy || p.Operation.RefreshOnly) {
 		problems.Add(invalid("Conflicting flags", "-generate-config-out serves imports, which -destroy and -refresh-only do not plan."))
 	}

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/tfrun-sdk/tfrun/diags"
-	"github.com/tfrun-sdk/tfrun/internal/flagvalue"
+	"github.com/tfrun-sdk/tfrun/internal/sys/flagvalue"
 )
 
 // State says how the state is locked and, for the local backend, where it is.

@@ -12,7 +12,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"github.com/tfrun-sdk/tfrun/diags"
-	"github.com/tfrun-sdk/tfrun/internal/flagvalue"
+	"github.com/tfrun-sdk/tfrun/internal/sys/flagvalue"
 )
 
 // Vars gives variables their values. A later entry wins over an earlier one, and
@@ -115,7 +115,10 @@ func (vs *Vars) Flags() []Flag {
 		*vs = append(*vs, Text(name, text))
 		return nil
 	}
-	addFile := func(path string) error { *vs = append(*vs, File(path)); return nil }
+	addFile := func(path string) error {
+		*vs = append(*vs, File(path))
+		return nil
+	}
 	return []Flag{
 		{Name: "var", Argument: "NAME=VALUE", Value: flagvalue.Value{Parse: addText}, Help: "Set a variable. Repeatable; the last -var or -var-file wins."},
 		{Name: "var-file", Argument: "FILE", Value: flagvalue.Value{Parse: addFile}, Help: "Set the variables in a file. Repeatable."},

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/tfrun-sdk/tfrun/diags"
-	"github.com/tfrun-sdk/tfrun/internal/flagvalue"
+	"github.com/tfrun-sdk/tfrun/internal/sys/flagvalue"
 )
 
 // View says how a run is shown. A command acts on ShowSensitive and
@@ -13,6 +13,8 @@ type View struct {
 	JSON bool
 	// JSONInto is a file that gets the JSON stream beside the human view.
 	JSONInto string
+	// MarkdownInto gets a comment for a pull request, and HTMLInto a report in one page.
+	MarkdownInto, HTMLInto string
 	// Plugins are programs that get the events too.
 	Plugins         []string
 	NoColor         bool
@@ -37,6 +39,8 @@ func (v *View) Flags() []Flag {
 	return []Flag{
 		{Name: "json", Value: flagvalue.Bool(&v.JSON), Help: "Print JSON for a program to read. Never prompts."},
 		{Name: "json-into", Argument: "FILE", Value: flagvalue.String(&v.JSONInto), Help: "Also write the JSON stream to a file."},
+		{Name: "markdown-into", Argument: "FILE", Value: flagvalue.String(&v.MarkdownInto), Help: "Also write a comment for a pull request to a file."},
+		{Name: "html-into", Argument: "FILE", Value: flagvalue.String(&v.HTMLInto), Help: "Also write a report in HTML to a file."},
 		{Name: "view", Argument: "PATH", Value: flagvalue.List(&v.Plugins), Help: "Also send the events to a view plugin. Repeatable."},
 		{Name: "no-color", Value: flagvalue.Bool(&v.NoColor), Help: "Print without colour."},
 		{Name: "compact-warnings", Value: flagvalue.Bool(&v.CompactWarnings), Help: "Give each warning one line."},
@@ -50,16 +54,20 @@ func (v *View) Flags() []Flag {
 	}
 }
 
+// documentFlags are those that the engines take on every subcommand, and the named ones.
+func (v *View) documentFlags(more ...string) []Flag {
+	return only(v.Flags(), append(more, "json", "no-color", "compact-warnings", "concise", "consolidate-warnings", "consolidate-errors", "deprecation")...)
+}
+
 // ParseView picks the view's flags out of any command line and passes over the
 // others, so that a view can exist before those are judged.
 func ParseView(args []string) (View, diags.Diagnostics) {
 	var v View
 	own := v.Flags()
 	// The other flags are declared so that their values are not taken for flags.
-	_, all := Parse(slices.Concat(own, new(Plan).Flags(), new(Apply).Flags(), new(Init).Flags()), args)
-	return v, slices.DeleteFunc(all, func(d diags.Diagnostic) bool {
-		return !slices.ContainsFunc(own, func(f Flag) bool {
-			return d.Summary == "Invalid value for -"+f.Name || d.Summary == "Missing value for -"+f.Name
-		})
+	all := slices.Concat(own, new(Plan).Flags(), new(Apply).Flags(), new(Init).Flags())
+	_, problems := parseReporting(all, args, func(name string) bool {
+		return slices.ContainsFunc(own, func(f Flag) bool { return f.Name == name })
 	})
+	return v, problems
 }

@@ -1,17 +1,12 @@
 package backend
 
 import (
-	"cmp"
-	"encoding/json"
-	"fmt"
-	"net/url"
-	"os"
-	"path/filepath"
-	"strings"
-
+	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/diags"
-	"github.com/tfrun-sdk/tfrun/internal/config"
-	"github.com/tfrun-sdk/tfrun/internal/environ"
+	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/project"
+	"github.com/tfrun-sdk/tfrun/internal/project/inputs"
+	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
 )
 
 // DefaultWorkspace is the workspace that a folder has until another is selected.
@@ -31,16 +26,12 @@ type Folder struct {
 	Unmanaged []string
 }
 
-// DataDir is where init keeps its work: TF_DATA_DIR, or .terraform.
-func (f Folder) DataDir() string {
-	return config.Resolve(f.Dir, cmp.Or(environ.Or(f.Env).Get("TF_DATA_DIR"), ".terraform"))
+func (f Folder) inside() project.Folder {
+	return project.Folder{Dir: f.Dir, Env: environ.Or(f.Env), Workspace: f.Workspace}
 }
 
-// chosenWorkspace is the workspace that was asked for, or "" when nobody chose one.
-func (f Folder) chosenWorkspace() string {
-	selected, _ := os.ReadFile(filepath.Join(f.DataDir(), "environment"))
-	return cmp.Or(f.Workspace, environ.Or(f.Env).Get("TF_WORKSPACE"), strings.TrimSpace(string(selected)))
-}
+// DataDir is where init keeps its work: TF_DATA_DIR, or .terraform.
+func (f Folder) DataDir() string { return f.inside().DataDir() }
 
 // Backend is where state lives, and what stands between the folder and a run.
 type Backend struct {
@@ -56,24 +47,40 @@ type Backend struct {
 }
 
 // Remote reports whether runs may happen on a remote service.
-func (b *Backend) Remote() bool { return b.Type == "remote" || b.Type == "cloud" }
+func (b *Backend) Remote() bool { return engine.RunsRemotely(b.Type) }
 
-func newBackend(f Folder, kind, workspace string, settings map[string]any) (*Backend, diags.Diagnostics) {
-	b := &Backend{Type: kind, Workspace: cmp.Or(workspace, DefaultWorkspace)}
-	if recorded, err := os.ReadFile(filepath.Join(f.DataDir(), "plugin_path")); err == nil {
-		_ = json.Unmarshal(recorded, &b.PluginDirs) // the engine reports a damaged record
+// FromConfig finds the backend from the folder's configuration. It refuses a
+// backend of another type than the folder was initialised with, unless args says
+// what to do about that. Whether changed settings matter is left to init.
+//
+// The Backend is never nil.
+func FromConfig(f Folder, args arguments.Backend) (*Backend, diags.Diagnostics) {
+	snapshot := project.Open(f.inside()).Snapshot(f.OpenTofu)
+	given, unreadable := inputs.ReadBackendConfig(f.Dir, args.Config)
+	b, problems := snapshot.BackendFromConfig(args, given)
+	b.InitReasons = append(b.InitReasons, snapshot.MissingDependencies(nil, f.Unmanaged)...)
+	return (*Backend)(&b), append(unreadable, problems...)
+}
+
+// FromPlan takes the backend, the workspace and the provider versions from the
+// saved plan at path, so that it applies in a fresh checkout. It refuses what is
+// no plan, a plan for a workspace other than one that was chosen, and a plan made
+// with other provider versions than the folder's lock file has. For a plan whose
+// header only the engine can read, it is [FromConfig].
+//
+// The Backend is never nil.
+func FromPlan(f Folder, path string) (*Backend, diags.Diagnostics) {
+	plan, err := inputs.ReadPlan(f.Dir, path)
+	if err != nil {
+		var problems diags.Diagnostics
+		problems.AddError(err)
+		return &Backend{}, problems
 	}
-	var problems diags.Diagnostics
-	if name := b.Workspace; name != url.PathEscape(name) || name == "." || name == ".." {
-		problems.Fail(&diags.InvalidArgumentsError{}, "Invalid workspace name",
-			fmt.Sprintf("%q cannot name a workspace: it must be usable in a URL path as it is.", name))
+	if !plan.Readable {
+		return FromConfig(f, arguments.Backend{})
 	}
-	if kind == "local" {
-		path, _ := settings["path"].(string)
-		if dir, _ := settings["workspace_dir"].(string); b.Workspace != DefaultWorkspace {
-			path = filepath.Join(cmp.Or(dir, "terraform.tfstate.d"), b.Workspace, "terraform.tfstate")
-		}
-		b.StatePath = config.Resolve(f.Dir, cmp.Or(path, "terraform.tfstate"))
-	}
-	return b, problems
+	snapshot := project.Open(f.inside()).Snapshot(f.OpenTofu)
+	b, problems := snapshot.BackendFromPlan(plan)
+	b.InitReasons = snapshot.MissingDependencies(plan, f.Unmanaged)
+	return (*Backend)(&b), append(snapshot.CheckWorkspace(plan), problems...)
 }

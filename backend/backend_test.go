@@ -8,7 +8,8 @@ import (
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/backend"
 	"github.com/tfrun-sdk/tfrun/diags"
-	"github.com/tfrun-sdk/tfrun/internal/testenv"
+	"github.com/tfrun-sdk/tfrun/internal/testkit/testenv"
+	"github.com/tfrun-sdk/tfrun/plans"
 )
 
 func ExampleFromConfig() {
@@ -59,5 +60,26 @@ func TestWorkspace(t *testing.T) {
 	}
 	if _, problems := backend.FromConfig(backend.Folder{Dir: dir, Workspace: "../up"}, arguments.Backend{}); diags.KindOf(problems.Err()) != diags.KindInvalidArguments {
 		t.Errorf("a path was taken for a workspace: %v", problems)
+	}
+}
+
+func TestFromPlan(t *testing.T) {
+	dir := testenv.Dir(t, `resource "null_resource" "a" {}`)
+	env := testenv.Env(t, "TF_WORKSPACE=prod")
+	testenv.Terraform.Run(t, dir, env, "init")
+	testenv.Terraform.Run(t, dir, env, "plan", "-destroy", "-out=p")
+	path := filepath.Join(dir, "p")
+	if header, err := plans.ReadHeader(path); err != nil || header.Workspace != "prod" || header.Mode != plans.Destroy {
+		t.Errorf("%+v, %v", header, err)
+	}
+
+	fresh := backend.Folder{Dir: t.TempDir(), Env: []string{}}
+	b, problems := backend.FromPlan(fresh, path)
+	if got := fmt.Sprint(b.Type, " ", b.Workspace, b.InitReasons, problems); got != "local prod[provider registry.terraform.io/hashicorp/null is not installed] []" {
+		t.Error(got)
+	}
+	fresh.Workspace = "test"
+	if _, problems := backend.FromPlan(fresh, path); diags.KindOf(problems.Err()) != diags.KindWrongWorkspace {
+		t.Errorf("in another workspace: %v", problems)
 	}
 }

@@ -3,11 +3,9 @@ package main
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/hashicorp/terraform-exec/tfexec"
@@ -35,11 +33,6 @@ func networkContenders(p *project) []contender {
 	}
 
 	turns := 0
-	newEnv := p.commandLine("tfrun CLI, environment changed", 3, func() []string {
-		turns++
-		return []string{fmt.Sprint("BENCH_TURN=", turns)}
-	})
-
 	override := filepath.Join(p.dir, "turn_override.tf")
 	newConfig := p.commandLine("tfrun CLI, provider configuration changed", 3, nil)
 	newConfig.before = func() error {
@@ -52,9 +45,9 @@ func networkContenders(p *project) []contender {
 	cold := p.commandLine("tfrun CLI, empty caches", 1.5, func() []string { return []string{"TFRUN_CACHE_DIR=" + emptyCache} })
 	cold.before = func() error { return os.RemoveAll(emptyCache) }
 
-	// One that is primed serves all that share its cache.
-	newEnv.prime, newConfig.prime, cold.prime = false, false, false
-	return []contender{p.terraformExec(true), p.plain(), host, p.commandLine("tfrun CLI, caches on disk", 15, nil), newEnv, newConfig, cold}
+	// These need no priming: they share a cache that is primed already, or start from none.
+	newConfig.prime, cold.prime = false, false
+	return []contender{p.terraformExec(true), p.plain(), host, p.commandLine("tfrun CLI, caches on disk", 15, nil), newConfig, cold}
 }
 
 func largeContenders(p *project) []contender {
@@ -84,17 +77,7 @@ func (p *project) terraformExec(show bool) contender {
 			if tf != nil {
 				return nil
 			}
-			if tf, err = tfexec.NewTerraform(p.dir, p.engine.Binary()); err != nil {
-				return err
-			}
-			env := map[string]string{}
-			for _, entry := range p.env {
-				name, value, _ := strings.Cut(entry, "=")
-				env[name] = value
-			}
-			if err = tf.SetEnv(env); err == nil {
-				_, _, err = tf.Version(context.Background(), false)
-			}
+			tf, err = newLibrary(p)
 			return err
 		},
 		run: func(ctx context.Context) (int, error) {
@@ -125,15 +108,7 @@ func (p *project) plain() contender {
 			_, err := p.exec(ctx, nil, p.engine.Binary(), "apply", "-input=false", planFile)
 			return 0, err
 		}
-		text, err := p.exec(ctx, nil, p.engine.Binary(), "show", "-json", planFile)
-		if err != nil {
-			return 0, err
-		}
-		var plan struct {
-			Changes []struct{} `json:"resource_changes"`
-		}
-		err = json.Unmarshal(text, &plan)
-		return len(plan.Changes), err
+		return p.plainProgram().show(ctx)
 	}}
 }
 

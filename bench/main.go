@@ -1,8 +1,8 @@
-// Command bench times "plan and obtain the typed result" with tfrun, with
+// Command bench times whole jobs, and single plans and applies, with tfrun, with
 // terraform-exec and with the plain engine, in turns within one run. It prints a
 // Markdown table. Run it from the repository, after installing the engines:
 //
-//	go run ./tools/test -install
+//	go run ./tools/test -install -servers
 //	go run ./bench
 package main
 
@@ -21,7 +21,7 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/tfrun-sdk/tfrun/internal/testenv"
+	"github.com/tfrun-sdk/tfrun/internal/testkit/testenv"
 )
 
 func main() {
@@ -61,7 +61,7 @@ func run(ctx context.Context, args []string, out, progress io.Writer) error {
 	if text, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("building tfrun: %w\n%s", err, text)
 	}
-	// The figures claim to hold no cloud latency, so a call to the cloud spoils them.
+	// Without the emulator the figures claim to hold no cloud latency, so a call spoils them.
 	var cloudCalls atomic.Int64
 	cloud := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		cloudCalls.Add(1)
@@ -83,6 +83,7 @@ func run(ctx context.Context, args []string, out, progress io.Writer) error {
 				turns *= w.repeat
 			}
 			results, err := measure(ctx, p, turns)
+			p.close()
 			if err != nil {
 				return fmt.Errorf("%s on %s: %w", w, e, err)
 			}

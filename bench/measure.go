@@ -1,10 +1,8 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"fmt"
-	"os"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -14,14 +12,18 @@ import (
 // contender is one way of running a workload.
 type contender struct {
 	name string
-	// target is the least acceptable ratio of terraform-exec's time to this one's, or zero.
+	// target is the least acceptable ratio of the first contender's time to this one's, or zero.
 	target float64
+	// limit is the longest acceptable time, or zero.
+	limit time.Duration
 	// inProcess says that this process is the host, so its memory counts.
 	inProcess bool
 	// resident says that it keeps processes between turns, so theirs does too.
 	resident bool
 	// prime asks for one turn, not timed, to fill its caches.
 	prime bool
+	// once gives it a turn in the first round alone, as it is slow and nothing is compared with it.
+	once bool
 	// before and after surround each turn, and are not timed. close follows the last.
 	before, after, close func() error
 	// run returns the number of resources that it planned. An apply's are counted in the state.
@@ -46,7 +48,8 @@ func measure(ctx context.Context, p *project, rounds int) ([]result, error) {
 	var results []result
 	for _, c := range p.contenders(p) {
 		defer func() { _ = call(c.close) }()
-		if results = append(results, result{contender: c}); c.prime {
+		results = append(results, result{contender: c})
+		if c.prime {
 			if _, _, err := turn(ctx, p, c, false); err != nil {
 				return nil, fmt.Errorf("%s: %w", c.name, err)
 			}
@@ -55,12 +58,16 @@ func measure(ctx context.Context, p *project, rounds int) ([]result, error) {
 	for round := range rounds {
 		for i := range results {
 			r := &results[(round+i)%len(results)]
+			if r.once && round > 0 {
+				continue
+			}
 			// Watching memory takes some time, so only one round pays for it.
 			took, peak, err := turn(ctx, p, r.contender, round == 0)
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", r.name, err)
 			}
-			r.times, r.peak = append(r.times, took), max(r.peak, peak)
+			r.times = append(r.times, took)
+			r.peak = max(r.peak, peak)
 		}
 	}
 	return results, nil
@@ -81,16 +88,16 @@ func turn(ctx context.Context, p *project, c contender, watch bool) (took time.D
 	}
 	began := time.Now()
 	n, err := c.run(ctx)
-	took, peak = time.Since(began), stopWatching()
+	took = time.Since(began)
+	peak = stopWatching()
 	if err != nil {
 		return 0, 0, err
 	}
 	if p.apply {
-		state, err := os.ReadFile(p.statePath())
+		n, err = p.countState()
 		if err != nil {
 			return 0, 0, err
 		}
-		n = bytes.Count(state, []byte(`"index_key"`))
 	}
 	if n != p.resources {
 		return 0, 0, fmt.Errorf("got %d resources, want %d", n, p.resources)

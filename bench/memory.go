@@ -55,7 +55,7 @@ func tree(pid int) []int {
 		text, _ := os.ReadFile(list)
 		for _, field := range strings.Fields(string(text)) {
 			// Between fork and exec, a child shows its parent's memory as its own.
-			if child, err := strconv.Atoi(field); err == nil && program(child) != program(pid) {
+			if child, err := strconv.Atoi(field); err == nil && commandLine(child) != commandLine(pid) {
 				pids = append(pids, tree(child)...)
 			}
 		}
@@ -63,9 +63,9 @@ func tree(pid int) []int {
 	return pids
 }
 
-func program(pid int) string {
-	path, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid))
-	return path
+func commandLine(pid int) string {
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+	return string(text)
 }
 
 func resident(pid int) int64 {

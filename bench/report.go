@@ -33,15 +33,20 @@ func printHeader(out io.Writer) {
 	fmt.Fprintln(out, "|---|---|---|--:|--:|--:|---|--:|")
 }
 
-// printRows compares each result with the first, which is terraform-exec's.
+// printRows compares each result with the first: the plain engine's for a job, and otherwise the other tool's.
 func printRows(out io.Writer, p *project, results []result) {
 	for _, r := range results {
 		ratio := results[0].median().Seconds() / r.median().Seconds()
 		target, peak := "", "-"
-		if r.target > 0 {
-			if target = fmt.Sprintf("%.3g met", r.target); ratio < r.target {
-				target = fmt.Sprintf("%.3g **missed**", r.target)
-			}
+		if ratio < r.target {
+			target = fmt.Sprintf("%.3g **missed**", r.target)
+		} else if r.target > 0 {
+			target = fmt.Sprintf("%.3g met", r.target)
+		}
+		if r.limit > 0 && r.median() > r.limit {
+			target = fmt.Sprintf("%s **missed**", r.limit)
+		} else if r.limit > 0 {
+			target = fmt.Sprintf("%s met", r.limit)
 		}
 		if r.peak > 0 {
 			peak = fmt.Sprint(r.peak >> 20)

@@ -23,10 +23,10 @@ func applyCommand() subcommand {
 				return inv.refuse(ctx, problems)
 			}
 			apply := command.Apply{Args: parsed}
-			if parsed.PlanFile == "" {
+			if parsed.PlanFile == "" && !parsed.AutoApprove {
 				apply.Approve = inv.approve
 			}
-			return inv.orEnginePrompt(ctx, parsed.Flags(), parsed.Vars, isRemoteApproval, func(host command.Host) (*command.Result, error) {
+			return orEnginePrompt(ctx, inv, parsed.Flags(), parsed.Vars, isRemoteApproval, func(host command.Host) (*command.Result, error) {
 				apply.Host = host
 				return apply.Run(ctx)
 			})
@@ -46,8 +46,13 @@ func destroyCommand() subcommand {
 				return inv.refuse(ctx, problems)
 			}
 			parsed.Operation.Destroy = false // the engine's destroy takes no such flag, and Destroy sets it again
-			return inv.orEnginePrompt(ctx, parsed.Flags(), parsed.Vars, isRemoteApproval, func(host command.Host) (*command.Result, error) {
-				return command.Destroy{Host: host, Args: parsed, Approve: inv.approve}.Run(ctx)
+			destroy := command.Destroy{Args: parsed}
+			if !parsed.AutoApprove {
+				destroy.Approve = inv.approve
+			}
+			return orEnginePrompt(ctx, inv, parsed.Flags(), parsed.Vars, isRemoteApproval, func(host command.Host) (*command.Result, error) {
+				destroy.Host = host
+				return destroy.Run(ctx)
 			})
 		},
 	}

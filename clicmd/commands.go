@@ -32,6 +32,7 @@ func (c Config) withDefaults() Config {
 	c.Name = cmp.Or(c.Name, "tfrun")
 	c.Stdin = cmp.Or[io.Reader](c.Stdin, os.Stdin)
 	c.Stdout, c.Stderr = cmp.Or[io.Writer](c.Stdout, os.Stdout), cmp.Or[io.Writer](c.Stderr, os.Stderr)
+	c.Host.EngineLog = cmp.Or(c.Host.EngineLog, c.Stderr)
 	return c
 }
 
@@ -43,12 +44,13 @@ func Commands(config Config) map[string]cli.CommandFactory {
 		planCommand(),
 		applyCommand(),
 		destroyCommand(),
+		allPlanCommand(), allApplyCommand(), allDestroyCommand(), allListCommand(),
 		initCommand(),
 		validateCommand(),
 		outputCommand(),
 		showCommand(),
 		gatherCommand(),
-		movesCommand(),
+		movesCommand(), splitCommand(),
 		upgradeCommand(),
 		runsCommand(),
 		attachCommand(),
@@ -58,7 +60,20 @@ func Commands(config Config) map[string]cli.CommandFactory {
 		s.config = config.withDefaults()
 		factories[s.name] = func() (cli.Command, error) { return s, nil }
 	}
+	factories["all"] = func() (cli.Command, error) {
+		return group{"Plan, apply, destroy or list all the roots of a repository", config.withDefaults().Name + " all"}, nil
+	}
 	return factories
+}
+
+// group is a cli.Command that only has subcommands.
+type group struct{ synopsis, name string }
+
+func (g group) Synopsis() string { return g.synopsis }
+func (g group) Run([]string) int { return cli.RunResultHelp }
+
+func (g group) Help() string {
+	return fmt.Sprintf("Usage: %s SUBCOMMAND [flags] [DIR...]\n\n%s.", g.name, g.synopsis)
 }
 
 // subcommand is a cli.Command.
@@ -135,10 +150,14 @@ func (s subcommand) Run(args []string) int {
 	defer inv.close()
 	ctx := inv.handleSignals()
 	args, problems := withEnvironmentArgs(inv.env(), s, args)
-	problems.Add(inv.readInitDefaults()...)
+	if s.ofEngine {
+		args = markEngineFlags(ctx, inv, s.name, s.flags, args)
+	}
+	problems.Add(inv.readInitDefaults(ctx)...)
 	view, _ := arguments.ParseView(args) // openView reports the mistakes
 	inv.document = s.document || s.report && !view.JSON
-	if problems.Add(inv.openView(args)...); problems.HasErrors() {
+	problems.Add(inv.openView(args)...)
+	if problems.HasErrors() {
 		return inv.refuse(ctx, problems)
 	}
 	return s.run(ctx, inv, args)

@@ -8,9 +8,9 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/command"
 	"github.com/tfrun-sdk/tfrun/diags"
-	"github.com/tfrun-sdk/tfrun/internal/mirrortest"
-	"github.com/tfrun-sdk/tfrun/internal/streamtest"
-	"github.com/tfrun-sdk/tfrun/internal/testenv"
+	"github.com/tfrun-sdk/tfrun/internal/testkit/mirrortest"
+	"github.com/tfrun-sdk/tfrun/internal/testkit/streamtest"
+	"github.com/tfrun-sdk/tfrun/internal/testkit/testenv"
 	"github.com/tfrun-sdk/tfrun/views"
 )
 

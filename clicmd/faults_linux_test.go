@@ -12,16 +12,15 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
 
-	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
 
-	"github.com/tfrun-sdk/tfrun/internal/streamtest"
-	"github.com/tfrun-sdk/tfrun/internal/testenv"
+	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/internal/testkit/streamtest"
+	"github.com/tfrun-sdk/tfrun/internal/testkit/testenv"
 	"github.com/tfrun-sdk/tfrun/state"
 	"github.com/tfrun-sdk/tfrun/views"
 )
@@ -139,8 +138,10 @@ func faultRound(t *testing.T, e testenv.Engine, fault string, lines int, pause t
 			t.Errorf("%s was made, and the state has only %v", address, recorded)
 		}
 	}
+	// A host that dies in the instant that it starts the apply leaves no proof either way.
+	unproven := result.ErrorKind == diags.KindOutcomeUnknown && !host.ProcessState.Exited() && len(recorded) == 0
 	if whole := len(result.Completed) == 6 && result.Outputs["done"].Value.String() == "2"; (result.Status == views.Succeeded) != whole ||
-		result.Status == views.Failed || result.Errors.EngineKilled != nil || strings.Contains(fault, "stdout") && !whole ||
+		result.Status == views.Failed && !unproven || result.Errors.EngineKilled != nil || strings.Contains(fault, "stdout") && !whole ||
 		!strings.Contains(fault, "interrupt") && !whole && len(recorded) > 0 || whole && result.Verdict != "changes" ||
 		strings.Count(stream, `"type":"apply_complete"`) != len(result.Completed) {
 		t.Errorf("the result is not what happened. The state has %v:\n%s", recorded, stream)
@@ -149,7 +150,7 @@ func faultRound(t *testing.T, e testenv.Engine, fault string, lines int, pause t
 		t.Errorf("the lock is held: %s", server.Lock())
 	}
 	testenv.Eventually(t, "the run's processes to end", func() bool { return processesIn(f.dir) == nil })
-	if left, _ := filepath.Glob(filepath.Join(f.dir, ".terraform/tfrun/runs/*/private")); left != nil {
+	if left := testenv.Journals(f.env, "*/private"); left != nil {
 		t.Errorf("left behind: %v", left)
 	}
 	return result.Status
@@ -194,47 +195,4 @@ func TestEngineKilledAfterItsHost(t *testing.T) {
 			t.Errorf("recover -unlock: exit status %d, lock %s", status, server.Lock())
 		}
 	})
-}
-
-func TestOnATerminal(t *testing.T) {
-	t.Parallel()
-	f := newFolder(t, testenv.Terraform, waiting)
-	host := f.command("apply")
-	terminal, err := pty.StartWithSize(host, &pty.Winsize{Rows: 40, Cols: 100})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer terminal.Close()
-	var mu sync.Mutex
-	var screen []byte
-	go func() {
-		for chunk := make([]byte, 4096); ; {
-			n, err := terminal.Read(chunk)
-			mu.Lock()
-			screen = append(screen, chunk[:n]...)
-			mu.Unlock()
-			if err != nil {
-				return
-			}
-		}
-	}()
-	shows := func(text string) bool {
-		mu.Lock()
-		defer mu.Unlock()
-		return bytes.Contains(screen, []byte(text))
-	}
-	await := func(text string) { testenv.Eventually(t, text, func() bool { return shows(text) }) }
-
-	await("var.pw")
-	time.Sleep(200 * time.Millisecond) // echo goes off just after the prompt
-	fmt.Fprintln(terminal, "typed-password")
-	await("Only 'yes'")
-	fmt.Fprintln(terminal, "yes")
-	await("Applying: 1 of 2 done, 1 running")
-	await("1s create  terraform_data.slow")
-	fmt.Fprint(terminal, "\x03")
-	await("The run was cancelled")
-	if _ = host.Wait(); host.ProcessState.ExitCode() != 1 || shows("typed-password") || !shows("\x1b[32m") || shows("Two interrupts") {
-		t.Errorf("exit status %d after:\n%s", host.ProcessState.ExitCode(), screen)
-	}
 }

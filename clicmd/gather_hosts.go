@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -12,33 +13,35 @@ import (
 
 type gatheredHost struct {
 	Address state.Address `json:"address"`
-	Value   struct {
-		Platform string   `json:"platform"`
-		Public   []string `json:"public"`
-		Private  []string `json:"private"`
-		Tainted  bool     `json:"tainted"`
-		Notes    []string `json:"notes"`
-	} `json:"value"`
+	Value   hostDetails   `json:"value"`
+}
+
+type hostDetails struct {
+	Platform string   `json:"platform"`
+	Public   []string `json:"public"`
+	Private  []string `json:"private"`
+	Tainted  bool     `json:"tainted"`
+	Notes    []string `json:"notes"`
 }
 
 type gatheredHosts []gatheredHost
 
 func (o *gatherOptions) gatherHosts(s *state.State) (gatheredHosts, error) {
 	hosts, err := s.Hosts(state.HostQuery{Patterns: o.queries})
+	hosts = slices.DeleteFunc(hosts, func(h state.Host) bool { return !o.picks(s.Instance(h.Address)) })
 	found := make(gatheredHosts, len(hosts))
 	for i, h := range hosts {
 		texts := func(ips []netip.Addr) []string {
 			list := make([]string, len(ips))
 			for j, ip := range ips {
-				if list[j] = ip.String(); h.Sensitive && !o.showSensitive {
+				list[j] = ip.String()
+				if h.Sensitive && !o.showSensitive {
 					list[j] = state.Masked
 				}
 			}
 			return list
 		}
-		found[i].Address = h.Address
-		v := &found[i].Value
-		v.Platform, v.Public, v.Private, v.Tainted, v.Notes = h.Platform, texts(h.Public), texts(h.Private), h.Tainted, append([]string{}, h.Notes...)
+		found[i] = gatheredHost{h.Address, hostDetails{h.Platform, texts(h.Public), texts(h.Private), h.Tainted, append([]string{}, h.Notes...)}}
 	}
 	return found, err
 }
@@ -60,4 +63,22 @@ func (found gatheredHosts) text() string {
 	}
 	_ = table.Flush() // A strings.Builder takes everything.
 	return b.String()
+}
+
+func (found gatheredHosts) count() int { return len(found) }
+
+func (found gatheredHosts) rawText() (text string, leftOut []string, err error) {
+	var b strings.Builder
+	for _, h := range found {
+		ips := slices.Concat(h.Value.Public, h.Value.Private)
+		switch {
+		case len(ips) == 0:
+			leftOut = append(leftOut, h.Address.String())
+		case ips[0] == state.Masked:
+			return "", nil, errSensitive(h.Address.String())
+		default:
+			fmt.Fprintln(&b, ips[0])
+		}
+	}
+	return b.String(), leftOut, nil
 }

@@ -24,7 +24,7 @@ func initCommand() subcommand {
 			needsConfirming := func(err error) bool {
 				return parsed.Backend.MigrateState && diags.KindOf(err) == diags.KindBackendChanged
 			}
-			return inv.orEnginePrompt(ctx, parsed.Flags(), parsed.Vars, needsConfirming, func(host command.Host) (*command.Result, error) {
+			return orEnginePrompt(ctx, inv, parsed.Flags(), parsed.Vars, needsConfirming, func(host command.Host) (*command.Result, error) {
 				return command.Init{Host: host, Args: parsed}.Run(ctx)
 			})
 		},

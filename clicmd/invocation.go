@@ -16,9 +16,9 @@ import (
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/command"
 	"github.com/tfrun-sdk/tfrun/diags"
-	"github.com/tfrun-sdk/tfrun/internal/config"
-	"github.com/tfrun-sdk/tfrun/internal/environ"
-	"github.com/tfrun-sdk/tfrun/internal/jsontree"
+	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
+	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
 	"github.com/tfrun-sdk/tfrun/views"
 )
 
@@ -68,9 +68,9 @@ func (inv *invocation) handleSignals() context.Context {
 
 // withEnvironmentArgs puts TF_CLI_ARGS_name and TF_CLI_ARGS before the arguments, in the engine's order.
 func withEnvironmentArgs(env environ.Env, s subcommand, args []string) (_ []string, problems diags.Diagnostics) {
-	names := []string{"TF_CLI_ARGS_" + s.name}
+	names := []string{engine.EnvCLIArgs + "_" + s.name}
 	if s.ofEngine {
-		names = []string{"TF_CLI_ARGS", names[0]}
+		names = []string{engine.EnvCLIArgs, names[0]}
 	}
 	for _, name := range names {
 		parser := shellwords.NewParser()
@@ -85,24 +85,24 @@ func withEnvironmentArgs(env environ.Env, s subcommand, args []string) (_ []stri
 
 // readInitDefaults lets an init that runs by itself have the settings of
 // TF_CLI_ARGS_init. Its other flags, such as -upgrade, are for an init that was asked for.
-func (inv *invocation) readInitDefaults() diags.Diagnostics {
+func (inv *invocation) readInitDefaults(ctx context.Context) diags.Diagnostics {
 	args, problems := withEnvironmentArgs(inv.env(), subcommand{name: "init"}, nil)
 	if len(args) == 0 || inv.name == "init" {
 		return problems
 	}
-	options, more := arguments.ParseInit(args)
+	options, more := arguments.ParseInit(markEngineFlags(ctx, inv, "init", new(arguments.Init).Flags(), args))
 	for _, d := range more {
 		d.Summary += " in TF_CLI_ARGS_init"
 		problems.Add(d)
 	}
-	inv.Host.InitDefaults = command.InitDefaults{BackendConfig: options.Backend.Config, PluginDirs: options.PluginDirs, ReadOnlyLockFile: options.LockFile == "readonly"}
+	inv.Host.InitDefaults = command.InitDefaults{BackendConfig: options.Backend.Config, PluginDirs: options.PluginDirs, ReadOnlyLockFile: options.LockFile == engine.ReadOnlyLockFile}
 	return problems
 }
 
 // openView gives the host the view that the flags choose. There is one even when they are wrong.
 func (inv *invocation) openView(args []string) diags.Diagnostics {
 	options, problems := arguments.ParseView(args)
-	if input, err := strconv.ParseBool(inv.env().Get("TF_INPUT")); err == nil && !input || options.JSON {
+	if input, err := strconv.ParseBool(inv.env().Get(engine.EnvInput)); err == nil && !input || options.JSON {
 		options.NoInput = true
 	}
 	options.NoColor = options.NoColor || inv.env().Get("NO_COLOR") != ""
@@ -112,22 +112,17 @@ func (inv *invocation) openView(args []string) diags.Diagnostics {
 	if inv.document {
 		human = views.NewHuman(inv.Stderr)
 	}
-	human.Options, human.Errors = options, inv.Stderr
-	all := []views.View{human}
+	human.Options = options
+	human.Errors = inv.Stderr
+	var terminal views.View = human
 	if options.JSON && !inv.document {
-		all[0] = views.NewJSON(inv.Stdout)
+		terminal = views.NewJSON(inv.Stdout)
 	}
-	if options.JSONInto != "" {
-		if file, err := os.OpenFile(config.Resolve(inv.Host.Dir, options.JSONInto), os.O_CREATE|os.O_WRONLY|os.O_TRUNC, 0o600); err != nil {
-			problems.Fail(&diags.InvalidArgumentsError{}, "Cannot write the file of -json-into", err.Error()+".")
-		} else {
-			// First, so that it is up to date while the terminal is paused.
-			all = slices.Insert(all, 0, views.NewJSON(file))
-			inv.closers = append(inv.closers, func() { file.Close() })
-		}
-	}
-	plugins, more := inv.openPlugins()
-	inv.Host.View = views.Multi(append(append(all, inv.Host.View), plugins...)...)
+	inFiles, more := openFileViews(inv)
+	problems.Add(more...)
+	plugins, more := openPlugins(inv)
+	// The files come first, so that they are up to date while the terminal is paused.
+	inv.Host.View = views.Multi(slices.Concat(inFiles, []views.View{terminal, inv.Host.View}, plugins)...)
 	if inv.Host.ViewTimeout == 0 {
 		inv.Host.ViewTimeout = 24 * time.Hour // a pager may hold the output for as long as its reader likes
 	}
@@ -148,7 +143,8 @@ func (inv *invocation) refuse(ctx context.Context, problems diags.Diagnostics) i
 		inv.show(ctx, views.Log{Meta: views.Meta{Message: hint}})
 	}
 	result := views.NewResult(inv.name, problems)
-	if inv.show(ctx, views.Finished{Result: result}); !inv.options.JSON {
+	inv.show(ctx, views.Finished{Result: result})
+	if !inv.options.JSON {
 		fmt.Fprintf(inv.Stderr, "\n%s\n", hint)
 	}
 	return result.ExitCode

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -11,23 +12,27 @@ import (
 	"github.com/posener/complete"
 
 	"github.com/tfrun-sdk/tfrun/command"
-	"github.com/tfrun-sdk/tfrun/diags"
-	"github.com/tfrun-sdk/tfrun/internal/safetext"
+	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/project/pins"
+	"github.com/tfrun-sdk/tfrun/internal/sys/safetext"
+	"github.com/tfrun-sdk/tfrun/plugin"
 )
 
 const globalHelp = `
-Any other command goes to the engine unchanged.
+Any other command goes to the engine unchanged, after init if it needs one.
 
 Flags before the command:
   -chdir=DIR          Work in another folder.
   -engine=NAME|PATH   Use terraform, tofu, either with @VERSION, or a binary.
-                      The default is TFRUN_ENGINE, or one on PATH that meets
-                      required_version, or else a download.`
+                      The default is TFRUN_ENGINE, or one that meets the
+                      version files and required_version, or else a download.
+  -require-workspace  Fail if the workspace does not exist, and do not create it.`
 
 // Main is the tfrun program, given the arguments after its name. It returns the
 // exit status. For a command that is not tfrun's, the engine replaces the process.
+// An apply starts this program again as its helper, so call Main before anything else.
 func Main(args []string) int {
-	config := Config{Host: command.Host{Download: download()}}.withDefaults()
+	config := Config{Host: command.Host{Broker: &plugin.Broker{Helper: plugin.Helper()}, Download: download()}}.withDefaults()
 	args = takeGlobalFlags(&config.Host, args)
 	commands := Commands(config)
 
@@ -64,13 +69,20 @@ func Main(args []string) int {
 func takeGlobalFlags(host *command.Host, args []string) []string {
 	for len(args) > 0 && strings.HasPrefix(args[0], "-") {
 		name, value, hasValue := strings.Cut(strings.TrimLeft(args[0], "-"), "=")
+		if name == "require-workspace" && !hasValue {
+			host.RequireWorkspace = true
+			args = args[1:]
+			continue
+		}
 		field := map[string]*string{"chdir": &host.Dir, "engine": &host.Engine}[name]
 		if field == nil || !hasValue && len(args) == 1 {
 			break
 		}
-		if args = args[1:]; !hasValue {
-			value, args = args[0], args[1:]
+		if !hasValue {
+			args = args[1:]
+			value = args[0]
 		}
+		args = args[1:]
 		*field = value
 	}
 	if host.Dir != "" {
@@ -91,29 +103,38 @@ func download() *command.Download {
 	}
 }
 
-func passThrough(config Config, args []string) int {
-	// Commands such as fmt work on an engine that the configuration would not accept.
-	offline := config.Host
-	offline.Download = nil
-	found, err := command.Version{Host: config.Host}.Run(context.Background())
-	for _, name := range []string{"terraform", "tofu"} {
-		if offline.Engine = name; err != nil && config.Host.Engine == "" && os.Getenv("TFRUN_ENGINE") == "" {
-			if other, otherErr := (command.Version{Host: offline}).Run(context.Background()); otherErr == nil {
-				found, err = other, nil
-			}
+// anyEngine is the folder's engine or, unless one was named or pinned, any that is installed.
+// Commands such as fmt work on an engine that the configuration would not accept.
+func anyEngine(host command.Host) (command.Engine, error) {
+	found, err := command.Version{Host: host}.Run(context.Background())
+	if err == nil || host.Engine != "" || os.Getenv("TFRUN_ENGINE") != "" {
+		return found, err
+	}
+	dir, _ := filepath.Abs(host.Dir) // without a working directory, no engine starts
+	if len(pins.Read(dir, os.Environ(), nil).ByEngine) > 0 {
+		return found, err
+	}
+	host.Download = nil
+	for _, name := range []string{engine.Terraform, engine.OpenTofu} {
+		host.Engine = name
+		if other, otherErr := (command.Version{Host: host}).Run(context.Background()); otherErr == nil {
+			return other, nil
 		}
 	}
-	if config.Host.Dir != "" {
-		args = append([]string{"-chdir=" + config.Host.Dir}, args...)
+	return found, err
+}
+
+func passThrough(config Config, args []string) int {
+	found, err := anyEngine(config.Host)
+	if err == nil && initFirst(config, args) {
+		return 1
 	}
 	status := 1
 	if err == nil {
-		status, err = becomeEngine(config, found.Path, args)
+		status, err = becomeEngine(config, found.Path, append(engine.InFolder(config.Host.Dir), args...))
 	}
 	if err != nil {
-		var problems diags.Diagnostics
-		problems.AddError(err)
-		fmt.Fprintln(config.Stderr, "Error:", problems.Err())
+		fmt.Fprintln(config.Stderr, "Error:", safetext.Terminal(err.Error()))
 		return 1
 	}
 	return status

@@ -4,10 +4,13 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
-	"github.com/tfrun-sdk/tfrun/internal/safetext"
+	"github.com/tfrun-sdk/tfrun/internal/report/verdicttext"
+	"github.com/tfrun-sdk/tfrun/internal/sys/safetext"
 	"github.com/tfrun-sdk/tfrun/moves"
+	"github.com/tfrun-sdk/tfrun/plans"
 	"github.com/tfrun-sdk/tfrun/views"
 )
 
@@ -62,14 +65,8 @@ func movesDocument(r moves.Report, format moves.Format) string {
 
 func movesVerdict(r *moves.Result, format moves.Format) string {
 	var b strings.Builder
-	listUnpaired(&b, "Cannot tell these apart; choose with -pin=FROM=TO:", r.Ambiguous)
-	listUnpaired(&b, "Nothing fits these; if a difference is by design, use -ignore or -pin:", r.Unmatched)
-	if len(r.Remaining) > 0 {
-		b.WriteString("\nWould still change:\n")
-	}
-	for _, c := range r.Remaining {
-		fmt.Fprintf(&b, "  %-7s %s\n", c.Action, c.Address)
-	}
+	listLeftovers(&b, r.Ambiguous, r.Guesses, r.Unmatched)
+	listRemaining(&b, "Would still change:", r.Remaining)
 	b.WriteString("\n")
 	if r.File != "" {
 		fmt.Fprintf(&b, "Wrote the moved blocks to %s.\n", r.File)
@@ -77,16 +74,33 @@ func movesVerdict(r *moves.Result, format moves.Format) string {
 	if len(r.Commands) > 0 && format != moves.StateMv {
 		b.WriteString("Some moves need the state commands that are printed as comments. Run those first.\n")
 	}
-	count := fmt.Sprint(len(r.Moves), " moves")
-	if len(r.Moves) == 1 {
-		count = "1 move"
+	return b.String() + verdictLine(len(r.Moves), r.Verified, r.Planned)
+}
+
+func verdictLine(found int, verified bool, left plans.Summary) string {
+	count := verdicttext.Count(found, "move")
+	if verified {
+		return fmt.Sprintf("Found %s. Verified: nothing is left to add, change or destroy.\n", count)
 	}
-	if r.Verified {
-		fmt.Fprintf(&b, "Found %s. Verified: nothing is left to add, change or destroy.\n", count)
-	} else {
-		fmt.Fprintf(&b, "Found %s. Not verified: %d to add, %d to change, %d to destroy.\n", count, r.Planned.Add, r.Planned.Change, r.Planned.Remove)
+	return fmt.Sprintf("Found %s. Not verified: %d to add, %d to change, %d to destroy.\n", count, left.Add, left.Change, left.Remove)
+}
+
+func listRemaining(b *strings.Builder, heading string, changes []moves.Remaining) {
+	if len(changes) > 0 {
+		fmt.Fprintf(b, "\n%s\n", heading)
 	}
-	return b.String()
+	for _, c := range changes {
+		fmt.Fprintf(b, "  %-7s %s\n", c.Action, c.Address)
+	}
+}
+
+func listLeftovers(b *strings.Builder, ambiguous, guesses, unmatched []moves.Unpaired) {
+	unmatched = slices.DeleteFunc(slices.Clone(unmatched), func(o moves.Unpaired) bool {
+		return slices.ContainsFunc(guesses, func(guess moves.Unpaired) bool { return guess.Address == o.Address })
+	})
+	listUnpaired(b, "Cannot tell these apart; choose with -pin=FROM=TO:", ambiguous)
+	listUnpaired(b, "Only a guess is possible, since ignore_changes hides the difference; confirm with -pin=FROM=TO:", guesses)
+	listUnpaired(b, "Nothing fits these; if a difference is by design, use -ignore or -pin:", unmatched)
 }
 
 func listUnpaired(b *strings.Builder, heading string, objects []moves.Unpaired) {

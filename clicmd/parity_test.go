@@ -15,8 +15,8 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/command"
-	"github.com/tfrun-sdk/tfrun/internal/streamtest"
-	"github.com/tfrun-sdk/tfrun/internal/testenv"
+	"github.com/tfrun-sdk/tfrun/internal/testkit/streamtest"
+	"github.com/tfrun-sdk/tfrun/internal/testkit/testenv"
 	"github.com/tfrun-sdk/tfrun/views"
 )
 
@@ -115,7 +115,7 @@ var countLine = regexp.MustCompile(`(Apply|Destroy) complete! Resources: [a-z0-9
 // one more folder the two take turns, so each carries on from the other.
 func TestParityWithThePlainEngine(t *testing.T) {
 	t.Parallel()
-	testenv.Each(t, testenv.Engines, func(t *testing.T, e testenv.Engine) {
+	testenv.Each(t, testenv.FullOr(testenv.Engines, testenv.Terraform), func(t *testing.T, e testenv.Engine) {
 		folders := map[string]folder{}
 		for _, route := range []string{"plain", "SDK", "human", "json", "turns"} {
 			folders[route] = newFolder(t, e, parityConfig)

@@ -9,14 +9,14 @@ import (
 	"sync"
 
 	"github.com/tfrun-sdk/tfrun/diags"
-	"github.com/tfrun-sdk/tfrun/internal/config"
-	"github.com/tfrun-sdk/tfrun/internal/safetext"
+	"github.com/tfrun-sdk/tfrun/internal/sys/files"
+	"github.com/tfrun-sdk/tfrun/internal/sys/safetext"
 	"github.com/tfrun-sdk/tfrun/plugin"
 	"github.com/tfrun-sdk/tfrun/views"
 )
 
 // openPlugins starts the view plugins of inv.options, and gives the host its broker.
-func (inv *invocation) openPlugins() (plugins []views.View, problems diags.Diagnostics) {
+func openPlugins(inv *invocation) (plugins []views.View, problems diags.Diagnostics) {
 	switch setting := inv.env().Get("TFRUN_BROKER"); strings.ToLower(setting) {
 	case "off":
 		inv.Host.Broker = nil
@@ -28,18 +28,18 @@ func (inv *invocation) openPlugins() (plugins []views.View, problems diags.Diagn
 		problems.Fail(&diags.InvalidArgumentsError{}, "Cannot read TFRUN_BROKER", fmt.Sprintf(`It is %q, and must be "on" or "off".`, setting))
 	}
 	for _, path := range inv.options.Plugins {
-		view, err := plugin.OpenView(plugin.ViewOptions{Path: config.Resolve(inv.Host.Dir, path), Dir: inv.Host.Dir, Env: inv.grantedEnv()})
+		view, err := plugin.OpenView(plugin.ViewOptions{Path: files.Resolve(inv.Host.Dir, path), Dir: inv.Host.Dir, Env: grantedEnv(inv)})
 		if err != nil {
 			problems.Fail(&diags.InvalidArgumentsError{}, "Cannot use -view", fmt.Sprintf("It takes the path of a program, and tfrun %s.", err))
 			continue
 		}
-		plugins = append(plugins, inv.supervise(view))
+		plugins = append(plugins, forOthers(inv, supervise(inv, view)))
 	}
 	return plugins, problems
 }
 
 // grantedEnv gives the variables that are meant for view plugins, and those that TFRUN_VIEW_ENV names.
-func (inv *invocation) grantedEnv() []string {
+func grantedEnv(inv *invocation) []string {
 	named := strings.FieldsFunc(inv.env().Get("TFRUN_VIEW_ENV"), func(r rune) bool { return r == ',' || r == ' ' })
 	return inv.env().Without(func(name string) bool {
 		return !strings.HasPrefix(name, "TFRUN_VIEW_") && !slices.Contains(named, name)
@@ -48,22 +48,19 @@ func (inv *invocation) grantedEnv() []string {
 
 // supervise warns of a plugin's failures when the command ends. A run could not:
 // a plugin does most of its work on the last event, after which nothing is shown.
-func (inv *invocation) supervise(view *plugin.View) views.View {
+func supervise(inv *invocation, view *plugin.View) views.View {
 	var mu sync.Mutex
 	var failure error
 	inv.closers = append(inv.closers, func() {
 		err := view.Close()
 		mu.Lock()
 		defer mu.Unlock()
-		if err = errors.Join(failure, err); err != nil {
-			fmt.Fprintf(inv.Stderr, "\nWarning: A view plugin failed\n\nThe run was not affected. The cause: %s.\n", safetext.Terminal(err.Error()))
+		failure = errors.Join(failure, err)
+		if failure != nil {
+			fmt.Fprintf(inv.Stderr, "\nWarning: A view plugin failed\n\nThe run was not affected. The cause: %s.\n", safetext.Terminal(failure.Error()))
 		}
 	})
 	return views.Func(func(ctx context.Context, event views.Event) error {
-		if ready, ok := event.(views.PlanReady); ok && inv.options.ShowSensitive {
-			ready.LoadDiff = nil // it has the secrets, for the terminal alone
-			event = ready
-		}
 		if err := view.Render(ctx, event); err != nil {
 			mu.Lock()
 			defer mu.Unlock()

@@ -13,7 +13,8 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/command"
 	"github.com/tfrun-sdk/tfrun/diags"
-	"github.com/tfrun-sdk/tfrun/internal/safetext"
+	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/sys/safetext"
 	"github.com/tfrun-sdk/tfrun/plans"
 )
 
@@ -62,9 +63,7 @@ func (inv *invocation) askVariable(ctx context.Context, v command.Variable) (str
 // confirm asks a question that only "yes" answers. The end of input is a no.
 func (inv *invocation) confirm(ctx context.Context, question string) (bool, error) {
 	if inv.options.NoInput {
-		var problems diags.Diagnostics
-		problems.Fail(&diags.InvalidArgumentsError{}, "Nothing can approve the plan", "Prompts are off. Add -auto-approve, or apply a saved plan.")
-		return false, problems.Err()
+		return false, diags.Failure(&diags.InvalidArgumentsError{}, "Nothing can approve the plan", "Prompts are off. Add -auto-approve, or apply a saved plan.")
 	}
 	answer, err := inv.ask(ctx, question+"\n  Only 'yes' goes ahead.", false)
 	if errors.Is(err, io.EOF) {
@@ -81,7 +80,7 @@ func (inv *invocation) approve(ctx context.Context, plan *plans.Plan) (bool, err
 	case plans.RefreshOnly:
 		question = "Record these outside changes in the state"
 	}
-	if workspace := plan.Header.Workspace; workspace != "" && workspace != "default" {
+	if workspace := plan.Header.Workspace; workspace != "" && workspace != engine.DefaultWorkspace {
 		question += fmt.Sprintf(" in workspace %q", workspace)
 	}
 	return inv.confirm(ctx, question+"?")

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tfrun-sdk/tfrun/internal/remotetest"
-	"github.com/tfrun-sdk/tfrun/internal/streamtest"
-	"github.com/tfrun-sdk/tfrun/internal/testenv"
+	"github.com/tfrun-sdk/tfrun/internal/testkit/remotetest"
+	"github.com/tfrun-sdk/tfrun/internal/testkit/streamtest"
+	"github.com/tfrun-sdk/tfrun/internal/testkit/testenv"
 	"github.com/tfrun-sdk/tfrun/views"
 )
 

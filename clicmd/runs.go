@@ -10,13 +10,15 @@ import (
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/command"
 	"github.com/tfrun-sdk/tfrun/diags"
-	"github.com/tfrun-sdk/tfrun/internal/flagvalue"
-	"github.com/tfrun-sdk/tfrun/internal/safetext"
+	"github.com/tfrun-sdk/tfrun/internal/sys/flagvalue"
+	"github.com/tfrun-sdk/tfrun/internal/sys/safetext"
 )
 
 // viewFlags declares the view's flags that suit every command. openView has acted on them.
 func viewFlags() []arguments.Flag {
-	return slices.DeleteFunc(new(arguments.View).Flags(), func(f arguments.Flag) bool { return f.OpenTofu != "" })
+	return slices.DeleteFunc(new(arguments.View).Flags(), func(f arguments.Flag) bool {
+		return f.OpenTofu != "" || f.Name == "markdown-into" || f.Name == "html-into"
+	})
 }
 
 // parseOperands parses a command line that has at most so many operands, and returns the first.
@@ -39,15 +41,16 @@ func runsCommand() subcommand {
 				return inv.refuse(ctx, problems)
 			}
 			runs, err := command.Runs{Host: inv.Host}.Run(ctx)
-			if problems.AddError(err); !inv.options.JSON {
-				inv.printRuns(runs)
+			problems.AddError(err)
+			if !inv.options.JSON {
+				printRuns(inv, runs)
 			}
 			return inv.conclude(ctx, problems, map[string][]command.RunInfo{"runs": runs})
 		},
 	}
 }
 
-func (inv *invocation) printRuns(runs []command.RunInfo) {
+func printRuns(inv *invocation, runs []command.RunInfo) {
 	if len(runs) == 0 {
 		fmt.Fprintln(inv.Stdout, "This folder has no runs.")
 		return

@@ -9,8 +9,8 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/tfrun-sdk/tfrun/clicmd"
-	"github.com/tfrun-sdk/tfrun/internal/streamtest"
-	"github.com/tfrun-sdk/tfrun/internal/testenv"
+	"github.com/tfrun-sdk/tfrun/internal/testkit/streamtest"
+	"github.com/tfrun-sdk/tfrun/internal/testkit/testenv"
 )
 
 // TestMain also puts this binary on PATH as tfrun.

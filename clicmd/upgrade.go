@@ -8,9 +8,9 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/diags"
-	"github.com/tfrun-sdk/tfrun/internal/config"
-	"github.com/tfrun-sdk/tfrun/internal/flagvalue"
-	"github.com/tfrun-sdk/tfrun/internal/verdicttext"
+	"github.com/tfrun-sdk/tfrun/internal/report/verdicttext"
+	"github.com/tfrun-sdk/tfrun/internal/sys/files"
+	"github.com/tfrun-sdk/tfrun/internal/sys/flagvalue"
 	"github.com/tfrun-sdk/tfrun/upgrade"
 	"github.com/tfrun-sdk/tfrun/views"
 )
@@ -50,19 +50,21 @@ func upgradeCommand() subcommand {
 			if o.args.Apply && !o.args.AutoApprove && inv.options.NoInput {
 				refuse("Nothing can approve the plans", "Prompts are off. Add -auto-approve.")
 			}
-			if problems.Add(o.args.Validate()...); problems.HasErrors() {
+			problems.Add(o.args.Validate()...)
+			if problems.HasErrors() {
 				return inv.refuse(ctx, problems)
 			}
-			return inv.upgrade(ctx, root, o)
+			return runUpgrade(ctx, inv, root, o)
 		},
 	}
 }
 
-func (inv *invocation) upgrade(ctx context.Context, root string, o upgradeOptions) int {
+func runUpgrade(ctx context.Context, inv *invocation, root string, o upgradeOptions) int {
 	tree := upgrade.Tree{Host: inv.Host, Args: o.args}
 	base := cmp.Or(inv.Host.Dir, ".")
-	if tree.Host.Dir = config.Resolve(base, root); o.args.BackupDir != "" {
-		tree.Args.BackupDir = config.Resolve(base, o.args.BackupDir)
+	tree.Host.Dir = files.Resolve(base, root)
+	if o.args.BackupDir != "" {
+		tree.Args.BackupDir = files.Resolve(base, o.args.BackupDir)
 	}
 	tree.Approve = func(ctx context.Context, report *upgrade.Report) (bool, error) {
 		fmt.Fprintf(inv.Stdout, "\n%s\n", report.Table(upgrade.Style{ShowNoise: o.style.ShowNoise, ShowDiff: true}))

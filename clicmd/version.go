@@ -1,21 +1,23 @@
 package clicmd
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"runtime"
 
 	"github.com/tfrun-sdk/tfrun/command"
-	"github.com/tfrun-sdk/tfrun/internal/buildinfo"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
-	"github.com/tfrun-sdk/tfrun/internal/jsontree"
-	"github.com/tfrun-sdk/tfrun/internal/safetext"
+	"github.com/tfrun-sdk/tfrun/internal/sys/buildinfo"
+	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
+	"github.com/tfrun-sdk/tfrun/internal/sys/safetext"
 )
 
 func versionCommand() subcommand {
 	return subcommand{
 		name:     "version",
-		synopsis: "Print tfrun's version and the engine's",
+		synopsis: "Print the engine's version and tfrun's",
 		flags:    viewFlags()[:1],
 		document: true,
 		run: func(ctx context.Context, inv *invocation, args []string) int {
@@ -24,20 +26,32 @@ func versionCommand() subcommand {
 			}
 			inv.Host.Download = nil // asking for a version is no reason to fetch an engine
 			found, err := command.Version{Host: inv.Host}.Run(ctx)
-			platform := runtime.GOOS + "_" + runtime.GOARCH
-			switch {
-			case inv.options.JSON:
-				// terraform_version is where tools look, for either engine.
-				fmt.Fprintf(inv.Stdout, "%s\n", jsontree.Marshal(map[string]string{
-					"tfrun_version": buildinfo.Version(), "platform": platform,
-					"terraform_version": found.Version, "engine": found.Name, "engine_path": found.Path,
-				}))
-			case err != nil:
-				fmt.Fprintf(inv.Stdout, "tfrun %s on %s\n%s\n", buildinfo.Version(), platform, err)
-			default:
-				fmt.Fprintf(inv.Stdout, "tfrun %s on %s\n%s v%s at %s\n", buildinfo.Version(), platform, engine.Title(found.Name), found.Version, safetext.Line(found.Path))
+			var own engine.Output
+			if err == nil {
+				call := place(inv)
+				call.Args = engine.Version(inv.options.JSON)
+				own, err = (&engine.Engine{Path: found.Path}).Run(ctx, call)
+				err = cmp.Or(err, own.Err(engine.Place{Dir: call.Dir}))
 			}
+			fmt.Fprintln(inv.Stdout, versionText(found, own, err, inv.options.JSON))
 			return 0
 		},
 	}
+}
+
+// versionText adds to what the engine printed, which comes first since tools such as Terragrunt read that.
+func versionText(found command.Engine, own engine.Output, err error, asJSON bool) string {
+	platform := runtime.GOOS + "_" + runtime.GOARCH
+	switch {
+	case asJSON:
+		members := map[string]any{
+			"tfrun_version": buildinfo.Version(), "platform": platform,
+			"terraform_version": found.Version, "engine": found.Name, "engine_path": found.Path,
+		}
+		_ = json.Unmarshal(own.Document(), &members) // with no engine there are no more
+		return string(jsontree.Marshal(members))
+	case err != nil:
+		return fmt.Sprintf("tfrun %s on %s\n%s", buildinfo.Version(), platform, err)
+	}
+	return fmt.Sprintf("%s\ntfrun %s on %s, with the engine at %s", safetext.Terminal(string(own.Stdout)), buildinfo.Version(), platform, safetext.Line(found.Path))
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/command"
 	"github.com/tfrun-sdk/tfrun/diags"
-	"github.com/tfrun-sdk/tfrun/internal/testenv"
+	"github.com/tfrun-sdk/tfrun/internal/testkit/testenv"
 	"github.com/tfrun-sdk/tfrun/plans"
 	"github.com/tfrun-sdk/tfrun/views"
 )
@@ -149,7 +149,7 @@ output "o" { value = terraform_data.swap.id }`)
 
 func TestAWSNetwork(t *testing.T) {
 	t.Parallel()
-	testenv.Each(t, testenv.Both, func(t *testing.T, e testenv.Engine) {
+	testenv.Each(t, testenv.FullOr(testenv.Both, testenv.OpenTofu), func(t *testing.T, e testenv.Engine) {
 		result := plan(t, command.Host{Dir: testenv.Case(t, "aws-network"), Engine: e.Path(t), Env: testenv.Env(t)}, arguments.Plan{})
 		if result.Planned.Add != 20 || len(result.Plan.Changes) != 20 {
 			t.Errorf("planned %+v", result.Planned)

@@ -11,7 +11,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/command"
 	"github.com/tfrun-sdk/tfrun/diags"
-	"github.com/tfrun-sdk/tfrun/internal/testenv"
+	"github.com/tfrun-sdk/tfrun/internal/testkit/testenv"
 )
 
 func TestPostgres(t *testing.T) {
@@ -53,6 +53,9 @@ func realBackend(t *testing.T, lockObjects bool, block func(name string) string)
 	for _, e := range testenv.Both {
 		t.Run(e.Name+"/saved plan", func(t *testing.T) {
 			savedPlanInFreshCheckout(t, e, block(e.Name+"_saved"), "staging")
+		})
+		t.Run(e.Name+"/mistyped workspace", func(t *testing.T) {
+			checkMistypedWorkspace(t, hostFor(t, e, block(e.Name+"_typo")+oneValue))
 		})
 		t.Run(e.Name+"/workspaces at once", func(t *testing.T) {
 			host := hostFor(t, e, block(e.Name+"_many")+ownState)

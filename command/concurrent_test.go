@@ -12,7 +12,7 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/command"
-	"github.com/tfrun-sdk/tfrun/internal/testenv"
+	"github.com/tfrun-sdk/tfrun/internal/testkit/testenv"
 	"github.com/tfrun-sdk/tfrun/views"
 )
 
@@ -62,7 +62,7 @@ func applyAtOnce(t *testing.T, hosts []command.Host) {
 
 func TestConcurrentApplies(t *testing.T) {
 	rc := packedMirror(t)
-	for _, e := range testenv.Both {
+	for _, e := range testenv.FullOr(testenv.Both, testenv.Terraform) {
 		t.Run(e.String(), func(t *testing.T) {
 			var hosts []command.Host
 			for range 8 {

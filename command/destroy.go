@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/tfrun-sdk/tfrun/arguments"
+	"github.com/tfrun-sdk/tfrun/internal/run"
 )
 
 // Destroy is an [Apply] whose plan removes everything in the state, or everything
@@ -12,10 +13,10 @@ type Destroy struct {
 	Host    Host
 	Args    arguments.Apply
 	Approve Approver
+	Retry   Retry
 }
 
 // Run destroys, after init if the folder needs it.
 func (c Destroy) Run(ctx context.Context) (*Result, error) {
-	c.Args.Operation.Destroy = true
-	return Apply(c).run(ctx, "destroy")
+	return public(run.Destroy(ctx, c.Host.retrying(c.Retry), c.Args, run.Approver(c.Approve)))
 }

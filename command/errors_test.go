@@ -12,7 +12,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/command"
 	"github.com/tfrun-sdk/tfrun/diags"
-	"github.com/tfrun-sdk/tfrun/internal/testenv"
+	"github.com/tfrun-sdk/tfrun/internal/testkit/testenv"
 )
 
 // The other kinds are produced where they are refused or recovered from.
@@ -36,7 +36,7 @@ func TestErrorKinds(t *testing.T) {
 			"failed read":  {config: `data "local_file" "a" { filename = "absent" }`, kind: diags.KindResourceFailed},
 		} {
 			result, err := tryApply(t, hostFor(t, e, c.config), c.vars...)
-			if result.ErrorKind != c.kind || diags.KindOf(err) != c.kind || strings.Contains(err.Error(), "tfrun/runs") {
+			if result.ErrorKind != c.kind || diags.KindOf(err) != c.kind || strings.Contains(err.Error(), "folders-v1") {
 				t.Errorf("%s: got %q, want %q: %v", name, result.ErrorKind, c.kind, err)
 			}
 		}

@@ -15,9 +15,9 @@ import (
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/command"
 	"github.com/tfrun-sdk/tfrun/diags"
-	"github.com/tfrun-sdk/tfrun/internal/journal"
-	"github.com/tfrun-sdk/tfrun/internal/streamtest"
-	"github.com/tfrun-sdk/tfrun/internal/testenv"
+	"github.com/tfrun-sdk/tfrun/internal/run/journal"
+	"github.com/tfrun-sdk/tfrun/internal/testkit/streamtest"
+	"github.com/tfrun-sdk/tfrun/internal/testkit/testenv"
 	"github.com/tfrun-sdk/tfrun/views"
 )
 
@@ -47,8 +47,10 @@ func TestJournalsOfEveryFormat(t *testing.T) {
 			failed := wantError[*diags.ResourceFailedError](t, result, err, diags.KindResourceFailed)
 			_, err = streamtest.Check(stream.String())
 			must(t, err)
+			// The fixture has no state, which the run that is finished now remarks on.
+			warnings := strings.Count(stream.String(), `"@level":"warn"`)
 			got := fmt.Sprintln(result.Operation, result.Workspace, result.Planned.Add, result.Plan.Changes[1].After.Get("input"),
-				len(result.Completed), result.Completed[0].Address, failed.Addresses, result.Diagnostics[0].Range, strings.Count(stream.String(), "\n"))
+				len(result.Completed), result.Completed[0].Address, failed.Addresses, result.Diagnostics[warnings].Range, strings.Count(stream.String(), "\n")-warnings)
 			if diff := cmp.Diff("apply default 2 9007199254740993 1 terraform_data.good [terraform_data.bad] main.tf:5:30 13\n", got); diff != "" {
 				t.Errorf("format %d, %s: %s", format, id, diff)
 			}
@@ -59,7 +61,8 @@ func TestJournalsOfEveryFormat(t *testing.T) {
 func recordFixture(t *testing.T, fixture string) {
 	for _, id := range []string{"finished", "orphaned"} {
 		host := hostFor(t, testenv.OpenTofu, halfFailing)
-		live, kept := filepath.Join(host.Dir, ".terraform", "tfrun", "runs", id), filepath.Join(fixture, id)
+		host.RunsDir = filepath.Join(host.Dir, "runs")
+		live, kept := filepath.Join(host.RunsDir, id), filepath.Join(fixture, id)
 		if id == "orphaned" {
 			host.Providers = afterApply(func() { must(t, os.CopyFS(kept, os.DirFS(live))) })
 		}
@@ -78,7 +81,9 @@ func recordFixture(t *testing.T, fixture string) {
 			quoted, _ := json.Marshal(path)
 			paths = append(paths, strings.Trim(string(quoted), `"`), "/absent")
 		}
-		testenv.Write(t, kept, "private/memo.json", strings.NewReplacer(paths...).Replace(read(t, kept, "private", "memo.json")))
+		j, err := journal.Store{Dir: fixture}.Open(id)
+		must(t, err)
+		must(t, j.Store("private/memo.json", []byte(strings.NewReplacer(paths...).Replace(string(j.Load("private/memo.json"))))))
 	}
 }
 

@@ -1,13 +1,19 @@
 package command
 
 import (
+	"cmp"
 	"context"
+	"io"
 	"path/filepath"
 	"time"
 
 	"github.com/tfrun-sdk/tfrun/arguments"
-	"github.com/tfrun-sdk/tfrun/backend"
-	"github.com/tfrun-sdk/tfrun/internal/environ"
+	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/project"
+	"github.com/tfrun-sdk/tfrun/internal/project/config"
+	"github.com/tfrun-sdk/tfrun/internal/run"
+	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
+	"github.com/tfrun-sdk/tfrun/plans"
 	"github.com/tfrun-sdk/tfrun/views"
 )
 
@@ -21,12 +27,19 @@ type Host struct {
 	// Workspace is used, and created if need be, without changing which one the
 	// folder has selected. Empty means TF_WORKSPACE, or else the selected one.
 	Workspace string
+	// RequireWorkspace refuses a workspace that does not exist, with [ErrNoSuchWorkspace].
+	RequireWorkspace bool
 	// Env is the run's whole environment, as NAME=VALUE. Nil means the process's.
-	// TF_CLI_ARGS and its kin are dropped from it.
+	// TF_CLI_ARGS and its kin add no flags to a run.
 	Env []string
 
+	// Secrets are masked like the values of secret variables. They are for what a run gets in
+	// some other way, such as another root's output that terraform_remote_state reads.
+	Secrets []plans.Value
+
 	// Engine is "terraform", "tofu", either with "@VERSION", or a path. Empty means
-	// TFRUN_ENGINE, or else an engine on PATH that meets required_version.
+	// TFRUN_ENGINE, or else an engine that meets required_version and the pin of a
+	// version manager.
 	Engine string
 	// Download permits fetching an engine when none is installed that would do.
 	Download *Download
@@ -39,9 +52,17 @@ type Host struct {
 	// ViewTimeout is how long one Render may keep Run from asking for approval or
 	// returning. Zero means ten seconds. The engine never waits for the view.
 	ViewTimeout time.Duration
+	// EngineLog receives the log that TF_LOG asks for, unless TF_LOG_PATH names a
+	// file. It is written from another goroutine, with the run's known secrets masked.
+	EngineLog io.Writer
 	// AskVariable is called for each required variable that has no value. Its
 	// answer is read as -var would be. When it is nil such a variable is an error.
 	AskVariable func(ctx context.Context, variable Variable) (string, error)
+
+	// NoRemoteApproval makes an apply that needs approval on a remote service end with
+	// [ErrRemoteApproval] before it starts a run there, for a host that then gives the
+	// engine the terminal.
+	NoRemoteApproval bool
 
 	// Grace is how long the engine may take to stop after the context ends, before
 	// it is forced to. Zero means as long as it needs, since forcing may leave
@@ -50,8 +71,9 @@ type Host struct {
 	// Force, when closed, forces the stop at once. It is a second Ctrl-C.
 	Force <-chan struct{}
 
-	// RunsDir holds the journals of this Dir's runs. Empty means tfrun/runs in the
-	// folder's data directory, .terraform.
+	// RunsDir holds the journals of this Dir's runs. Empty means a place of the folder's
+	// own under TFRUN_STATE_DIR, or else under ~/.local/state/tfrun. It should not be
+	// inside Dir, where the configuration could read it.
 	RunsDir string
 
 	// Broker makes plans faster; package plugin has it.
@@ -59,6 +81,9 @@ type Host struct {
 	// Providers serves providers from the host's own process; package plugin has it.
 	Providers ProviderSource
 }
+
+// ErrNoSuchWorkspace is the cause when Host.RequireWorkspace is set, and the workspace does not exist.
+var ErrNoSuchWorkspace = run.ErrNoSuchWorkspace
 
 // InitDefaults holds what every init of a folder is to be given. The CLI fills it
 // from TF_CLI_ARGS_init.
@@ -89,17 +114,37 @@ type Variable struct {
 	Sensitive bool
 }
 
-func (h Host) folder() backend.Folder {
-	dir, err := filepath.Abs(h.Dir)
-	if err != nil {
-		dir = h.Dir // the working directory is gone, which reading the folder reports
+// resolve fills in the defaults.
+func (h Host) resolve() run.Host {
+	resolved := run.Host{
+		Folder:           project.Folder{Dir: absolute(h.Dir), Env: environ.Or(h.Env), Workspace: h.Workspace},
+		Cwd:              h.Cwd,
+		RequireWorkspace: h.RequireWorkspace,
+		Secrets:          h.Secrets,
+		Engine:           h.Engine,
+		Download:         (*engine.Download)(h.Download),
+		InitDefaults:     run.InitDefaults(h.InitDefaults),
+		View:             h.View,
+		ViewTimeout:      cmp.Or(h.ViewTimeout, 10*time.Second),
+		EngineLog:        h.EngineLog,
+		NoRemoteApproval: h.NoRemoteApproval,
+		Grace:            h.Grace,
+		Force:            h.Force,
+		Broker:           adapt(h.Broker),
+		Providers:        adapt(h.Providers),
 	}
-	return backend.Folder{Dir: dir, Env: environ.Or(h.Env), Workspace: h.Workspace}
+	if h.RunsDir != "" {
+		resolved.RunsDir = absolute(h.RunsDir)
+	}
+	if h.AskVariable != nil {
+		resolved.AskVariable = func(ctx context.Context, v *config.Variable) (string, error) {
+			return h.AskVariable(ctx, Variable{Name: v.Name, Description: v.Description, Sensitive: v.Sensitive || v.Ephemeral})
+		}
+	}
+	return resolved
 }
 
-func (h Host) runsDir() string {
-	if dir, err := filepath.Abs(h.RunsDir); h.RunsDir != "" && err == nil {
-		return dir
-	}
-	return filepath.Join(h.folder().DataDir(), "tfrun", "runs")
+func absolute(path string) string {
+	full, _ := filepath.Abs(path)
+	return cmp.Or(full, path) // if the working directory is gone, reading the folder reports it
 }

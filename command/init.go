@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/tfrun-sdk/tfrun/arguments"
+	"github.com/tfrun-sdk/tfrun/internal/run"
 )
 
 // Init initialises a folder whether or not it looks ready. The other commands do
@@ -16,9 +17,5 @@ type Init struct {
 
 // Run initialises.
 func (c Init) Run(ctx context.Context) (*Result, error) {
-	return journaled(ctx, c.Host, "init", "", c.Args.Validate(), func(ctx context.Context, r *run) {
-		if r.prepare(ctx, setup{flags: c.Args.Flags(), vars: c.Args.Vars, init: c.Args, always: true}) {
-			r.checkEarlierRuns(ctx, false)
-		}
-	})
+	return public(run.Init(ctx, c.Host.resolve(), c.Args))
 }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/command"
-	"github.com/tfrun-sdk/tfrun/internal/testenv"
+	"github.com/tfrun-sdk/tfrun/internal/testkit/testenv"
 	"github.com/tfrun-sdk/tfrun/views"
 )
 
@@ -66,8 +66,8 @@ func TestNothingLeaks(t *testing.T) {
 		}
 	}
 	for _, host := range hosts {
-		runs := filepath.Join(host.Dir, ".terraform", "tfrun", "runs")
-		if files, private, journals := count(temp+"/*"), count(runs+"/*/private"), count(runs+"/*"); files+private > 0 || journals > 100 {
+		private, journals := len(testenv.Journals(host.Env, "*/private")), len(testenv.Journals(host.Env, "*"))
+		if files := count(temp + "/*"); files+private > 0 || journals == 0 || journals > 100 {
 			t.Errorf("%d temporary files, %d private folders, %d journals", files, private, journals)
 		}
 	}

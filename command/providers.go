@@ -1,21 +1,13 @@
 package command
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
-	"maps"
-	"os"
-	"slices"
 
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
-	"github.com/tfrun-sdk/tfrun/internal/environ"
-	"github.com/tfrun-sdk/tfrun/internal/jsontree"
-	"github.com/tfrun-sdk/tfrun/views"
+	"github.com/tfrun-sdk/tfrun/internal/provider"
+	"github.com/tfrun-sdk/tfrun/internal/run"
 )
-
-const reattachVariable = "TF_REATTACH_PROVIDERS"
 
 // ProviderSource serves running providers to the engine, in place of those that
 // it would start itself. Package plugin has the implementations.
@@ -27,7 +19,8 @@ type ProviderSource interface {
 
 // ProviderRequest describes one start of the engine.
 type ProviderRequest struct {
-	// Step is "init", "validate", "plan", "show", "apply" or "state".
+	// Step is "init", "validate", "plan", "show", "apply" or "state". Providers, but not a
+	// Broker, also get "edit", "test" and "other".
 	Step                    string
 	Engine                  Engine
 	Dir, DataDir, Workspace string
@@ -70,109 +63,38 @@ type ServedProvider struct {
 	Protocol int
 	// Network and Socket are as for net.Dial.
 	Network, Socket string
+	// PID is the process that serves it, whose end the engine takes for the provider's. Zero means the host.
+	PID int
 }
 
-// serving is the providers of one start of the engine.
-type serving struct {
-	run       *run
-	step      string
-	env       environ.Env
-	addresses []string
-	sessions  []*ProviderSession
-}
-
-// sourceReading marks the context in which a source reads the state.
-type sourceReading struct{}
-
-// serve asks the host's sources for providers. The broker is never used for
-// init, which would leave what it serves out of the lock file. Of the commands
-// on state, some of which write, it serves only the reading that it asks for.
-func (r *run) serve(ctx context.Context, step, planFile string) (*serving, error) {
-	s := &serving{run: r, step: step, env: r.engineEnv()}
-	reattach := map[string]json.RawMessage{}
-	_ = json.Unmarshal([]byte(s.env.Get(reattachVariable)), &reattach) // the engine reports a malformed one
-	sources := []ProviderSource{r.host.Providers}
-	if step != "init" && (step != "state" || ctx.Value(sourceReading{}) != nil) && !r.plain {
-		sources = append(sources, r.host.Broker)
+// adapt gives a source, which may be nil, the form that the inside takes.
+func adapt(source ProviderSource) run.ProviderSource {
+	if source == nil {
+		return nil
 	}
-	for _, source := range sources {
-		if source == nil {
-			continue
+	return func(ctx context.Context, r run.ProviderRequest) (*run.ProviderSession, error) {
+		request := ProviderRequest{
+			Step: string(r.Step), Engine: describe(r.Engine), Env: r.Env,
+			Dir: r.Project.Dir, DataDir: r.Project.DataDir(), Workspace: r.Backend.Workspace,
+			Remote: r.Backend.Remote(), StateFile: r.Backend.StatePath, ReadState: r.ReadState, Taken: r.Taken,
 		}
-		session, err := source.Serve(ctx, ProviderRequest{
-			Step:      step,
-			Engine:    describe(r.Engine),
-			Dir:       r.folder.Dir,
-			DataDir:   r.folder.DataDir(),
-			Workspace: r.Backend.Workspace,
-			Env:       r.engineEnv().Without(engine.IsCLIArgs).With("PWD", cmp.Or(r.host.Cwd, r.folder.Dir)),
-			Remote:    r.Backend.Remote(),
-			PlanFile:  planFile,
-			StateFile: r.Backend.StatePath,
-			ReadState: func(ctx context.Context) ([]byte, error) {
-				text, err := r.pullState(context.WithValue(ctx, sourceReading{}, true))
-				return jsonPart(text), err
-			},
-			Taken: slices.Sorted(maps.Keys(reattach)),
-		})
-		if err != nil {
-			s.close(ctx, ProviderOutcome{})
+		if r.Plan != nil {
+			request.PlanFile = r.Plan.Path
+		}
+		session, err := source.Serve(provider.WithInputs(ctx, r.Inputs), request)
+		if session == nil || err != nil {
 			return nil, err
 		}
-		if session == nil {
-			continue
+		adapted := &run.ProviderSession{Skipped: session.Skipped}
+		for _, served := range session.Providers {
+			adapted.Providers = append(adapted.Providers, engine.Endpoint(served))
 		}
-		s.sessions = append(s.sessions, session)
-		r.noteSkipped(step, session.Skipped)
-		for _, p := range session.Providers {
-			reattach[p.Address] = reattachEntry(p)
-			s.env = s.env.With(reattachVariable, string(jsontree.Marshal(reattach)))
-		}
-	}
-	s.addresses = slices.Sorted(maps.Keys(reattach))
-	return s, nil
-}
-
-// reattachEntry sets Test, without which the engine would kill the process named by Pid.
-func reattachEntry(p ServedProvider) json.RawMessage {
-	return jsontree.Marshal(map[string]any{
-		"Protocol": "grpc", "ProtocolVersion": p.Protocol, "Pid": os.Getpid(), "Test": true,
-		"Addr": map[string]string{"Network": p.Network, "String": p.Socket},
-	})
-}
-
-func (s *serving) hosted() bool {
-	return slices.ContainsFunc(s.sessions, func(session *ProviderSession) bool { return len(session.Providers) > 0 })
-}
-
-func (s *serving) close(ctx context.Context, outcome ProviderOutcome) (redo string) {
-	for _, session := range s.sessions {
-		if session.Close != nil {
-			if reason := session.Close(ctx, outcome); reason != "" {
-				redo = reason
+		adapted.Close = func(ctx context.Context, succeeded bool, problems diags.Diagnostics) string {
+			if session.Close == nil {
+				return ""
 			}
+			return session.Close(ctx, ProviderOutcome{Succeeded: succeeded, Diagnostics: problems})
 		}
-	}
-	if redo != "" && s.step == "apply" {
-		s.run.warn("A provider had trouble during the apply", redo)
-	}
-	return redo
-}
-
-// goPlain stops using the broker for the rest of the run, and reports whether it was in use.
-func (r *run) goPlain(step, reason string) bool {
-	if reason == "" || r.host.Broker == nil || r.plain {
-		return false
-	}
-	r.plain = true
-	r.noteSkipped(step, reason)
-	return true
-}
-
-// noteSkipped tells the view of each reason once.
-func (r *run) noteSkipped(step, reason string) {
-	if reason != "" && !slices.Contains(r.skipped, reason) {
-		r.skipped = append(r.skipped, reason)
-		r.emit(views.BrokerSkipped{Step: step, Reason: r.secrets.Text(reason)})
+		return adapted, nil
 	}
 }

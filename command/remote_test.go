@@ -11,8 +11,8 @@ import (
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/command"
 	"github.com/tfrun-sdk/tfrun/diags"
-	"github.com/tfrun-sdk/tfrun/internal/remotetest"
-	"github.com/tfrun-sdk/tfrun/internal/testenv"
+	"github.com/tfrun-sdk/tfrun/internal/testkit/remotetest"
+	"github.com/tfrun-sdk/tfrun/internal/testkit/testenv"
 	"github.com/tfrun-sdk/tfrun/plans"
 	"github.com/tfrun-sdk/tfrun/views"
 )
@@ -142,5 +142,21 @@ func TestRemoteStateWithLocalRuns(t *testing.T) {
 			}
 		}
 		wantRemoteRuns(t, service)
+	})
+}
+
+// The engine describes the lock that it asked for. The one that is held has the workspace's name as its id.
+func TestRemoteLockID(t *testing.T) {
+	t.Parallel()
+	testenv.Each(t, testenv.Both, func(t *testing.T, e testenv.Engine) {
+		host, service := remoteHost(t, e, remotetest.StateOnly, "")
+		service.SetLocked(true)
+		result, err := tryApply(t, host)
+		locked := wantError[*diags.StateLockedError](t, result, err, diags.KindStateLocked)
+		if *locked != (diags.StateLockedError{ID: "org/app"}) {
+			t.Errorf("the lock is %+v", *locked)
+		}
+		e.Run(t, host.Dir, host.Env, "force-unlock", "-force", locked.ID)
+		apply(t, host)
 	})
 }

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/tfrun-sdk/tfrun/diags"
-	"github.com/tfrun-sdk/tfrun/internal/journal"
+	"github.com/tfrun-sdk/tfrun/internal/run"
 	"github.com/tfrun-sdk/tfrun/views"
 )
 
@@ -28,20 +28,10 @@ type RunInfo struct {
 // Run returns the runs, oldest first. With an error it still returns those that
 // could be read.
 func (c Runs) Run(ctx context.Context) ([]RunInfo, error) {
-	journals, err := journal.List(c.Host.runsDir())
-	runs := make([]RunInfo, len(journals))
-	for i, j := range journals {
-		settle(ctx, c.Host, j)
-		result := summarise(j)
-		runs[i] = RunInfo{j.ID, j.Operation, result.Workspace, j.Started, result.Status, result.ErrorKind}
+	found, err := run.List(ctx, c.Host.resolve())
+	runs := make([]RunInfo, len(found))
+	for i, r := range found {
+		runs[i] = RunInfo{r.ID, r.Operation, r.Result.Workspace, r.Started, r.Result.Status, r.Result.ErrorKind}
 	}
 	return runs, err
-}
-
-// summarise returns a journal's result, without reading its events.
-func summarise(j *journal.Journal) views.Result {
-	if last, ok := views.Unmarshal(j.Result()).(views.Finished); ok {
-		return last.Result
-	}
-	return views.Result{Status: views.Running, Workspace: j.Workspace}
 }

@@ -16,7 +16,8 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/command"
-	"github.com/tfrun-sdk/tfrun/internal/testenv"
+	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
+	"github.com/tfrun-sdk/tfrun/internal/testkit/testenv"
 	"github.com/tfrun-sdk/tfrun/plans"
 	"github.com/tfrun-sdk/tfrun/views"
 )
@@ -61,6 +62,7 @@ func TestPlantedSecrets(t *testing.T) {
 	testenv.Each(t, testenv.Engines, func(t *testing.T, e testenv.Engine) {
 		temp, argv := t.TempDir(), filepath.Join(t.TempDir(), "argv")
 		host := hostFor(t, e, leaky, "TF_VAR_by_env=PLANTED in the environment")
+		journals := environ.Env(host.Env).Get("TFRUN_STATE_DIR")
 		host.Engine = filepath.Join(temp, "engine")
 		must(t, os.WriteFile(host.Engine, fmt.Appendf(nil, "#!/bin/sh\necho \"$@\" >> %q\nexec %q \"$@\"\n", argv, e.Path(t)), 0o700))
 		testenv.Write(t, host.Dir, "given.tfvars", "by_file = { password = \"PLANTED\\u0020\\\"file\\\"\\nPLANTED-line-two\" }\n")
@@ -85,7 +87,7 @@ func TestPlantedSecrets(t *testing.T) {
 		must(t, err)
 		applied, err := command.Apply{Host: host, Args: arguments.Apply{PlanFile: "saved.tfplan"}, Approve: func(_ context.Context, p *plans.Plan) (bool, error) {
 			note(p, *p)
-			requirePrivate(t, filepath.Join(host.Dir, ".terraform", "tfrun"))
+			requirePrivate(t, journals)
 			return true, nil
 		}}.Run(t.Context())
 		must(t, err)
@@ -114,7 +116,7 @@ func TestPlantedSecrets(t *testing.T) {
 		}
 
 		texts := map[string]string{"values": seen.String(), "human": human.String(), "JSON": stream.String(), "Markdown": markdown.String(), "slog": logs.String(), "argv": read(t, argv)}
-		must(t, filepath.WalkDir(filepath.Join(host.Dir, ".terraform", "tfrun"), func(path string, entry fs.DirEntry, err error) error {
+		must(t, filepath.WalkDir(journals, func(path string, entry fs.DirEntry, err error) error {
 			// A memo keeps the way to a saved plan's backend, credentials included.
 			if err == nil && !entry.IsDir() {
 				texts[path] = strings.ReplaceAll(read(t, path), map[bool]string{true: "PLANTED-backend", false: "\x00"}[entry.Name() == "memo.json"], "")
@@ -131,10 +133,11 @@ func TestPlantedSecrets(t *testing.T) {
 		if !strings.Contains(human.String(), "(local-exec): (sensitive value)") {
 			t.Errorf("the provisioner's output was not seen at all:\n%s", &human)
 		}
-		for _, name := range []string{"saved.tfplan", ".terraform/terraform.tfstate", ".terraform/tfrun"} {
+		for _, name := range []string{"saved.tfplan", ".terraform/terraform.tfstate"} {
 			requirePrivate(t, filepath.Join(host.Dir, name))
 		}
-		if left, _ := filepath.Glob(filepath.Join(host.Dir, ".terraform/tfrun/runs/*/private")); left != nil {
+		requirePrivate(t, journals)
+		if left := testenv.Journals(host.Env, "*/private"); left != nil {
 			t.Errorf("left behind: %v", left)
 		}
 	})

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/tfrun-sdk/tfrun/arguments"
+	"github.com/tfrun-sdk/tfrun/internal/run"
 	"github.com/tfrun-sdk/tfrun/state"
 )
 
@@ -22,19 +23,22 @@ func (c State) Run(ctx context.Context) (*state.State, error) {
 	if err != nil {
 		return &state.State{}, err
 	}
-	return parseState(text)
+	return run.ParseState(text)
 }
 
 // Pull returns the state file itself, secrets included. It is empty before the first apply.
 func (c State) Pull(ctx context.Context) (text []byte, err error) {
-	_, err = inspect(ctx, c.Host, "state", func(ctx context.Context, r *run) {
-		options := arguments.Init{Backend: c.Backend, Vars: c.Vars}
-		if !r.report(options.Validate()...) || !r.prepare(ctx, setup{vars: c.Vars, init: options, stateOnly: true}) {
-			return
-		}
-		pulled, err := r.pullState(ctx)
-		text = jsonPart(pulled)
-		r.check(err)
-	})
-	return text, err
+	return run.PullState(ctx, c.Host.resolve(), arguments.Init{Backend: c.Backend, Vars: c.Vars})
+}
+
+// Push replaces the state with a state file, under the state's lock. The engine refuses a file of
+// another lineage, or one whose serial is not above that of the state that it replaces.
+func (c State) Push(ctx context.Context, text []byte) error {
+	return run.ReplaceState(ctx, c.Host.resolve(), arguments.Init{Backend: c.Backend, Vars: c.Vars}, text)
+}
+
+// Lock takes the state's lock, and keeps it until release is called or the process ends. Meanwhile
+// Pull works, and Push does not. The state must have a resource.
+func (c State) Lock(ctx context.Context) (release func() error, err error) {
+	return run.LockState(ctx, c.Host.resolve(), arguments.Init{Backend: c.Backend, Vars: c.Vars})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/run"
 )
 
 // Engine is an engine binary.
@@ -25,11 +26,9 @@ type Version struct {
 
 // Run returns the engine, after downloading it if the host permits that. It uses no view.
 func (c Version) Run(ctx context.Context) (Engine, error) {
-	c.Host.View = nil
-	r := newRun(ctx, c.Host, "version")
-	defer r.release()
-	if !r.findEngine(ctx, nil) {
-		return Engine{}, r.conclusion().Err()
+	found, err := run.FindEngine(ctx, c.Host.resolve())
+	if err != nil {
+		return Engine{}, err
 	}
-	return describe(r.Engine), nil
+	return describe(found), nil
 }

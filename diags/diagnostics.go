@@ -9,7 +9,7 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 
-	"github.com/tfrun-sdk/tfrun/internal/safetext"
+	"github.com/tfrun-sdk/tfrun/internal/sys/safetext"
 )
 
 // Diagnostics accumulates errors and warnings. The zero value is ready to use.
@@ -68,7 +68,8 @@ func (ds *Diagnostics) AddHCL(more hcl.Diagnostics) {
 	for _, h := range more {
 		d := Diagnostic{Severity: SeverityWarning, Summary: h.Summary, Detail: h.Detail}
 		if h.Severity != hcl.DiagWarning {
-			d.Severity, d.Cause = SeverityError, &InvalidConfigError{}
+			d.Severity = SeverityError
+			d.Cause = &InvalidConfigError{}
 		}
 		if r := h.Subject; r != nil {
 			d.Range = &Range{Filename: r.Filename, Start: Pos(r.Start), End: Pos(r.End)}

@@ -113,6 +113,19 @@ func (e *EngineKilledError) Error() string {
 	return fmt.Sprintf("the engine was killed; %d created objects are missing from the state", len(e.Unrecorded))
 }
 
+// OutcomeUnknownError means that an apply began, and that tfrun cannot tell all
+// that it did. The infrastructure may have changed, and the state may lack that.
+type OutcomeUnknownError struct {
+	// Unrecorded lists what is known to have been created, and is missing from the state.
+	Unrecorded []Unrecorded `json:"unrecorded"`
+	// Unconfirmed lists the planned changes with no reported end. It is empty if the plan is lost too.
+	Unconfirmed []string `json:"unconfirmed"`
+}
+
+func (e *OutcomeUnknownError) Error() string {
+	return fmt.Sprintf("the outcome of the apply is unknown; %d planned changes are unconfirmed", len(e.Unconfirmed))
+}
+
 // UnknownError is a failure of the engine that fits no other kind.
 type UnknownError struct {
 	ExitCode int `json:"exit_code"`

@@ -1,6 +1,10 @@
 package diags
 
-import "errors"
+import (
+	"errors"
+	"reflect"
+	"strings"
+)
 
 // Kind names a class of failure. It is "error_kind" in the JSON result.
 type Kind string
@@ -10,6 +14,7 @@ type Kind string
 const (
 	KindStateNotSaved    Kind = "state_not_saved"
 	KindEngineKilled     Kind = "engine_killed"
+	KindOutcomeUnknown   Kind = "outcome_unknown"
 	KindInvalidArguments Kind = "invalid_arguments"
 	KindEngineVersion    Kind = "engine_version"
 	KindStateLocked      Kind = "state_locked"
@@ -20,6 +25,7 @@ const (
 	KindInvalidConfig    Kind = "invalid_config"
 	KindMissingVariable  Kind = "missing_variable"
 	KindResourceFailed   Kind = "resource_failed"
+	KindTestFailed       Kind = "test_failed"
 	KindUnknown          Kind = "unknown"
 )
 
@@ -29,9 +35,9 @@ func KindOf(err error) Kind {
 	if err == nil {
 		return ""
 	}
-	for _, slot := range new(Causes).slots() {
-		if slot.fill(err) {
-			return slot.kind
+	for field, cause := range reflect.ValueOf(CausesOf(err)).Fields() {
+		if !cause.IsNil() {
+			return Kind(strings.TrimSuffix(field.Tag.Get("json"), ",omitempty"))
 		}
 	}
 	return KindUnknown
@@ -40,8 +46,11 @@ func KindOf(err error) Kind {
 // Causes holds the typed errors of a failure in a form that survives JSON, so
 // that a failure can be stored, or cross to another process.
 type Causes struct {
+	// The fields are in the order of the kinds, and each has its kind as its JSON name.
+
 	StateNotSaved    *StateNotSavedError    `json:"state_not_saved,omitempty"`
 	EngineKilled     *EngineKilledError     `json:"engine_killed,omitempty"`
+	OutcomeUnknown   *OutcomeUnknownError   `json:"outcome_unknown,omitempty"`
 	InvalidArguments *InvalidArgumentsError `json:"invalid_arguments,omitempty"`
 	EngineVersion    *EngineVersionError    `json:"engine_version,omitempty"`
 	StateLocked      *StateLockedError      `json:"state_locked,omitempty"`
@@ -52,14 +61,15 @@ type Causes struct {
 	InvalidConfig    *InvalidConfigError    `json:"invalid_config,omitempty"`
 	MissingVariable  *MissingVariableError  `json:"missing_variable,omitempty"`
 	ResourceFailed   *ResourceFailedError   `json:"resource_failed,omitempty"`
+	TestFailed       *TestFailedError       `json:"test_failed,omitempty"`
 	Unknown          *UnknownError          `json:"unknown,omitempty"`
 }
 
 // CausesOf returns the first error of each type in err's tree.
 func CausesOf(err error) Causes {
 	var c Causes
-	for _, slot := range c.slots() {
-		slot.fill(err)
+	for _, cause := range reflect.ValueOf(&c).Elem().Fields() {
+		errors.As(err, cause.Addr().Interface())
 	}
 	return c
 }
@@ -67,43 +77,10 @@ func CausesOf(err error) Causes {
 // Err joins the causes, and gives nil when there are none.
 func (c Causes) Err() error {
 	var errs []error
-	for _, slot := range c.slots() {
-		errs = append(errs, slot.err)
+	for _, cause := range reflect.ValueOf(c).Fields() {
+		if !cause.IsNil() {
+			errs = append(errs, cause.Interface().(error))
+		}
 	}
 	return errors.Join(errs...)
-}
-
-type slot struct {
-	kind Kind
-	err  error
-	fill func(error) bool
-}
-
-func slotOf[T interface {
-	comparable
-	error
-}](kind Kind, field *T) slot {
-	s := slot{kind: kind, fill: func(err error) bool { return errors.As(err, field) }}
-	if *field != *new(T) {
-		s.err = *field
-	}
-	return s
-}
-
-func (c *Causes) slots() []slot {
-	return []slot{
-		slotOf(KindStateNotSaved, &c.StateNotSaved),
-		slotOf(KindEngineKilled, &c.EngineKilled),
-		slotOf(KindInvalidArguments, &c.InvalidArguments),
-		slotOf(KindEngineVersion, &c.EngineVersion),
-		slotOf(KindStateLocked, &c.StateLocked),
-		slotOf(KindWrongWorkspace, &c.WrongWorkspace),
-		slotOf(KindStalePlan, &c.StalePlan),
-		slotOf(KindBackendChanged, &c.BackendChanged),
-		slotOf(KindProviderInstall, &c.ProviderInstall),
-		slotOf(KindInvalidConfig, &c.InvalidConfig),
-		slotOf(KindMissingVariable, &c.MissingVariable),
-		slotOf(KindResourceFailed, &c.ResourceFailed),
-		slotOf(KindUnknown, &c.Unknown),
-	}
 }

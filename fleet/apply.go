@@ -35,16 +35,15 @@ func (t applyTask) outcomeOf(result *command.Result) outcome {
 	return outcomeOf(result.Result, t.Root.Publish)
 }
 
-// shielded runs work under a context that only the workflow's cancel ends. When the
+// runDetached runs work under a context that only the workflow's cancel ends. When the
 // activity must end for any other reason, the work goes on without it.
-func (w *Worker) shielded(ctx context.Context, root Root, work func(context.Context, *site) (outcome, error)) (outcome, error) {
-	pulse, stop := startPulse(ctx)
+func (w *Worker) runDetached(ctx context.Context, root Root, work func(context.Context, *site) (outcome, error)) (outcome, error) {
+	heartbeat, stop := startHeartbeat(ctx)
 	defer stop()
-	s, err := w.site(root)
+	s, err := newSite(w, root, heartbeat)
 	if err != nil {
 		return outcome{}, err
 	}
-	s.host.View = views.Multi(pulse, s.host.View)
 
 	var out outcome
 	workCtx, interrupt := context.WithCancel(context.WithoutCancel(ctx))
@@ -56,7 +55,7 @@ func (w *Worker) shielded(ctx context.Context, root Root, work func(context.Cont
 		out, err = s.close(workCtx, out, err)
 	}()
 	leave := func() (outcome, error) {
-		progress, _ := pulse.read()
+		progress, _ := heartbeat.read()
 		return outcome{}, temporal.NewApplicationError(errWorkerLeft.Error(), "worker_left", progress)
 	}
 	for ended := ctx.Done(); ; ended = nil {
@@ -77,8 +76,8 @@ func (w *Worker) shielded(ctx context.Context, root Root, work func(context.Cont
 func (w *Worker) apply(activityCtx context.Context, task applyTask) (outcome, error) {
 	root := task.Root
 	root.Ref = task.Commit
-	return w.shielded(activityCtx, root, func(ctx context.Context, s *site) (outcome, error) {
-		// Until the claim, another worker can take over, so nothing is worth finishing.
+	return w.runDetached(activityCtx, root, func(ctx context.Context, s *site) (outcome, error) {
+		// Until the claim another worker can take over, so these steps end with the activity.
 		args, err := s.prepareApply(activityCtx, task)
 		if err == nil {
 			err = w.claim(activityCtx, task.RunID)
@@ -133,7 +132,7 @@ func (w *Worker) claim(ctx context.Context, runID string) error {
 
 // attach follows an apply that this machine claimed. It never starts one.
 func (w *Worker) attach(ctx context.Context, task applyTask) (outcome, error) {
-	return w.shielded(ctx, task.Root, func(ctx context.Context, s *site) (outcome, error) {
+	return w.runDetached(ctx, task.Root, func(ctx context.Context, s *site) (outcome, error) {
 		runCtx, interrupt := context.WithCancel(ctx)
 		defer interrupt()
 		if task.Cancel {
@@ -163,7 +162,7 @@ func (w *Worker) attach(ctx context.Context, task applyTask) (outcome, error) {
 // alive and about to make one, so there is none only once it has left the site.
 func (s *site) awaitJournal(ctx context.Context, runID string) (bool, error) {
 	for ; ; time.Sleep(pollInterval) {
-		vacated, err := s.lock.TryLock()
+		siteIsFree, err := s.lock.TryLock()
 		if err != nil {
 			return false, err
 		}
@@ -171,7 +170,7 @@ func (s *site) awaitJournal(ctx context.Context, runID string) (bool, error) {
 		if slices.ContainsFunc(runs, func(run command.RunInfo) bool { return run.ID == runID }) {
 			return true, nil
 		}
-		if vacated || err != nil {
+		if siteIsFree || err != nil {
 			return false, err
 		}
 	}

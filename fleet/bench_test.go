@@ -12,12 +12,11 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/command"
-	"github.com/tfrun-sdk/tfrun/fleet/internal/fleettest"
 )
 
 // processorMS gives the time that a process has used, and that its ended children have.
 func processorMS(pid any) (own, children float64) {
-	_, stat, _ := strings.Cut(fleettest.Read(fmt.Sprintf("/proc/%v/stat", pid)), ") ")
+	_, stat, _ := strings.Cut(readText(fmt.Sprintf("/proc/%v/stat", pid)), ") ")
 	var ticks [4]float64
 	for i := range ticks {
 		ticks[i], _ = strconv.ParseFloat(strings.Fields(stat)[11+i], 64)
@@ -28,7 +27,7 @@ func processorMS(pid any) (own, children float64) {
 // BenchmarkRoot takes b.N new roots of one resource through the SDK alone, and
 // through the fleet. The difference is the fleet's overhead.
 func BenchmarkRoot(b *testing.B) {
-	server := fleettest.Temporal(b)
+	server := startTemporal(b)
 	measure := func(name string, work func(r *rig, roots []Root) (rolloutID string)) {
 		b.Run(name, func(b *testing.B) {
 			r := newRig(b, server.Client)
@@ -52,11 +51,11 @@ func BenchmarkRoot(b *testing.B) {
 			}
 			temporalNow, _ := processorMS(server.PID)
 			perRoot(temporalNow-temporal, "server-cpu-ms")
-			parent := fleettest.History(b, server.Client, id, "")
+			parent := historyOf(b, server.Client, id, "")
 			events, size := len(parent.Events), proto.Size(parent)
 			perRoot(float64(events), "rollout-events")
 			for _, root := range roots {
-				history := fleettest.History(b, server.Client, root.WorkflowID(), "")
+				history := historyOf(b, server.Client, root.WorkflowID(), "")
 				events, size = events+len(history.Events), size+proto.Size(history)
 			}
 			perRoot(float64(events), "events")

@@ -58,19 +58,27 @@ func (c Client) Start(ctx context.Context, request Request) (id string, err erro
 // Wait returns a rollout's report when it has ended. The error is about the
 // waiting; [Report.Err] is about the roots. Ending the context leaves the rollout alone.
 func (c Client) Wait(ctx context.Context, id string) (report Report, err error) {
-	if err = c.Temporal.GetWorkflow(ctx, id, "").Get(ctx, &report); err != nil && detailsOf(err, &report) {
-		return report, nil
+	err = c.await(ctx, Run{WorkflowID: id}, &report)
+	return report, err
+}
+
+// await reads what a workflow ends with. A failed or cancelled one has it in its error.
+func (c Client) await(ctx context.Context, run Run, into any) error {
+	err := c.Temporal.GetWorkflow(ctx, run.WorkflowID, run.RunID).Get(ctx, into)
+	if detailsOf(err, into) {
+		return nil
 	}
-	return report, named(err)
+	return asErrNoRun(err)
 }
 
 // Cancel stops a rollout, or one root, by its workflow's id. Engines are
 // interrupted once, and save their state. It does not wait for that.
 func (c Client) Cancel(ctx context.Context, id string) error {
-	return named(c.Temporal.CancelWorkflow(ctx, id, ""))
+	return asErrNoRun(c.Temporal.CancelWorkflow(ctx, id, ""))
 }
 
-func named(err error) error {
+// asErrNoRun turns Temporal's "not found" into ErrNoRun.
+func asErrNoRun(err error) error {
 	if errors.As(err, new(*serviceerror.NotFound)) {
 		return ErrNoRun
 	}
@@ -80,17 +88,15 @@ func named(err error) error {
 // Result waits for one run of a root to end. The error is about the waiting;
 // [Result.Err] is about the run.
 func (c Client) Result(ctx context.Context, run Run) (result Result, err error) {
-	if err = c.Temporal.GetWorkflow(ctx, run.WorkflowID, run.RunID).Get(ctx, &result); err != nil && detailsOf(err, &result) {
-		return result, nil
-	}
-	return result, named(err)
+	err = c.await(ctx, run, &result)
+	return result, err
 }
 
 // Status tells where a run stands now. It needs no worker.
 func (c Client) Status(ctx context.Context, run Run) (Status, error) {
 	described, err := c.Temporal.DescribeWorkflow(ctx, run.WorkflowID, run.RunID)
 	if err != nil {
-		return Status{}, named(err)
+		return Status{}, asErrNoRun(err)
 	}
 	if described.RawResponse.GetWorkflowExecutionInfo().GetType().GetName() != rootWorkflow {
 		return Status{}, ErrNoRun
@@ -113,7 +119,8 @@ func (c Client) statusOf(info *workflowpb.WorkflowExecutionInfo) (Status, error)
 	}
 	if info.GetStatus() != enums.WORKFLOW_EXECUTION_STATUS_RUNNING && !status.Phase.Done() {
 		status.Error = fmt.Sprintf("Its workflow ended as %s in the phase %s.", info.GetStatus(), status.Phase)
-		status.Phase, status.Plan = Failed, nil
+		status.Phase = Failed
+		status.Plan = nil
 	}
 	return status, nil
 }
@@ -186,7 +193,8 @@ func (c Client) ScheduleDrift(ctx context.Context, name string, every time.Durat
 	if every < time.Second {
 		return errors.New("drift checks must be at least a second apart")
 	}
-	id, schedules := scheduleID(name), c.Temporal.ScheduleClient()
+	id := scheduleID(name)
+	schedules := c.Temporal.ScheduleClient()
 	spec := client.ScheduleSpec{Intervals: []client.ScheduleIntervalSpec{{Every: every}}}
 	action := &client.ScheduleWorkflowAction{ID: id, Workflow: RolloutWorkflow, Args: []any{request}, TaskQueue: c.queue()}
 	_, err := schedules.Create(ctx, client.ScheduleOptions{ID: id, Spec: spec, Action: action, Overlap: enums.SCHEDULE_OVERLAP_POLICY_SKIP})

@@ -21,18 +21,19 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/command"
 	"github.com/tfrun-sdk/tfrun/diags"
-	"github.com/tfrun-sdk/tfrun/fleet/internal/fleettest"
-	"github.com/tfrun-sdk/tfrun/internal/testenv"
+	"github.com/tfrun-sdk/tfrun/internal/testkit/testenv"
+	"github.com/tfrun-sdk/tfrun/roots"
 	"github.com/tfrun-sdk/tfrun/views"
 )
 
 var auto = Options{AutoApprove: true}
 
 func TestOnTemporal(t *testing.T) {
-	temporal := fleettest.Temporal(t).Client
+	temporal := startTemporal(t).Client
 	for name, test := range map[string]func(*testing.T, *rig){
 		"plan here and apply there": testPlanHereApplyThere,
 		"life cycle":                testLifeCycle,
+		"preview":                   testPreview,
 		"decisions":                 testDecisions,
 		"stale plan":                testStalePlan,
 		"altered plan":              testAlteredPlan,
@@ -46,6 +47,7 @@ func TestOnTemporal(t *testing.T) {
 		"machine is gone":           testMachineIsGone,
 		"unsaved state":             testUnsavedState,
 		"encrypted plan":            testEncryptedPlan,
+		"large jobs at once":        testLargeJobsAtOnce,
 		"schedule":                  testSchedule,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -115,10 +117,10 @@ func testPlanHereApplyThere(t *testing.T, r *rig) {
 	var saved struct {
 		Outputs struct{ Login struct{ Value string } }
 	}
-	r.must(json.Unmarshal([]byte(fleettest.Read(filepath.Join(states, "db"))), &saved))
+	r.must(json.Unmarshal([]byte(readText(filepath.Join(states, "db"))), &saved))
 	login := saved.Outputs.Login.Value
 	quoted, _ := json.Marshal(login + "@12345678901234567890123")
-	if !strings.HasPrefix(login, plantedSecret) || !strings.Contains(fleettest.Read(filepath.Join(states, "app")), string(quoted)) {
+	if !strings.HasPrefix(login, plantedSecret) || !strings.Contains(readText(filepath.Join(states, "app")), string(quoted)) {
 		t.Errorf("the app's state lacks %s", quoted)
 	}
 	outputs := r.result(ended[1]).Outputs
@@ -131,7 +133,7 @@ func testPlanHereApplyThere(t *testing.T, r *rig) {
 	replayer := worker.NewWorkflowReplayer()
 	registerWorkflows(replayer)
 	for _, run := range []Run{{WorkflowID: id}, ended[0].Run, ended[1].Run} {
-		history := fleettest.History(t, r.Temporal, run.WorkflowID, run.RunID)
+		history := historyOf(t, r.Temporal, run.WorkflowID, run.RunID)
 		exported, err = proto.MarshalOptions{}.MarshalAppend(exported, history)
 		r.must(err)
 		r.must(replay(replayer, history, run))
@@ -167,10 +169,10 @@ func testLifeCycle(t *testing.T, r *rig) {
 	top.Vars, top.VarFiles = map[string]json.RawMessage{"text": []byte(`"${literal}"`)}, []string{"more.tfvars"}
 
 	r.expect(r.start(auto, top, base), Applied, Applied)
-	if got := fleettest.Read(file); got != "${literal} from a file" {
+	if got := readText(file); got != "${literal} from a file" {
 		t.Errorf("the file has %q", got)
 	}
-	if fleettest.Read(filepath.Join(base.Dir, "base.state")) == "" || fleettest.Read(filepath.Join(top.Dir, "terraform.tfstate.d", "prod", "terraform.tfstate")) == "" {
+	if readText(filepath.Join(base.Dir, "base.state")) == "" || readText(filepath.Join(top.Dir, "terraform.tfstate.d", "prod", "terraform.tfstate")) == "" {
 		t.Error("a state is not where its root put it")
 	}
 	// Nothing to approve, so nothing waits.
@@ -181,7 +183,7 @@ func testLifeCycle(t *testing.T, r *rig) {
 	r.must(os.Remove(file))
 	lender := base
 	lender.ReadOnly = true
-	if got := r.expect(r.start(Options{Operation: Drift, AutoApprove: true}, top, lender), Drifted)[0]; got.Drift != 1 || got.Changes.Add != 1 || fleettest.Read(file) != "" {
+	if got := r.expect(r.start(Options{Operation: Drift, AutoApprove: true}, top, lender), Drifted)[0]; got.Drift != 1 || got.Changes.Add != 1 || readText(file) != "" {
 		t.Errorf("%+v", got)
 	}
 
@@ -190,6 +192,46 @@ func testLifeCycle(t *testing.T, r *rig) {
 	r.expect(r.start(destroy, base, top), Unchanged, Unchanged)
 	r.expectLedger("+base +top -top -base")
 	r.expectEmptyStore()
+}
+
+func testPreview(t *testing.T, r *rig) {
+	r.worker(t.TempDir())
+	db := r.root("db", `
+		variable "password" { sensitive = true }
+		resource "terraform_data" "db" {}
+		output "id" { value = terraform_data.db.id }
+		output "zone" { value = "north" }
+		output "login" {
+		  value     = "admin:${var.password}"
+		  sensitive = true
+		}`)
+	db.Secrets = map[string]string{"password": "db"}
+	app := r.root("app", `
+		variable "id" {}
+		variable "login" {}
+		resource "terraform_data" "app" { input = [var.id, var.login] }`)
+	app.Inputs = map[string]Input{"id": {Root: "db", Output: "id"}, "login": {Root: "db", Output: "login"}}
+	reader := r.root("reader", fmt.Sprintf(`
+		data "terraform_remote_state" "db" {
+		  backend = "local"
+		  config  = { path = %q }
+		}
+		output "zone" { value = data.terraform_remote_state.db.outputs.zone }`, filepath.Join(db.Dir, "terraform.tfstate")))
+	reader.RemoteStates = []roots.RemoteState{{Root: "db", Module: ".", Name: "db", Outputs: []string{"zone"}}}
+
+	preview := Options{Operation: Preview}
+	for i, status := range r.expect(r.start(preview, app, reader, db), Planned, Planned, Planned)[:2] {
+		diff, err := status.Preview.Diff(t.Context(), r.store)
+		want := []string{`"placeholder-id"`, `zone = "north"`}[i]
+		if err != nil || !strings.Contains(diff, want) || strings.Contains(diff, plantedSecret) || status.Provisional != (i == 0) {
+			t.Errorf("%+v: %v\n%s", status, err, diff)
+		}
+	}
+	r.expectEmptyStore()
+
+	r.expect(r.start(auto, app, reader, db), Applied, Applied, Applied)
+	db.ReadOnly = true
+	r.expect(r.start(preview, app, reader, db), Unchanged, Unchanged)
 }
 
 func testDecisions(t *testing.T, r *rig) {
@@ -243,7 +285,7 @@ func testAlteredPlan(t *testing.T, r *rig) {
 	status := r.waiting(root)
 	// A plan that the engine would accept, but not the one that was approved.
 	r.engine.Run(t, root.Dir, r.env, "plan", "-out=other")
-	r.must(r.store.WriteAll(t.Context(), status.Plan.Key, []byte(fleettest.Read(filepath.Join(root.Dir, "other"))), nil))
+	r.must(r.store.WriteAll(t.Context(), status.Plan.Key, []byte(readText(filepath.Join(root.Dir, "other"))), nil))
 	r.approve(status)
 	if got := r.expect(id, Failed)[0]; !strings.Contains(got.Error, "has been altered") {
 		t.Errorf("%+v", got)
@@ -314,7 +356,7 @@ func testFailures(t *testing.T, r *rig) {
 		if err := r.result(status).Err(); diags.KindOf(err) != cases[i].kind || status.ErrorKind != cases[i].kind || !strings.Contains(status.Error, cases[i].text) {
 			t.Errorf("%+v: %v", status, err)
 		}
-		history, plans := fleettest.History(t, r.Temporal, status.WorkflowID, ""), 0
+		history, plans := historyOf(t, r.Temporal, status.WorkflowID, ""), 0
 		for _, event := range history.Events {
 			if event.GetActivityTaskScheduledEventAttributes().GetActivityType().GetName() == planActivity {
 				plans++
@@ -464,12 +506,12 @@ func testUnsavedState(t *testing.T, r *rig) {
 	// The second run must not clear away the checkout that has the only copy.
 	for range 2 {
 		err := r.result(r.expect(r.start(auto, root), Failed)[0]).Err()
-		if unsaved, ok := errors.AsType[*diags.StateNotSavedError](err); !ok || !strings.Contains(fleettest.Read(unsaved.Path), "terraform_data") {
+		if unsaved, ok := errors.AsType[*diags.StateNotSavedError](err); !ok || !strings.Contains(readText(unsaved.Path), "terraform_data") {
 			t.Fatalf("the error is %v", err)
 		}
 		server.RefuseWrites.Store(false)
 	}
-	s, err := w.site(root)
+	s, err := newSite(w, root, nil)
 	r.must(err)
 	// As the error advises.
 	_, err = command.PushState{Host: command.Host{Dir: s.host.Dir, Env: append(r.env, "TF_DATA_DIR="+s.dir)}}.Run(t.Context())
@@ -499,7 +541,7 @@ func testEncryptedPlan(t *testing.T, r *rig) {
 	id := r.start(Options{}, root)
 	r.approve(r.waiting(root))
 	r.expect(id, Applied)
-	if !strings.Contains(fleettest.Read(state), "terraform_data") {
+	if !strings.Contains(readText(state), "terraform_data") {
 		t.Error("the state is not where the root put it")
 	}
 }
@@ -517,4 +559,23 @@ func testSchedule(t *testing.T, r *rig) {
 		t.Error("a schedule was deleted twice")
 	}
 	r.expectLedger("")
+}
+
+// Each borrower's job has a copy of its lender, so together they are several times the request.
+func testLargeJobsAtOnce(t *testing.T, r *rig) {
+	absent := filepath.Join(t.TempDir(), "absent")
+	large := json.RawMessage(`"` + strings.Repeat("x", maxRequestBytes*9/10) + `"`)
+	roots := []Root{{Name: "lender", Dir: absent, ReadOnly: true, Vars: map[string]json.RawMessage{"large": large}}}
+	var want []Phase
+	for n := range 6 {
+		roots = append(roots, Root{Dir: fmt.Sprint(absent, n), Inputs: map[string]Input{"a": {"lender", "a"}}})
+		want = append(want, Failed)
+	}
+	r.worker(t.TempDir())
+	// Each gets as far as a worker, which finds no folder.
+	for _, status := range r.expect(r.start(auto, roots...), want...) {
+		if status.Machine == "" {
+			t.Errorf("%+v", status)
+		}
+	}
 }

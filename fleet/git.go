@@ -15,14 +15,13 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/tfrun-sdk/tfrun/diags"
-	"github.com/tfrun-sdk/tfrun/internal/environ"
 )
 
 var commitHash = regexp.MustCompile(`^[0-9a-f]{40}$`)
 
 // checkOut writes the files of a ref into a new folder, and returns its commit.
 // The machine keeps one bare clone of each repository, so it fetches a commit once.
-func (w *Worker) checkOut(ctx context.Context, root Root, env []string, into string) (commit string, err error) {
+func checkOut(ctx context.Context, w *Worker, root Root, env []string, into string) (commit string, err error) {
 	clone := filepath.Join(w.options.WorkDir, "git", shortHash(root.Git))
 	index := into + ".index"
 	defer os.Remove(index)
@@ -31,21 +30,25 @@ func (w *Worker) checkOut(ctx context.Context, root Root, env []string, into str
 			return "", err
 		}
 	}
-	env = slices.Concat(environ.Or(env), []string{"GIT_DIR=" + clone, "GIT_INDEX_FILE=" + index, "GIT_TERMINAL_PROMPT=0", "LC_ALL=C"})
+	env = slices.Concat(env, []string{"GIT_DIR=" + clone, "GIT_INDEX_FILE=" + index, "GIT_TERMINAL_PROMPT=0", "LC_ALL=C"})
 	git := func(args ...string) (string, error) {
 		var stderr bytes.Buffer
 		cmd := exec.CommandContext(ctx, "git", append([]string{"-c", "gc.auto=0", "-c", "core.autocrlf=false"}, args...)...)
-		cmd.Dir, cmd.Env, cmd.Stderr, cmd.WaitDelay = into, env, &stderr, time.Second
+		cmd.Dir = into
+		cmd.Env = env
+		cmd.Stderr = &stderr
+		cmd.WaitDelay = time.Second
 		out, err := cmd.Output()
 		if err != nil {
 			err = fmt.Errorf("git: %w: %s", err, clip(strings.TrimSpace(stderr.String()), maxDetailBytes))
 		}
 		return strings.TrimSpace(string(out)), err
 	}
-	if commit, err = resolve(ctx, root, clone, git); err != nil {
+	commit, err = fetchCommit(ctx, root, clone, git)
+	if err != nil {
 		return "", err
 	}
-	if _, err = git("--work-tree="+into, "read-tree", "--reset", "-u", commit); err != nil {
+	if _, err := git("--work-tree="+into, "read-tree", "--reset", "-u", commit); err != nil {
 		return "", err
 	}
 	// Git leaves a submodule as an empty folder. The engine would take that for a
@@ -59,7 +62,8 @@ func (w *Worker) checkOut(ctx context.Context, root Root, env []string, into str
 	return commit, err
 }
 
-func resolve(ctx context.Context, root Root, clone string, git func(...string) (string, error)) (string, error) {
+// fetchCommit returns the commit of a root's ref, and fetches it if the clone lacks it.
+func fetchCommit(ctx context.Context, root Root, clone string, git func(...string) (string, error)) (string, error) {
 	// A commit gets a ref of its own once all its objects have arrived.
 	const fetched = "refs/fetched/"
 	if commitHash.MatchString(root.Ref) {

@@ -19,8 +19,7 @@ import (
 	"gocloud.dev/blob"
 
 	"github.com/tfrun-sdk/tfrun/command"
-	"github.com/tfrun-sdk/tfrun/fleet/internal/fleettest"
-	"github.com/tfrun-sdk/tfrun/internal/testenv"
+	"github.com/tfrun-sdk/tfrun/internal/testkit/testenv"
 )
 
 const plantedSecret = "planted-s3cret-7f3a9c"
@@ -30,7 +29,7 @@ type rig struct {
 	Client
 	t      testing.TB
 	store  *blob.Bucket
-	ledger fleettest.Ledger
+	ledger ledger
 	engine testenv.Engine
 	env    []string
 }
@@ -43,7 +42,7 @@ func newRig(t testing.TB, temporal client.Client) *rig {
 	t.Cleanup(func() { store.Close() })
 	return &rig{
 		Client: Client{Temporal: temporal, TaskQueue: rand.Text()},
-		t:      t, store: store, ledger: fleettest.NewLedger(t), engine: testenv.Terraform, env: testenv.Env(t),
+		t:      t, store: store, ledger: newLedger(t), engine: testenv.Terraform, env: testenv.Env(t),
 	}
 }
 

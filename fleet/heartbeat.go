@@ -11,20 +11,20 @@ import (
 	"github.com/tfrun-sdk/tfrun/views"
 )
 
-// pulse is a view that keeps an activity's progress, and sends it as heartbeats.
-type pulse struct {
+// heartbeat is a view that keeps an activity's progress, and sends it as heartbeats.
+type heartbeat struct {
 	mu       sync.Mutex
 	progress Progress
 	openTofu bool
 }
 
-// startPulse beats until stop is called. It goes on after a cancel, since the
+// startHeartbeat beats until stop is called. It goes on after a cancel, since the
 // engine may need long to stop.
-func startPulse(ctx context.Context) (p *pulse, stop func()) {
-	p = &pulse{}
+func startHeartbeat(ctx context.Context) (h *heartbeat, stop func()) {
+	h = &heartbeat{}
 	ctx, stop = context.WithCancel(context.WithoutCancel(ctx))
 	go func() {
-		// The SDK thins these out.
+		// Temporal's SDK throttles these before they reach the server.
 		ticker := time.NewTicker(250 * time.Millisecond)
 		defer ticker.Stop()
 		for {
@@ -32,36 +32,36 @@ func startPulse(ctx context.Context) (p *pulse, stop func()) {
 			case <-ctx.Done():
 				return
 			case <-ticker.C:
-				progress, _ := p.read()
+				progress, _ := h.read()
 				activity.RecordHeartbeat(context.WithoutCancel(ctx), progress)
 			}
 		}
 	}()
-	return p, stop
+	return h, stop
 }
 
-func (p *pulse) read() (progress Progress, openTofu bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.progress, p.openTofu
+func (h *heartbeat) read() (progress Progress, openTofu bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.progress, h.openTofu
 }
 
 // Render implements views.View.
-func (p *pulse) Render(_ context.Context, event views.Event) error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+func (h *heartbeat) Render(_ context.Context, event views.Event) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
 	switch e := event.(type) {
 	case views.Version:
-		p.openTofu = e.Engine == "tofu"
+		h.openTofu = e.Engine == "tofu"
 	case views.StepStarted:
-		p.progress = Progress{Step: e.Step}
+		h.progress = Progress{Step: e.Step}
 	case views.Progress:
 		switch {
 		case e.Phase != views.PhaseApply && e.Phase != views.PhaseRefresh:
 		case e.Stage == views.StageStart:
-			p.progress.Started++
+			h.progress.Started++
 		case e.Stage == views.StageComplete || e.Stage == views.StageErrored:
-			p.progress.Ended++
+			h.progress.Ended++
 		}
 	}
 	return nil

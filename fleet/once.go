@@ -28,7 +28,8 @@ func (r *rootRun) acceptClaims(ctx workflow.Context) error {
 		if c.RunID == "" || c.RunID != r.claim.RunID || r.claim.Machine != (machine{}) || ctx.Err() != nil {
 			return errors.New("the workflow no longer wants this apply")
 		}
-		r.claim, r.result.Machine = c, c.Machine.Name
+		r.claim = c
+		r.result.Machine = c.Machine.Name
 		r.enter(ctx, Applying, outcome{})
 		return nil
 	}
@@ -61,8 +62,9 @@ func (r *rootRun) apply(ctx workflow.Context, plan Plan) (out outcome) {
 func (r *rootRun) attach(ctx workflow.Context, task applyTask, owner machine, err error) (out outcome) {
 	loss := Loss{Machine: owner.Name, PlanID: task.Plan.ID}
 	options := r.activityOptions(maxAttaches)
-	options.TaskQueue, options.ScheduleToStartTimeout = owner.queue(), r.Options.MachineTimeout
-	// A cancel that came while no worker was listening is taken to the successor.
+	options.TaskQueue = owner.queue()
+	options.ScheduleToStartTimeout = r.Options.MachineTimeout
+	// If the workflow is cancelled while no worker listens, one more attach takes the cancel to the machine.
 	for again := true; again; again = ctx.Err() != nil && !task.Cancel {
 		if silence, ok := errors.AsType[*temporal.TimeoutError](err); ok {
 			_ = silence.LastHeartbeatDetails(&loss.Progress) // there may have been none
@@ -70,10 +72,12 @@ func (r *rootRun) attach(ctx workflow.Context, task applyTask, owner machine, er
 			detailsOf(err, &loss.Progress)
 		}
 		attachCtx := ctx
-		if task.Cancel = ctx.Err() != nil; task.Cancel {
+		task.Cancel = ctx.Err() != nil
+		if task.Cancel {
 			attachCtx, _ = workflow.NewDisconnectedContext(ctx)
 		}
-		if err = workflow.ExecuteActivity(workflow.WithActivityOptions(attachCtx, options), attachActivity, task).Get(attachCtx, &out); err == nil {
+		err = workflow.ExecuteActivity(workflow.WithActivityOptions(attachCtx, options), attachActivity, task).Get(attachCtx, &out)
+		if err == nil {
 			return out
 		}
 	}

@@ -38,6 +38,8 @@ type outcome struct {
 	Commit  string        `json:"commit,omitempty"`
 	Plan    *Plan         `json:"plan,omitempty"`
 
+	// Provisional is as in [Status].
+	Provisional bool `json:"provisional,omitempty"`
 	// Touched says that the engine did work on a resource.
 	Touched bool `json:"touched,omitempty"`
 	// NotBegun says that a worker died before its engine began to apply.
@@ -54,7 +56,9 @@ func outcomeOf(result views.Result, publish []string) outcome {
 	dropped := max(len(all)-maxDiagnostics, 0)
 	for _, d := range all[dropped:] {
 		// A snippet quotes source and values, where there may be a secret that nobody declared.
-		d.Snippet, d.Summary, d.Detail = nil, clip(d.Summary, maxSummaryBytes), clip(d.Detail, maxDetailBytes)
+		d.Snippet = nil
+		d.Summary = clip(d.Summary, maxSummaryBytes)
+		d.Detail = clip(d.Detail, maxDetailBytes)
 		d.Address = clip(d.Address, maxSummaryBytes)
 		out.Diagnostics.Add(d)
 	}
@@ -75,7 +79,8 @@ func (o *outcome) publish(outputs plans.Outputs, names []string) {
 				fmt.Sprintf("The root has no output %q, or it would take the published ones past %d bytes.", name, maxOutputBytes))
 			continue
 		}
-		if room -= len(text); o.Outputs == nil {
+		room -= len(text)
+		if o.Outputs == nil {
 			o.Outputs = plans.Outputs{}
 		}
 		o.Outputs[name] = output
@@ -91,14 +96,15 @@ func failure(err error) outcome {
 
 // refusal is an error that a retry by Temporal would not cure. The cause may be nil.
 func refusal(cause error, summary, format string, args ...any) error {
-	var problems diags.Diagnostics
-	problems.Fail(cause, summary, fmt.Sprintf(format, args...))
-	return problems.Err()
+	return diags.Failure(cause, summary, fmt.Sprintf(format, args...))
 }
 
 func shortCauses(c diags.Causes) diags.Causes {
 	if e := c.EngineKilled; e != nil {
 		c.EngineKilled = &diags.EngineKilledError{Unrecorded: head(e.Unrecorded), InFlight: head(e.InFlight)}
+	}
+	if e := c.OutcomeUnknown; e != nil {
+		c.OutcomeUnknown = &diags.OutcomeUnknownError{Unrecorded: head(e.Unrecorded), Unconfirmed: head(e.Unconfirmed)}
 	}
 	if e := c.ResourceFailed; e != nil {
 		c.ResourceFailed = &diags.ResourceFailedError{Addresses: head(e.Addresses)}

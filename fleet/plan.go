@@ -24,28 +24,34 @@ type planTask struct {
 
 // plan changes nothing, so any end of its context may interrupt it.
 func (w *Worker) plan(ctx context.Context, task planTask) (outcome, error) {
-	pulse, stop := startPulse(ctx)
+	heartbeat, stop := startHeartbeat(ctx)
 	defer stop()
-	s, err := w.site(task.Root)
+	s, err := newSite(w, task.Root, heartbeat)
 	if err != nil {
 		return outcome{}, err
 	}
-	s.host.View = views.Multi(pulse, s.host.View)
-	out, err := s.plan(ctx, task, pulse)
-	if out, err = s.close(ctx, out, err); ctx.Err() != nil && !cancelRequested(ctx) {
+	out, err := s.plan(ctx, task, heartbeat)
+	out, err = s.close(ctx, out, err)
+	if ctx.Err() != nil && !cancelRequested(ctx) {
 		return outcome{}, errWorkerLeft
 	}
 	return out, err
 }
 
-func (s *site) plan(ctx context.Context, task planTask, pulse *pulse) (outcome, error) {
+func (s *site) plan(ctx context.Context, task planTask, heartbeat *heartbeat) (outcome, error) {
 	commit, err := s.open(ctx)
 	if err != nil {
 		return outcome{}, err
 	}
+	if task.Options.Operation == Preview {
+		out, err := s.preview(ctx, task.job, heartbeat)
+		out.Commit = commit
+		return out, err
+	}
 	args := arguments.Plan{Backend: arguments.Backend{Config: s.root.BackendConfig}}
 	args.Operation.Destroy = task.Options.Operation == Destroy
-	if args.Vars, err = s.variables(ctx, task.Lenders, everyVariable); err != nil {
+	args.Vars, err = s.variables(ctx, task.Lenders, everyVariable)
+	if err != nil {
 		// A destroy that is run again finds the lenders gone, and needs nothing of them.
 		if args.Operation.Destroy && errors.Is(err, errNoOutput) && s.isEmpty(ctx, args.Backend) {
 			return outcome{Status: views.Succeeded, Commit: commit}, nil
@@ -58,12 +64,12 @@ func (s *site) plan(ctx context.Context, task planTask, pulse *pulse) (outcome, 
 
 	result, err := command.Plan{Host: s.host, Args: args}.Run(ctx)
 	out := outcomeOf(result.Result, nil)
-	if out.Commit = commit; err != nil {
+	out.Commit = commit
+	if err != nil {
 		return out, nil
 	}
-	if _, openTofu := pulse.read(); s.root.Git != "" && s.keepsStateInCheckout(openTofu) {
-		return out, refusal(&diags.InvalidConfigError{}, "The state would be lost",
-			"A root from git runs in a checkout that is then deleted, and this one keeps its state there. Give it a backend that every worker reaches.")
+	if err := s.checkStateIsKept(heartbeat); err != nil {
+		return out, err
 	}
 	if result.Plan != nil {
 		out.Drift = len(result.Plan.Drift)
@@ -95,7 +101,7 @@ func (s *site) plan(ctx context.Context, task planTask, pulse *pulse) (outcome, 
 			return out, err
 		}
 	}
-	out.Plan, err = s.worker.storePlan(ctx, file, diff.String())
+	out.Plan, err = storePlan(ctx, s.worker, file, diff.String())
 	return out, err
 }
 
@@ -106,12 +112,20 @@ func (s *site) quietHost() command.Host {
 }
 
 func (s *site) isEmpty(ctx context.Context, settings arguments.Backend) bool {
-	vars, err := s.worker.ownVariables(ctx, s.root, everyVariable)
+	vars, err := ownVariables(ctx, s.worker, s.root, everyVariable)
 	if err != nil {
 		return false
 	}
 	current, err := command.State{Host: s.quietHost(), Backend: settings, Vars: vars}.Run(ctx)
 	return err == nil && len(current.Instances()) == 0
+}
+
+func (s *site) checkStateIsKept(heartbeat *heartbeat) error {
+	if _, openTofu := heartbeat.read(); s.root.Git != "" && s.keepsStateInCheckout(openTofu) {
+		return refusal(&diags.InvalidConfigError{}, "The state would be lost",
+			"A root from git runs in a checkout that is then deleted, and this one keeps its state there. Give it a backend that every worker reaches.")
+	}
+	return nil
 }
 
 // keepsStateInCheckout counts all of the work folder, which a relative path may reach.

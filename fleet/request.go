@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/tfrun-sdk/tfrun/backend"
+	"github.com/tfrun-sdk/tfrun/roots"
 )
 
 // Request describes a rollout. All of it is stored in Temporal's history.
@@ -34,6 +35,8 @@ const (
 	Destroy Operation = "destroy"
 	// Drift plans each root, in any order, and changes nothing.
 	Drift Operation = "drift"
+	// Preview plans each root with the planned outputs of those before it, and changes nothing.
+	Preview Operation = "plan"
 )
 
 // Options holds what the roots of a rollout have in common. The zero value
@@ -64,7 +67,7 @@ func (o Options) withDefaults() Options {
 	return o
 }
 
-// Root is one root module with one state.
+// Root is one root module with one state. It has the fields of [roots.Root], and [RootOf] converts one.
 type Root struct {
 	// Name is unique in the request. Empty means Dir.
 	Name string `json:"name,omitempty"`
@@ -100,8 +103,14 @@ type Root struct {
 
 	// Publish names the outputs to copy into the [Result]. Sensitive ones stay masked.
 	Publish []string `json:"publish,omitempty"`
-	// ReadOnly marks a root that only lends its outputs, and is not run.
+	// ReadOnly marks a root that is not run. Other roots only read its outputs.
 	ReadOnly bool `json:"read_only,omitempty"`
+
+	// The rest are described in [roots.Root].
+
+	Variant      string                     `json:"variant,omitempty"`
+	RemoteStates []roots.RemoteState        `json:"remote_states,omitempty"`
+	Placeholders map[string]json.RawMessage `json:"placeholders,omitempty"`
 }
 
 // Input names an output of another root in the request.
@@ -130,14 +139,18 @@ func shortHash(parts ...string) string {
 
 func (r Root) name() string { return cmp.Or(r.Name, r.Dir) }
 
-// dependencies is sorted, since a workflow must decide alike each time it is replayed.
-func (r Root) dependencies() []string {
-	names := slices.Clone(r.DependsOn)
-	for _, input := range r.Inputs {
-		names = append(names, input.Root)
+func (r Root) dependencies() []string { return r.described().Dependencies() }
+
+func (o Operation) applies() bool { return o == Apply || o == Destroy }
+
+func (o Operation) order() roots.Order {
+	switch o {
+	case Destroy:
+		return roots.Reverse
+	case Drift:
+		return roots.Unordered
 	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	return roots.Forward
 }
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

@@ -2,17 +2,16 @@ package fleet
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"time"
 
 	"go.temporal.io/api/enums/v1"
-	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/roots"
 )
 
 // RolloutWorkflow names the workflow that takes a [Request] and returns a [Report].
@@ -29,68 +28,68 @@ func rollout(ctx workflow.Context, request Request) (Report, error) {
 	if err := request.Validate().Err(); err != nil {
 		return Report{}, temporal.NewNonRetryableApplicationError(err.Error(), string(diags.KindInvalidArguments), nil)
 	}
-	roots, options := request.Roots, request.Options.withDefaults()
-	g, index := newGraph(roots, options.Operation), indexByName(roots)
-	statuses := make([]Status, len(roots))
-	// blockers names, for each root, a failed one that it had to follow.
-	blockers := make([]string, len(roots))
-	finish := func(i int) {
-		blocker := blockers[i]
-		if blocker == "" && !roots[i].ReadOnly && !statuses[i].Phase.succeeded() {
-			blocker = roots[i].name()
-		}
-		for _, follower := range g.followers[i] {
-			blockers[follower] = cmp.Or(blockers[follower], blocker)
-		}
-		g.finish(i)
+	all := request.Roots
+	options := request.Options.withDefaults()
+	graph := roots.NewGraph(described(all), options.Operation.order())
+	byName := map[string]Root{}
+	for _, root := range all {
+		byName[root.name()] = root
 	}
+	statuses := make([]Status, len(all))
+	finish := func(i int) { graph.Finish(i, all[i].ReadOnly || statuses[i].Phase.succeeded()) }
 
 	ended := workflow.NewChannel(ctx)
-	for running := 0; running > 0 || len(g.ready) > 0; {
-		if len(g.ready) == 0 || running == cmp.Or(request.Concurrency, 10) {
+	starts := &pacer{}
+	for running := 0; running > 0 || graph.Ready(); {
+		if !graph.Ready() || running == cmp.Or(request.Concurrency, 10) {
 			var i int
 			ended.Receive(ctx, &i)
 			running--
 			finish(i)
 			continue
 		}
-		i := g.take()
-		if reason := reasonToSkip(ctx, blockers[i]); reason != "" || roots[i].ReadOnly {
-			statuses[i] = notStarted(roots[i], Skipped, reason)
+		i, blocker := graph.Take()
+		if reason := reasonToSkip(ctx, all, blocker); reason != "" || all[i].ReadOnly {
+			statuses[i] = notStarted(all[i], Skipped, reason)
 			finish(i)
 			continue
 		}
 		running++
 		workflow.Go(ctx, func(ctx workflow.Context) {
-			statuses[i] = runInTurn(ctx, newJob(roots, index, i, options))
+			statuses[i] = runWhenStateIsFree(ctx, starts, newJob(ctx, all[i], byName, options))
 			ended.Send(ctx, i)
 		})
 	}
+	if options.Operation == Preview {
+		discardForecasts(ctx, options)
+	}
 
-	report := newReport(roots, statuses)
+	report := newReport(all, statuses)
 	if ctx.Err() != nil {
 		return report, temporal.NewCanceledError(report)
 	}
 	return report, nil
 }
 
-func newReport(roots []Root, statuses []Status) (report Report) {
+func newReport(all []Root, statuses []Status) (report Report) {
 	for i, status := range statuses {
-		if !roots[i].ReadOnly {
+		if !all[i].ReadOnly {
 			// The report must fit a payload even when every root has failed.
-			status.Error = clip(status.Error, 400_000/len(roots))
+			status.Error = clip(status.Error, 400_000/len(all))
+			status.DecidedBy = clip(status.DecidedBy, maxNameBytes)
 			report.Roots = append(report.Roots, status)
 		}
 	}
 	return report
 }
 
-func reasonToSkip(ctx workflow.Context, blocker string) string {
-	switch info := workflow.GetInfo(ctx); {
+func reasonToSkip(ctx workflow.Context, all []Root, blocker int) string {
+	info := workflow.GetInfo(ctx)
+	switch {
 	case ctx.Err() != nil:
 		return "The rollout was cancelled."
-	case blocker != "":
-		return fmt.Sprintf("It must follow %q, which did not succeed.", blocker)
+	case blocker >= 0:
+		return fmt.Sprintf("It must follow %q, which did not succeed.", all[blocker].name())
 	case info.GetCurrentHistoryLength() > maxHistoryEvents || info.GetCurrentHistorySize() > maxHistoryBytes:
 		return "The rollout's history is nearly full. Start another."
 	}
@@ -101,18 +100,21 @@ func notStarted(root Root, phase Phase, reason string) Status {
 	return Status{Root: root.name(), Run: Run{WorkflowID: root.WorkflowID()}, Phase: phase, Error: reason}
 }
 
-func newJob(roots []Root, index map[string]int, i int, options Options) job {
-	j := job{Root: roots[i], Options: options, Lenders: map[string]Root{}}
-	for _, input := range j.Root.Inputs {
-		lender := roots[index[input.Root]]
-		lender.Inputs, lender.DependsOn = nil, nil
-		j.Lenders[input.Root] = lender
+func newJob(ctx workflow.Context, root Root, byName map[string]Root, options Options) job {
+	j := job{Root: root, Options: options, Lenders: map[string]Root{}}
+	for _, name := range root.described().Lenders() {
+		lender := byName[name]
+		lender.Inputs, lender.DependsOn, lender.RemoteStates = nil, nil, nil
+		j.Lenders[name] = lender
+	}
+	if options.Operation == Preview {
+		j.Forecasts = planPrefix(workflow.GetInfo(ctx).WorkflowExecution.RunID)
 	}
 	return j
 }
 
-// runInTurn runs a root as soon as no other workflow has its state.
-func runInTurn(ctx workflow.Context, j job) Status {
+// runWhenStateIsFree runs a root as soon as no other workflow has its state.
+func runWhenStateIsFree(ctx workflow.Context, starts *pacer, j job) Status {
 	id := j.Root.WorkflowID()
 	childCtx := workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
 		WorkflowID:          id,
@@ -123,8 +125,7 @@ func runInTurn(ctx workflow.Context, j job) Status {
 	const taken = "Another run of this state is open."
 	for deadline := workflow.Now(ctx).Add(j.Options.LockTimeout); ctx.Err() == nil; {
 		var result Result
-		child := workflow.ExecuteChildWorkflow(childCtx, rootWorkflow, j)
-		err := child.Get(ctx, &result)
+		err := starts.start(childCtx, j).Get(ctx, &result)
 		if !errors.As(err, new(*temporal.ChildWorkflowExecutionAlreadyStartedError)) {
 			if err == nil || detailsOf(err, &result) {
 				return result.Status
@@ -145,26 +146,18 @@ func runInTurn(ctx workflow.Context, j job) Status {
 			ScheduleToCloseTimeout: left,
 			RetryPolicy:            &temporal.RetryPolicy{BackoffCoefficient: 1.3, MaximumInterval: 30 * time.Second},
 		})
-		if left <= 0 || workflow.ExecuteActivity(waitCtx, vacantActivity, id).Get(ctx, nil) != nil && ctx.Err() == nil {
+		timedOut := left <= 0
+		if !timedOut {
+			err := workflow.ExecuteActivity(waitCtx, vacantActivity, id).Get(ctx, nil)
+			timedOut = err != nil && ctx.Err() == nil
+		}
+		if timedOut {
 			status := notStarted(j.Root, Failed, taken)
 			status.ErrorKind = diags.KindStateLocked
 			return status
 		}
 	}
 	return notStarted(j.Root, Skipped, "The rollout was cancelled.")
-}
-
-// vacant fails while a workflow with the id is open.
-func (w *Worker) vacant(ctx context.Context, workflowID string) error {
-	described, err := w.client.DescribeWorkflow(ctx, workflowID, "")
-	if errors.As(err, new(*serviceerror.NotFound)) {
-		return nil
-	}
-	if err == nil && described.Status == enums.WORKFLOW_EXECUTION_STATUS_RUNNING {
-		return temporal.NewApplicationErrorWithOptions("another run of this state is open", string(diags.KindStateLocked),
-			temporal.ApplicationErrorOptions{Category: temporal.ApplicationErrorCategoryBenign})
-	}
-	return err
 }
 
 // detailsOf reads what a failed or cancelled workflow or activity left in its error.

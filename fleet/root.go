@@ -37,9 +37,11 @@ const (
 // job is one root's share of a request.
 type job struct {
 	Root Root `json:"root"`
-	// Lenders holds the roots that Root.Inputs names.
+	// Lenders holds the roots whose outputs it takes, by name.
 	Lenders map[string]Root `json:"lenders,omitempty"`
 	Options Options         `json:"options"`
+	// Forecasts begins the keys under which a preview's roots pass on their planned outputs.
+	Forecasts string `json:"forecasts,omitempty"`
 }
 
 // rootRun is the state of a root's workflow.
@@ -62,7 +64,9 @@ func runRoot(ctx workflow.Context, j job) (Result, error) {
 		return r.result, err
 	}
 	phase, last := r.run(ctx)
-	r.result.Diagnostics, r.result.Errors, r.result.Outputs = last.Diagnostics, last.Errors, last.Outputs
+	r.result.Diagnostics = last.Diagnostics
+	r.result.Errors = last.Errors
+	r.result.Outputs = last.Outputs
 	r.discardPlans(ctx)
 	r.enter(ctx, phase, last)
 	switch phase {
@@ -76,13 +80,20 @@ func runRoot(ctx workflow.Context, j job) (Result, error) {
 
 func (r *rootRun) run(ctx workflow.Context) (Phase, outcome) {
 	for try := 1; ; try++ {
-		// Nobody has agreed to build on whatever a lost apply left behind.
+		// After a lost apply the state may be incomplete, so the next plan needs approval.
 		review := !r.Options.AutoApprove || len(r.result.Lost) > 0
 		out := r.retrying(ctx, func() outcome { return r.plan(ctx, review) })
-		r.result.Changes, r.result.Drift, r.result.Commit, r.result.DecidedBy = out.Changes, out.Drift, out.Commit, ""
+		r.result.Changes = out.Changes
+		r.result.Drift = out.Drift
+		r.result.Commit = out.Commit
+		r.result.Provisional = out.Provisional
+		r.result.DecidedBy = ""
 		switch {
 		case out.Status != views.Succeeded:
 			return phaseOf(out), out
+		case r.Options.Operation == Preview && (out.Changed || out.Provisional):
+			r.result.Preview = out.Plan
+			return Planned, out
 		case !out.Changed:
 			return Unchanged, out
 		case r.Options.Operation == Drift:
@@ -119,7 +130,9 @@ func phaseOf(out outcome) Phase {
 // enter publishes the status in the workflow's memo, where it can be read and
 // listed with no worker running.
 func (r *rootRun) enter(ctx workflow.Context, phase Phase, cause outcome) {
-	r.result.Phase, r.result.ErrorKind, r.result.Error = phase, cause.Kind, cause.reason()
+	r.result.Phase = phase
+	r.result.ErrorKind = cause.Kind
+	r.result.Error = cause.reason()
 	if err := workflow.UpsertMemo(ctx, map[string]any{statusMemo: r.result.Status}); err != nil {
 		workflow.GetLogger(ctx).Warn("Cannot publish the status", "Error", err)
 	}
@@ -165,7 +178,7 @@ func (r *rootRun) plan(ctx workflow.Context, review bool) (out outcome) {
 	r.enter(ctx, Planning, outcome{})
 	task := planTask{job: r.job, Review: review}
 	err := workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, r.activityOptions(maxTries)), planActivity, task).Get(ctx, &out)
-	r.stored = r.stored || r.Options.Operation != Drift && (err != nil || out.Plan != nil)
+	r.stored = r.stored || r.Options.Operation.applies() && (err != nil || out.Plan != nil)
 	switch {
 	case ctx.Err() != nil && out.Kind == "":
 		return failure(context.Canceled)
@@ -199,7 +212,8 @@ func (r *rootRun) awaitDecision(ctx workflow.Context, plan Plan) (verdict outcom
 			workflow.GetLogger(ctx).Warn("Ignored a decision that does not name the waiting plan", "Plan", plan.ID)
 			return
 		}
-		r.result.DecidedBy, verdict.Status = clip(decision.By, maxNameBytes), views.Succeeded
+		r.result.DecidedBy = clip(decision.By, maxNameBytes)
+		verdict.Status = views.Succeeded
 		if !decision.Approve {
 			decline("It was declined.")
 		}
@@ -225,7 +239,8 @@ func (r *rootRun) discardPlans(ctx workflow.Context) {
 	options := r.activityOptions(maxTries)
 	options.StartToCloseTimeout, options.HeartbeatTimeout = r.Options.HeartbeatTimeout, 0
 	err := workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), discardActivity).Get(ctx, nil)
-	if r.stored = err != nil; r.stored {
+	r.stored = err != nil
+	if r.stored {
 		r.result.Diagnostics.Warn("A saved plan was not deleted",
 			fmt.Sprintf("It holds secrets. Delete the keys that begin with %s from the store.", planPrefix(r.result.RunID)))
 	}

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,8 +14,6 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/command"
 	"github.com/tfrun-sdk/tfrun/diags"
-	"github.com/tfrun-sdk/tfrun/internal/environ"
-	"github.com/tfrun-sdk/tfrun/internal/journal"
 	"github.com/tfrun-sdk/tfrun/views"
 )
 
@@ -33,10 +32,12 @@ type site struct {
 	host   command.Host
 }
 
-func (w *Worker) site(root Root) (*site, error) {
+// newSite returns a root's site. Its commands give their events to view, and to the host's own.
+func newSite(w *Worker, root Root, view views.View) (*site, error) {
 	dir := filepath.Join(w.options.WorkDir, "states", root.stateKey())
 	s := &site{worker: w, root: root, dir: dir, lock: flock.New(filepath.Join(dir, "lock"))}
-	s.host = w.host(root, s.scratch())
+	s.host = hostFor(w, root, s.scratch())
+	s.host.View = views.Multi(view, s.host.View)
 	s.host.RunsDir = filepath.Join(dir, "tfrun", "runs")
 	return s, os.MkdirAll(dir, 0o700)
 }
@@ -45,30 +46,37 @@ func (s *site) scratch(names ...string) string {
 	return filepath.Join(append([]string{s.dir, "scratch"}, names...)...)
 }
 
-// host places a root's command. Whatever it needs for itself goes under scratch.
-func (w *Worker) host(root Root, scratch string) command.Host {
+// hostFor says where and how a root's commands run. Their temporary files go under scratch.
+func hostFor(w *Worker, root Root, scratch string) command.Host {
 	host := command.Host{Engine: root.Engine}
 	if w.options.Configure != nil {
 		w.options.Configure(root, &host)
 	}
+	if host.Env == nil {
+		host.Env = os.Environ()
+	}
 	// Either of these in a worker's environment would send every root to one place.
-	env := environ.Or(host.Env).Without(func(name string) bool { return name == "TF_WORKSPACE" || name == "TF_DATA_DIR" })
-	host.Dir, host.Workspace, host.RunsDir = root.Dir, root.Workspace, filepath.Join(scratch, "runs")
+	host.Env = slices.DeleteFunc(slices.Clone(host.Env), func(entry string) bool {
+		return strings.HasPrefix(entry, "TF_WORKSPACE=") || strings.HasPrefix(entry, "TF_DATA_DIR=")
+	})
+	host.Dir = root.Dir
+	host.Workspace = root.Workspace
+	host.RunsDir = filepath.Join(scratch, "runs")
 	switch {
 	case root.Git != "":
 		host.Dir = filepath.Join(scratch, "checkout", filepath.FromSlash(root.Dir))
 	case len(root.BackendConfig) > 0:
 		// Other roots may use the folder with other settings.
-		env = env.With("TF_DATA_DIR", filepath.Join(scratch, "data"))
+		host.Env = append(host.Env, "TF_DATA_DIR="+filepath.Join(scratch, "data"))
 	}
-	host.Env = env
 	return host
 }
 
 // fetch puts a root's sources where host expects them, and returns their commit.
-func (w *Worker) fetch(ctx context.Context, root Root, host command.Host, scratch string) (commit string, err error) {
+func fetch(ctx context.Context, w *Worker, root Root, host command.Host, scratch string) (commit string, err error) {
 	if root.Git != "" {
-		if commit, err = w.checkOut(ctx, root, host.Env, filepath.Join(scratch, "checkout")); err != nil {
+		commit, err = checkOut(ctx, w, root, host.Env, filepath.Join(scratch, "checkout"))
+		if err != nil {
 			return "", err
 		}
 	}
@@ -97,7 +105,7 @@ func (s *site) open(ctx context.Context) (commit string, err error) {
 	if err := os.MkdirAll(s.scratch(), 0o700); err != nil {
 		return "", err
 	}
-	return s.worker.fetch(ctx, s.root, s.host, s.scratch())
+	return fetch(ctx, s.worker, s.root, s.host, s.scratch())
 }
 
 func (s *site) busy() error {
@@ -122,19 +130,18 @@ func (s *site) clear(ctx context.Context) error {
 		unsaved = unsaved || run.ErrorKind == diags.KindStateNotSaved
 	}
 	if unsaved {
-		err = filepath.WalkDir(s.scratch(), func(path string, _ fs.DirEntry, err error) error {
-			if err == nil && strings.HasSuffix(path, journal.KeptState) {
-				return refusal(&diags.StateNotSavedError{Path: path}, "An earlier run's state was not saved", "Its only copy is %s. %s", path, s.advice())
-			}
+		path, err := command.FindUnsavedState(s.scratch())
+		if err != nil {
 			return err
-		})
-	}
-	if err != nil {
-		return err
+		}
+		if path != "" {
+			return refusal(&diags.StateNotSavedError{Path: path}, "An earlier run's state was not saved", "Its only copy is %s. %s", path, s.advice())
+		}
 	}
 	return os.RemoveAll(s.scratch())
 }
 
+// advice tells an operator how to reach this site's journals with the CLI.
 func (s *site) advice() string {
 	return "Run `tfrun recover` on " + s.worker.machine.Name + ", in " + s.host.Dir + ", with TF_DATA_DIR=" + s.dir + "."
 }
@@ -144,7 +151,8 @@ func (s *site) advice() string {
 func (s *site) close(ctx context.Context, out outcome, err error) (outcome, error) {
 	defer s.lock.Close()
 	if errors.As(err, new(*diags.Error)) {
-		out, err = failure(err), nil
+		out = failure(err)
+		err = nil
 	}
 	out.Machine = s.worker.machine.Name
 	if out.Kind == diags.KindEngineKilled || out.Kind == diags.KindStateNotSaved {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/tfrun-sdk/tfrun/diags"
-	"github.com/tfrun-sdk/tfrun/internal/safetext"
 	"github.com/tfrun-sdk/tfrun/plans"
 	"github.com/tfrun-sdk/tfrun/views"
 )
@@ -26,7 +25,9 @@ const (
 	Applied   Phase = "applied"
 	Unchanged Phase = "unchanged"
 	// Drifted means that a drift check's plan has changes.
-	Drifted   Phase = "drifted"
+	Drifted Phase = "drifted"
+	// Planned means that a preview's plan has changes, or is provisional.
+	Planned   Phase = "planned"
 	Declined  Phase = "declined"
 	Failed    Phase = "failed"
 	Cancelled Phase = "cancelled"
@@ -39,7 +40,9 @@ func (p Phase) Done() bool {
 	return p != Planning && p != WaitingForLock && p != AwaitingApproval && p != Applying
 }
 
-func (p Phase) succeeded() bool { return p == Applied || p == Unchanged || p == Drifted }
+func (p Phase) succeeded() bool {
+	return p == Applied || p == Unchanged || p == Drifted || p == Planned
+}
 
 // Run identifies one run of a root.
 type Run struct {
@@ -62,6 +65,10 @@ type Status struct {
 	Commit string `json:"commit,omitempty"`
 	// Plan is set while a plan awaits approval.
 	Plan *Plan `json:"plan,omitempty"`
+	// Preview has the diff of a root that is Planned, until that state's next preview.
+	Preview *Plan `json:"preview,omitempty"`
+	// Provisional says that a preview rests on placeholders for outputs that do not exist yet.
+	Provisional bool `json:"provisional,omitempty"`
 	// DecidedBy is the By of the latest plan's decision.
 	DecidedBy string `json:"decided_by,omitempty"`
 	// Machine is where the latest plan or apply ran.
@@ -151,7 +158,7 @@ func (r Report) Err() error {
 	var errs []error
 	for _, root := range r.Roots {
 		if !root.Phase.succeeded() {
-			errs = append(errs, errors.New(safetext.Line(fmt.Sprintf("%s: %s: %s", root.Root, root.Phase, root.Error))))
+			errs = append(errs, errors.New(views.SafeLine(fmt.Sprintf("%s: %s: %s", root.Root, root.Phase, root.Error))))
 		}
 	}
 	return errors.Join(errs...)

@@ -3,9 +3,7 @@ package fleet
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
-	"io"
 	"path/filepath"
 	"strings"
 
@@ -34,7 +32,7 @@ func OpenStore(ctx context.Context, location string) (*blob.Bucket, error) {
 	return fileblob.OpenBucket(location, &fileblob.Options{CreateDir: true, DirFileMode: 0o700, NoTempDir: true, Metadata: fileblob.MetadataDontWrite})
 }
 
-// Diff returns the engine's rendering of a plan that awaits approval, masked.
+// Diff returns the engine's rendering of a preview or of a plan that awaits approval, masked.
 // Its text may hold anything, so escape it for wherever it goes.
 func (p Plan) Diff(ctx context.Context, store *blob.Bucket) (string, error) {
 	text, err := readChecked(ctx, store, p.Key+diffSuffix, p.DiffSHA256)
@@ -47,7 +45,7 @@ func planPrefix(runID string) string { return "plans-v1/" + runID + "-" }
 func hashOf(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
 
 // storePlan uses a key for each attempt, so that a late one overwrites nothing.
-func (w *Worker) storePlan(ctx context.Context, file []byte, diff string) (*Plan, error) {
+func storePlan(ctx context.Context, w *Worker, file []byte, diff string) (*Plan, error) {
 	info := activity.GetInfo(ctx)
 	key := fmt.Sprintf("%s%s-%d", planPrefix(info.WorkflowExecution.RunID), info.ActivityID, info.Attempt)
 	plan := &Plan{Key: key, SHA256: hashOf(file)}
@@ -71,21 +69,4 @@ func readChecked(ctx context.Context, store *blob.Bucket, key, hash string) ([]b
 		return nil, refusal(nil, "The stored plan has been altered", "%s does not have the hash that it was stored with, so it was not used.", key)
 	}
 	return data, nil
-}
-
-// discard deletes by prefix, to find the plans of attempts that never reported.
-func (w *Worker) discard(ctx context.Context) error {
-	objects := w.options.Store.List(&blob.ListOptions{Prefix: planPrefix(activity.GetInfo(ctx).WorkflowExecution.RunID)})
-	for {
-		object, err := objects.Next(ctx)
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err == nil {
-			err = w.options.Store.Delete(ctx, object.Key)
-		}
-		if err != nil && (object == nil || gcerrors.Code(err) != gcerrors.NotFound) {
-			return err
-		}
-	}
 }

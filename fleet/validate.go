@@ -11,9 +11,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tfrun-sdk/tfrun/backend"
 	"github.com/tfrun-sdk/tfrun/diags"
-	"github.com/tfrun-sdk/tfrun/internal/inputs"
-	"github.com/tfrun-sdk/tfrun/internal/redact"
+	"github.com/tfrun-sdk/tfrun/roots"
 )
 
 // These keep a rollout within Temporal's default limits on a payload (2 MB), on a
@@ -46,8 +46,8 @@ func (r Request) Validate() diags.Diagnostics {
 		return problems
 	}
 	o := r.Options.withDefaults()
-	if !slices.Contains([]Operation{Apply, Destroy, Drift}, o.Operation) {
-		refuse("The operation %q is not apply, destroy or drift.", o.Operation)
+	if !slices.Contains([]Operation{Apply, Destroy, Drift, Preview}, o.Operation) {
+		refuse("The operation %q is not apply, destroy, drift or plan.", o.Operation)
 	}
 	if r.Concurrency < 0 || o.ApprovalTimeout < 0 || o.LockTimeout < 0 {
 		refuse("The concurrency and the timeouts cannot be negative.")
@@ -67,7 +67,8 @@ func (r Request) Validate() diags.Diagnostics {
 		} else if shared {
 			refuse("The roots %q and %q have the same state.", other, name)
 		}
-		named[name], states[root.stateKey()] = true, name
+		named[name] = true
+		states[root.stateKey()] = name
 	}
 	for _, root := range r.Roots {
 		for _, mistake := range root.mistakes() {
@@ -80,7 +81,7 @@ func (r Request) Validate() diags.Diagnostics {
 		}
 	}
 	if !problems.HasErrors() {
-		if cycle := findCycle(r.Roots); cycle != nil {
+		if cycle := roots.Cycle(described(r.Roots)); cycle != nil {
 			refuse("These roots depend on each other: %s.", strings.Join(cycle, " -> "))
 		}
 	}
@@ -108,9 +109,7 @@ func (r Root) mistakes() (found []string) {
 	}
 	for _, entry := range r.BackendConfig {
 		name, value, _ := strings.Cut(entry, "=")
-		setting, _ := json.Marshal(map[string]string{name: value})
-		var secrets redact.Set
-		if inputs.AddCredentials(&secrets, setting); !secrets.Empty() {
+		if backend.IsCredential(name, value) {
 			add("the backend setting %q is a credential, which would be stored in the history; put it in a file or in the workers' environment", name)
 		}
 	}

@@ -29,7 +29,7 @@ func TestValidate(t *testing.T) {
 		{Request{Roots: make([]Root, maxRoots+1)}, "the limit is 2000"},
 		{one(Root{Dir: "/a", State: strings.Repeat("x", maxRequestBytes)}), "Move large values"},
 		{one(Root{Dir: "/" + strings.Repeat("x", maxNameBytes)}), "name is longer"},
-		{with(Options{Operation: "Destroy"}), "not apply, destroy or drift"},
+		{with(Options{Operation: "Destroy"}), "not apply, destroy, drift or plan"},
 		{with(Options{LockTimeout: -1}), "negative"},
 		{with(Options{HeartbeatTimeout: time.Millisecond}), "at least a second"},
 		{one(Root{Dir: "relative"}), "absolute path"},

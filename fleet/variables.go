@@ -22,9 +22,9 @@ func notSaved(header plans.Header) func(name string) bool {
 	return func(name string) bool { return header.Encrypted || slices.Contains(header.EphemeralVariables, name) }
 }
 
-// ownVariables gives the wanted variables that need no other root. It asks about
-// the variable files by the empty name.
-func (w *Worker) ownVariables(ctx context.Context, root Root, wanted func(name string) bool) (vars arguments.Vars, err error) {
+// ownVariables gives the wanted variables that need no other root. The variable
+// files are included if wanted("") is true.
+func ownVariables(ctx context.Context, w *Worker, root Root, wanted func(name string) bool) (vars arguments.Vars, err error) {
 	for _, path := range root.VarFiles {
 		if wanted("") {
 			vars = append(vars, arguments.File(path))
@@ -56,7 +56,7 @@ func (w *Worker) ownVariables(ctx context.Context, root Root, wanted func(name s
 // variables adds the inputs. They go from one state to the next run in memory, and
 // a sensitive output arrives as a secret.
 func (s *site) variables(ctx context.Context, lenders map[string]Root, wanted func(name string) bool) (arguments.Vars, error) {
-	vars, err := s.worker.ownVariables(ctx, s.root, wanted)
+	vars, err := ownVariables(ctx, s.worker, s.root, wanted)
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +67,8 @@ func (s *site) variables(ctx context.Context, lenders map[string]Root, wanted fu
 		}
 		input := s.root.Inputs[name]
 		if _, read := lent[input.Root]; !read {
-			if lent[input.Root], err = s.outputsOf(ctx, lenders[input.Root]); err != nil {
+			lent[input.Root], err = s.outputsOf(ctx, lenders[input.Root])
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -84,13 +85,13 @@ func (s *site) variables(ctx context.Context, lenders map[string]Root, wanted fu
 
 func (s *site) outputsOf(ctx context.Context, lender Root) (plans.Outputs, error) {
 	scratch := s.scratch("lenders", lender.stateKey())
-	host := s.worker.host(lender, scratch)
+	host := hostFor(s.worker, lender, scratch)
 	host.View = nil
-	if _, err := s.worker.fetch(ctx, lender, host, scratch); err != nil {
+	if _, err := fetch(ctx, s.worker, lender, host, scratch); err != nil {
 		return nil, err
 	}
 	// Given its secrets, the command marks an output that merely repeats one.
-	vars, err := s.worker.ownVariables(ctx, lender, everyVariable)
+	vars, err := ownVariables(ctx, s.worker, lender, everyVariable)
 	if err != nil {
 		return nil, err
 	}

@@ -12,14 +12,19 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+	"github.com/moby/sys/atomicwriter"
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 	"gocloud.dev/blob"
+	"gocloud.dev/gcerrors"
 
 	"github.com/tfrun-sdk/tfrun/command"
-	"github.com/tfrun-sdk/tfrun/internal/atomicfile"
+	"github.com/tfrun-sdk/tfrun/diags"
 )
 
 // WorkerOptions configures a [Worker]. The zero value serves a single machine.
@@ -69,20 +74,24 @@ func (m machine) queue() string { return "tfrun-machine-" + m.ID }
 // an earlier worker left running. Close ends that.
 func Register(host worker.Registry, c client.Client, options WorkerOptions) (w *Worker, err error) {
 	if options.WorkDir == "" {
-		if options.WorkDir, err = defaultDir(); err != nil {
+		options.WorkDir, err = defaultDir()
+		if err != nil {
 			return nil, err
 		}
 	}
 	// The folder's name is the version of its layout.
-	if options.WorkDir, err = filepath.Abs(filepath.Join(options.WorkDir, "v1")); err != nil {
+	options.WorkDir, err = filepath.Abs(filepath.Join(options.WorkDir, "v1"))
+	if err != nil {
 		return nil, err
 	}
 	w = &Worker{options: options, client: c, ownsStore: options.Store == nil}
-	if w.machine, err = identify(options.WorkDir); err != nil {
+	w.machine, err = identify(options.WorkDir)
+	if err != nil {
 		return nil, fmt.Errorf("preparing the work folder: %w", err)
 	}
 	if w.ownsStore {
-		if w.options.Store, err = OpenStore(context.Background(), ""); err != nil {
+		w.options.Store, err = OpenStore(context.Background(), "")
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -142,9 +151,34 @@ func identify(dir string) (machine, error) {
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		text = []byte(rand.Text())
-		err = atomicfile.Write(path, text, 0o600)
+		err = atomicwriter.WriteFile(path, text, 0o600)
 	}
 	id := shortHash(strings.TrimSpace(string(text)))
 	hostname, _ := os.Hostname() // the id alone is name enough
 	return machine{ID: id, Name: hostname + "/" + id[:6]}, err
+}
+
+// vacant fails while a workflow with the id is open.
+func (w *Worker) vacant(ctx context.Context, workflowID string) error {
+	described, err := w.client.DescribeWorkflow(ctx, workflowID, "")
+	if errors.As(err, new(*serviceerror.NotFound)) {
+		return nil
+	}
+	if err == nil && described.Status == enums.WORKFLOW_EXECUTION_STATUS_RUNNING {
+		return temporal.NewApplicationErrorWithOptions("another run of this state is open", string(diags.KindStateLocked),
+			temporal.ApplicationErrorOptions{Category: temporal.ApplicationErrorCategoryBenign})
+	}
+	return err
+}
+
+// discard deletes by prefix, to find the plans of attempts that never reported.
+func (w *Worker) discard(ctx context.Context) error {
+	objects := w.options.Store.List(&blob.ListOptions{Prefix: planPrefix(activity.GetInfo(ctx).WorkflowExecution.RunID)})
+	all, listErr := objects.All(ctx)
+	for object := range all {
+		if err := w.options.Store.Delete(ctx, object.Key); err != nil && gcerrors.Code(err) != gcerrors.NotFound {
+			return err
+		}
+	}
+	return listErr()
 }

@@ -32,6 +32,14 @@ func block(header, body string) string {
 	return header + " {\n" + body + "}\n"
 }
 
+// optionalBlock writes nothing for an empty body.
+func optionalBlock(header, body string) string {
+	if body == "" {
+		return ""
+	}
+	return block(header, body)
+}
+
 // attribute writes one line, or nothing for nil.
 func (e *encoder) attribute(name string, v any) (line string) {
 	if !isNil(v) {
@@ -147,7 +155,8 @@ func (e *encoder) nested(name string, v reflect.Value) string {
 	case Dynamic:
 		return e.dynamic(name, b)
 	case Block:
-		given, v = b.Labels, reflect.ValueOf(b.Body)
+		given = b.Labels
+		v = reflect.ValueOf(b.Body)
 		e.within(v, func() { labels, text = e.entries(e.members(v)) })
 	default:
 		labels, text = e.entries(e.members(v))

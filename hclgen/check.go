@@ -13,7 +13,8 @@ func fail(ds *diags.Diagnostics, where, summary, detail string) {
 }
 
 func checkDeclarations(all []*declaration, ds *diags.Diagnostics) {
-	declared, movedFrom := map[string]*declaration{}, map[string]bool{}
+	declared := map[string]*declaration{}
+	movedFrom := map[string]bool{}
 	for _, d := range all {
 		for _, problem := range d.problems {
 			fail(ds, d.name, "Invalid declaration", problem)
@@ -27,8 +28,12 @@ func checkDeclarations(all []*declaration, ds *diags.Diagnostics) {
 		movedFrom[d.movedFrom] = true
 	}
 	for _, d := range all {
+		if declared[d.removes] != nil {
+			fail(ds, d.name, "Removed, and still declared", fmt.Sprintf("Leave out %s or its removed block.", d.removes))
+		}
 		for _, ref := range d.refs {
-			switch name := target(ref); {
+			name := target(ref)
+			switch {
 			case ref[0] == "count" && !d.hasCount:
 				fail(ds, d.name, "Reference to something undeclared", "count.index needs Count.")
 			case ref[0] == "each" && !d.hasForEach:
@@ -70,14 +75,16 @@ func checkCycles(all []*declaration, declared map[string]*declaration, ds *diags
 			done[d] = true
 			return
 		}
-		open[d], path = true, append(path, d.name)
+		open[d] = true
+		path = append(path, d.name)
 		for _, ref := range d.refs {
 			// A provisioner may name its own resource.
 			if next := declared[target(ref)]; next != d || d.section != resourceSection {
 				visit(next)
 			}
 		}
-		done[d], path = true, path[:len(path)-1]
+		done[d] = true
+		path = path[:len(path)-1]
 	}
 	for _, d := range all {
 		visit(d)

@@ -40,6 +40,7 @@ const (
 	moduleSection
 	outputSection
 	movedSection
+	removedSection
 	importSection
 	externalSection
 )
@@ -57,6 +58,8 @@ type declaration struct {
 	hasCount, hasForEach bool
 	// movedFrom is the resource or module call that a moved block starts in.
 	movedFrom string
+	// removes is the resource or module call that a removed block names, if it is of this module.
+	removes string
 }
 
 func newDeclaration(s section, names ...string) *declaration {
@@ -70,7 +73,8 @@ func newDeclaration(s section, names ...string) *declaration {
 }
 
 func (c *Config) add(d *declaration, text string) {
-	d.text, d.open = text, nil
+	d.text = text
+	d.open = nil
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.declarations = append(c.declarations, d)
@@ -119,14 +123,8 @@ func (c *Config) render() ([]byte, []File, error) {
 		texts[d.section] = append(texts[d.section], d.text)
 	}
 	lines := func(s section) string { return strings.Join(texts[s], "") }
-	wrap := func(name, body string) string {
-		if body == "" {
-			return ""
-		}
-		return block(name, body)
-	}
-	parts := []string{header + "\n", wrap("terraform", sections(lines(versionSection), wrap("required_providers", lines(requirementSection)), lines(backendSection)))}
-	texts[localSection] = []string{wrap("locals", lines(localSection))}
+	parts := []string{header + "\n", optionalBlock("terraform", sections(lines(versionSection), optionalBlock("required_providers", lines(requirementSection)), lines(backendSection)))}
+	texts[localSection] = []string{optionalBlock("locals", lines(localSection))}
 	for s := providerSection; s < externalSection; s++ {
 		parts = append(parts, texts[s]...)
 	}

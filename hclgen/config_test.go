@@ -15,7 +15,7 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/hclgen"
-	"github.com/tfrun-sdk/tfrun/internal/testenv"
+	"github.com/tfrun-sdk/tfrun/internal/testkit/testenv"
 )
 
 var update = flag.Bool("update", false, "rewrite testdata/every-block.tf")

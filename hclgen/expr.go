@@ -9,7 +9,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
-	"github.com/tfrun-sdk/tfrun/internal/textfile"
+	"github.com/tfrun-sdk/tfrun/internal/sys/textfile"
 )
 
 // Expr is code: a reference, a function call, a template or another expression. It can stand wherever a value can,
@@ -81,7 +81,8 @@ func Code(source string) Expr {
 		n.compound = true
 	}
 	if strings.Contains(n.text, "\n") {
-		n.text, n.compound = "("+strings.ReplaceAll(n.text, "\r\n", "\n")+")", false
+		n.text = "(" + strings.ReplaceAll(n.text, "\r\n", "\n") + ")"
+		n.compound = false
 	}
 	for _, traversal := range expr.Variables() {
 		names := []string{traversal.RootName()}
@@ -108,10 +109,7 @@ func Call(function string, args ...any) Expr {
 		return invalid("%.200q is not the name of a function", function)
 	}
 	var e encoder
-	texts := make([]string, len(args))
-	for i, arg := range args {
-		texts[i] = e.any(arg)
-	}
+	texts := encodeEach(&e, args)
 	return e.expr(function+"("+strings.Join(texts, ", ")+")", false)
 }
 

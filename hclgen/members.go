@@ -113,7 +113,8 @@ func (e *encoder) key(k reflect.Value) member {
 }
 
 func (e *encoder) fields(v reflect.Value, all []member) []member {
-	t, visible := v.Type(), 0
+	t := v.Type()
+	visible := 0
 	for i := range t.NumField() {
 		field := t.Field(i)
 		if !field.IsExported() && (!field.Anonymous || !isStruct(field.Type)) {

@@ -89,10 +89,7 @@ func (c *Config) Export(o Output) Expr {
 // calls can build one list. The items of a call stay together and in order, and the calls are sorted by their text.
 func (c *Config) ExportList(name string, items ...any) Expr {
 	var e encoder
-	texts := make([]string, len(items))
-	for i, item := range items {
-		texts[i] = e.any(item)
-	}
+	texts := encodeEach(&e, items)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.items == nil {
@@ -108,11 +105,7 @@ func exportedList(name string, calls []Expr) []*declaration {
 	var e encoder
 	text := "[]"
 	if len(calls) > 0 {
-		texts := make([]string, len(calls))
-		for i, call := range calls {
-			texts[i] = e.any(call)
-		}
-		text = "[\n" + strings.Join(texts, ",\n") + ",\n]"
+		text = "[\n" + strings.Join(encodeEach(&e, calls), ",\n") + ",\n]"
 	}
 	var scratch Config
 	scratch.Export(Output{Name: name, Value: e.expr(text, false)})

@@ -1,6 +1,8 @@
 package hclgen
 
 import (
+	"strings"
+
 	"github.com/tfrun-sdk/tfrun/state"
 )
 
@@ -10,12 +12,14 @@ func (c *Config) Moved(from, to Expr) {
 	d := &declaration{section: movedSection}
 	var ends [2]state.Address
 	for i, end := range []Expr{from, to} {
-		var err error
-		if ends[i], err = state.ParseAddress(d.any(end)); err != nil {
+		addr, err := state.ParseAddress(d.any(end))
+		if err != nil {
 			d.problem("%v", err)
 		}
+		ends[i] = addr
 		if i == 0 && len(d.refs) > 0 {
-			d.movedFrom, d.refs = target(d.refs[0]), nil
+			d.movedFrom = target(d.refs[0])
+			d.refs = nil
 		}
 	}
 	switch {
@@ -27,6 +31,33 @@ func (c *Config) Moved(from, to Expr) {
 	}
 	d.name = "moved from " + ends[0].String()
 	c.add(d, block("moved", "from = "+ends[0].String()+"\nto = "+ends[1].String()+"\n"))
+}
+
+// Removed says what becomes of the objects of a resource or module call that is no longer declared.
+type Removed struct {
+	// From is a [Ref] to a whole resource or module call, without instance keys.
+	From Expr
+	// Destroy destroys the objects. Without it they leave the state and go on existing.
+	Destroy bool
+}
+
+// Removed declares a removed block. It needs Terraform 1.7 or OpenTofu 1.10.
+func (c *Config) Removed(r Removed) {
+	d := &declaration{section: removedSection}
+	from := d.any(r.From)
+	d.refs = nil // what it names must not be declared
+	addr, err := state.ParseAddress(from)
+	switch {
+	case err != nil:
+		d.problem("%v", err)
+	case strings.Contains(from, "["):
+		d.problem("From must be a whole resource or module call, and not an instance")
+	case !addr.IsModule() && addr.Mode != state.Managed:
+		d.problem("From must be a managed resource or a module call")
+	}
+	d.name = "removed from " + from
+	d.removes = from
+	c.add(d, block("removed", sections("from = "+addr.String()+"\n", block("lifecycle", d.attribute("destroy", r.Destroy)))))
 }
 
 // Import brings an existing object under management.

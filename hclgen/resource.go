@@ -85,13 +85,11 @@ func (d *declaration) repetition(count, forEach any) string {
 }
 
 func (e *encoder) dependsOn(refs []Expr) string {
-	var names []string
-	for _, ref := range refs {
-		name := e.any(ref)
+	names := encodeEach(e, refs)
+	for _, name := range names {
 		if !isTraversal(name) {
 			e.problem("DependsOn takes references, not %.200s", name)
 		}
-		names = append(names, name)
 	}
 	return listLine("depends_on", names)
 }
@@ -116,19 +114,12 @@ func (e *encoder) lifecycle(l Lifecycle) string {
 	if l.IgnoreAllChanges {
 		ignore = "ignore_changes = all\n"
 	}
-	var triggers []string
-	for _, ref := range l.ReplaceTriggeredBy {
-		triggers = append(triggers, e.any(ref))
-	}
-	body := sections(
+	triggers := encodeEach(e, l.ReplaceTriggeredBy)
+	return optionalBlock("lifecycle", sections(
 		setting(e, "create_before_destroy", l.CreateBeforeDestroy)+ignore+setting(e, "prevent_destroy", l.PreventDestroy)+listLine("replace_triggered_by", triggers),
 		e.conditions("precondition", l.Preconditions),
 		e.conditions("postcondition", l.Postconditions),
-	)
-	if body == "" {
-		return ""
-	}
-	return block("lifecycle", body)
+	))
 }
 
 func (e *encoder) conditions(keyword string, conditions []Condition) string {

@@ -1,7 +1,6 @@
 package hclgen
 
 import (
-	"bytes"
 	"cmp"
 	"encoding"
 	"encoding/json"
@@ -18,7 +17,8 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/tfrun-sdk/tfrun/diags"
-	"github.com/tfrun-sdk/tfrun/internal/textfile"
+	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
+	"github.com/tfrun-sdk/tfrun/internal/sys/textfile"
 	"github.com/tfrun-sdk/tfrun/state"
 )
 
@@ -122,6 +122,14 @@ func (e *encoder) grow(n int) {
 
 func (e *encoder) any(v any) string { return e.value(reflect.ValueOf(v)) }
 
+func encodeEach[T any](e *encoder, values []T) []string {
+	texts := make([]string, len(values))
+	for i, v := range values {
+		texts[i] = e.any(v)
+	}
+	return texts
+}
+
 func (e *encoder) operand(v any) string {
 	if x, ok := v.(Expr); ok && x.node != nil && x.node.compound {
 		return "(" + e.any(v) + ")"
@@ -138,12 +146,7 @@ func (e *encoder) value(v reflect.Value) string {
 	}
 	text := "null"
 	if !isNilValue(v) {
-		e.within(v, func() {
-			var ok bool
-			if text, ok = e.special(v); !ok {
-				text = e.byKind(v)
-			}
-		})
+		e.within(v, func() { text = e.byType(v) })
 	}
 	if e.size > textfile.MaxSize {
 		return "null" // Spares each enclosing level a copy of what is refused anyway.
@@ -151,10 +154,10 @@ func (e *encoder) value(v reflect.Value) string {
 	return text
 }
 
-// special writes the types that say for themselves what they stand for.
-func (e *encoder) special(v reflect.Value) (string, bool) {
+// byType writes the types that say for themselves what they stand for, and leaves the others to byKind.
+func (e *encoder) byType(v reflect.Value) string {
 	if v.Kind() == reflect.Pointer {
-		return "", false
+		return e.value(v.Elem())
 	}
 	// Through a pointer, methods with either kind of receiver are found.
 	ptr := reflect.New(v.Type())
@@ -166,30 +169,30 @@ func (e *encoder) special(v reflect.Value) (string, bool) {
 			e.problem("%s", problem)
 		}
 		e.grow(len(x.node.text))
-		return x.node.text, true
+		return x.node.text
 	case *Block, *Dynamic:
 		e.problem("a nested block can stand only in a body, not within a value")
 	case *FileRef:
 		e.problem("a file is not a value; use its Text, Base64 or Path")
 	case *json.Number:
-		return e.number(string(*x)), true
+		return e.number(string(*x))
 	case *big.Int:
-		return e.number(x.String()), true
+		return e.number(x.String())
 	case *big.Float:
-		return e.number(x.Text('g', -1)), true
+		return e.number(x.Text('g', -1))
 	case *time.Duration:
-		return e.quote(x.String()), true
+		return e.quote(x.String())
 	case *state.Value:
 		if !x.IsSensitive() {
-			return e.viaJSON(x), true
+			return e.viaJSON(x)
 		}
 		e.problem("the value from state is sensitive; call its Reveal to write it into a configuration")
 	case json.Marshaler, encoding.TextMarshaler:
-		return e.viaJSON(x), true
+		return e.viaJSON(x)
 	default:
-		return "", false
+		return e.byKind(v)
 	}
-	return "null", true
+	return "null"
 }
 
 func (e *encoder) viaJSON(v any) (text string) {
@@ -199,23 +202,17 @@ func (e *encoder) viaJSON(v any) (text string) {
 			e.problem("marshalling %T panicked: %v", v, cause)
 		}
 	}()
-	var tree any
 	raw, err := json.Marshal(v)
-	if err == nil {
-		dec := json.NewDecoder(bytes.NewReader(raw))
-		dec.UseNumber()
-		err = dec.Decode(&tree)
-	}
 	if err != nil {
 		e.problem("%v", err)
 	}
+	tree, _ := jsontree.Parse(raw) // Marshal gives valid JSON or none.
 	return e.any(tree)
 }
 
 func (e *encoder) byKind(v reflect.Value) string {
-	switch kind := v.Kind(); {
-	case kind == reflect.Pointer:
-		return e.value(v.Elem())
+	kind := v.Kind()
+	switch {
 	case kind == reflect.String:
 		return e.quote(v.String())
 	case kind == reflect.Bool:

@@ -10,8 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/tfrun-sdk/tfrun/internal/atomicfile"
-	"github.com/tfrun-sdk/tfrun/internal/textfile"
+	"github.com/tfrun-sdk/tfrun/internal/sys/files"
+	"github.com/tfrun-sdk/tfrun/internal/sys/textfile"
 )
 
 // Write writes the configuration to path, such as "infra/main.tf", and the companion files beside it. It makes the
@@ -61,10 +61,10 @@ func replace(path string, f File) (restore func() error, err error) {
 		if err != nil {
 			return nil, err
 		}
-		restore = func() error { return atomicfile.Write(path, old, info.Mode().Perm()) }
+		restore = func() error { return files.Replace(path, old, info.Mode().Perm()) }
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return nil, err
 	}
-	return restore, atomicfile.Write(path, f.Content, cmp.Or(f.Perm.Perm(), 0o600))
+	return restore, files.Replace(path, f.Content, cmp.Or(f.Perm.Perm(), 0o600))
 }

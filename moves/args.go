@@ -6,7 +6,7 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/diags"
-	"github.com/tfrun-sdk/tfrun/internal/flagvalue"
+	"github.com/tfrun-sdk/tfrun/internal/sys/flagvalue"
 )
 
 // Format says how moves are to be carried out. The rehearsal does it the same way.
@@ -57,28 +57,41 @@ func ParseArgs(args []string) (Args, diags.Diagnostics) {
 
 // Flags declares the command's flags.
 func (a *Args) Flags() []arguments.Flag {
+	return slices.Concat([]arguments.Flag{
+		{Name: "write", Value: flagvalue.Bool(&a.Write), Help: "Put the moved blocks in a new file, moved.tf."},
+		{Name: "format", Argument: "state-mv", Value: flagvalue.String((*string)(&a.Format)), Help: "Give shell commands in place of moved blocks."},
+		{Name: "state", Argument: "PATH", Value: flagvalue.String(&a.StatePath), Help: "Read this local state file."},
+	}, searchFlags(&a.Ignore, &a.Pins, &a.DetailedExitCode), planFlags(&a.BackendConfig, &a.NoRefresh, &a.Parallelism), a.Vars.Flags(), viewFlags(&a.View))
+}
+
+func searchFlags(ignore *[]string, pins *[]Move, detailedExitCode *bool) []arguments.Flag {
 	pin := flagvalue.Value{Parse: func(text string) error {
 		m, err := ParseMove(text)
 		if err != nil {
 			return fmt.Errorf("two addresses, as FROM=TO: %w", err)
 		}
-		a.Pins = append(a.Pins, m)
+		*pins = append(*pins, m)
 		return nil
 	}}
-	view := slices.DeleteFunc(a.View.Flags(), func(f arguments.Flag) bool {
+	return []arguments.Flag{
+		{Name: "ignore", Argument: "[TYPE:]PATH", Value: flagvalue.List(ignore), Help: "Let an attribute differ within a pair. May be repeated."},
+		{Name: "pin", Argument: "FROM=TO", Value: pin, Help: "Pair two instances, resources or modules. May be repeated."},
+		{Name: "detailed-exitcode", Value: flagvalue.Bool(detailedExitCode), Help: "Exit with 2 when something would still change."},
+	}
+}
+
+func planFlags(backendConfig *arguments.BackendConfig, noRefresh *bool, parallelism *int) []arguments.Flag {
+	return []arguments.Flag{
+		{Name: "backend-config", Argument: "NAME=VALUE|PATH", Value: flagvalue.List((*[]string)(backendConfig)), Help: "Complete a partial backend block."},
+		{Name: "refresh", Argument: "false", Value: flagvalue.Not(noRefresh), Help: "Plan without checking the real objects, which is faster."},
+		{Name: "parallelism", Argument: "N", Value: flagvalue.Positive(parallelism), Help: "Refresh at most this many objects at once."},
+	}
+}
+
+func viewFlags(view *arguments.View) []arguments.Flag {
+	return slices.DeleteFunc(view.Flags(), func(f arguments.Flag) bool {
 		return !slices.Contains([]string{"json", "json-into", "no-color", "input", "compact-warnings"}, f.Name)
 	})
-	return slices.Concat([]arguments.Flag{
-		{Name: "write", Value: flagvalue.Bool(&a.Write), Help: "Put the moved blocks in a new file, moved.tf."},
-		{Name: "format", Argument: "state-mv", Value: flagvalue.String((*string)(&a.Format)), Help: "Give shell commands in place of moved blocks."},
-		{Name: "ignore", Argument: "[TYPE:]PATH", Value: flagvalue.List(&a.Ignore), Help: "Let an attribute differ within a pair. May be repeated."},
-		{Name: "pin", Argument: "FROM=TO", Value: pin, Help: "Pair two instances, resources or modules. May be repeated."},
-		{Name: "detailed-exitcode", Value: flagvalue.Bool(&a.DetailedExitCode), Help: "Exit with 2 when something would still change."},
-		{Name: "backend-config", Argument: "NAME=VALUE|PATH", Value: flagvalue.List((*[]string)(&a.BackendConfig)), Help: "Complete a partial backend block."},
-		{Name: "state", Argument: "PATH", Value: flagvalue.String(&a.StatePath), Help: "Read this local state file."},
-		{Name: "refresh", Argument: "false", Value: flagvalue.Not(&a.NoRefresh), Help: "Plan without checking the real objects, which is faster."},
-		{Name: "parallelism", Argument: "N", Value: flagvalue.Positive(&a.Parallelism), Help: "Refresh at most this many objects at once."},
-	}, a.Vars.Flags(), view)
 }
 
 // Validate reports every mistake that can be seen without the configuration or the engine.

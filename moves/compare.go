@@ -3,9 +3,11 @@ package moves
 import (
 	"encoding/json"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
+	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
 	"github.com/tfrun-sdk/tfrun/state"
 )
 
@@ -18,11 +20,23 @@ type Candidate struct {
 	Unknown []string `json:"unknown"`
 }
 
-// compare says what keeps a stored object from being the wanted one. An attribute that is unknown as a whole, and that
-// the configuration does not set, is the provider's to compute, and is no difference.
+// compare says what keeps a stored object from being the wanted one.
 func (s *snapshot) compare(stored, wanted *object) Candidate {
 	c := Candidate{Address: wanted.address, Differs: []string{}, Unknown: []string{}}
-	arguments := s.configured[blockOf(wanted.address)]
+	s.walkDifferences(stored, wanted, func(path state.Path, _ any, differs bool) {
+		if differs {
+			c.Differs = append(c.Differs, path.String())
+		} else {
+			c.Unknown = append(c.Unknown, path.String())
+		}
+	})
+	return c
+}
+
+// walkDifferences visits each wanted value that differs from the stored one, or else is not known yet. An attribute that
+// is unknown as a whole, and that the configuration does not set, is the provider's to compute, and is no difference.
+func (s *snapshot) walkDifferences(stored, wanted *object, visit func(path state.Path, want any, differs bool)) {
+	arguments := s.configured[wanted.block()]
 	before, _ := decode(stored.change.values.BeforeSensitive).(map[string]any)
 	after, _ := decode(wanted.change.values.AfterSensitive).(map[string]any)
 
@@ -37,53 +51,41 @@ func (s *snapshot) compare(stored, wanted *object) Candidate {
 			for _, key := range slices.Compact(keys) {
 				_, inHave := haveMap[key]
 				_, inWant := wantMap[key]
-				switch here := append(path, state.StringKey(key)); { //nolint:gocritic // Siblings may share the array.
+				here := append(slices.Clip(path), state.StringKey(key))
+				switch {
 				case len(path) == 0 && wantMap[key] == (unknown{}) && arguments[key] == nil:
 				case inHave != inWant:
-					c.Differs = append(c.Differs, here.String())
+					visit(here, wantMap[key], true)
 				default:
-					walk(haveMap[key], wantMap[key], here, len(path) == 0 && (isMarked(before[key]) || isMarked(after[key])))
+					walk(haveMap[key], wantMap[key], here, len(path) == 0 && (jsontree.AnyTrue(before[key]) || jsontree.AnyTrue(after[key])))
 				}
 			}
 			return
 		}
-		facts, differs := map[string]bool{}, false
+		if reflect.DeepEqual(have, want) {
+			return
+		}
+		facts := map[string]bool{}
+		differs := false
 		stored.emitFacts(have, "", false, func(fact string) { facts[fact] = true })
 		wanted.emitFacts(want, "", true, func(fact string) { differs = differs || !facts[fact] })
-		if differs {
-			c.Differs = append(c.Differs, path.String())
-		} else if hasUnknown(want) {
-			c.Unknown = append(c.Unknown, path.String())
+		if differs || hasUnknown(want) {
+			visit(path, want, differs)
 		}
 	}
 	walk(stored.tree, wanted.tree, nil, false)
-	return c
-}
-
-func isMarked(marks any) bool {
-	switch node := marks.(type) {
-	case map[string]any:
-		return slices.ContainsFunc(slices.Collect(maps.Values(node)), isMarked)
-	case []any:
-		return slices.ContainsFunc(node, isMarked)
-	}
-	return marks == true
 }
 
 // identifiers holds the strings by which configurations refer to objects.
 type identifiers map[string]bool
 
+var identifyingAttributes = []string{"id", "arn", "self_link", "output"}
+
 func (ids identifiers) add(c *change) {
-	var o struct {
-		ID, ARN, Output any
-		SelfLink        any `json:"self_link"`
-	}
-	if json.Unmarshal(c.values.Before, &o) != nil {
-		return
-	}
+	attributes, _ := decode(c.values.Before).(map[string]any)
 	// Only an output that is one string counts: the parts of an object, such as an image's name, are widely shared.
-	for _, v := range []any{o.ID, o.ARN, o.SelfLink, o.Output} {
-		if s, _ := v.(string); s != "" {
+	for _, name := range identifyingAttributes {
+		if s, _ := attributes[name].(string); s != "" {
 			ids[s] = true
 		}
 	}
@@ -93,11 +95,10 @@ func (ids identifiers) add(c *change) {
 // of the objects.
 func (ids identifiers) references(stored, wanted *object) (names []string) {
 	for name, want := range wanted.tree {
-		found := false
-		if name != "output" && name != "arn" && name != "self_link" && hasUnknown(want) {
-			eachString(stored.tree[name], func(s string) { found = found || ids[s] && s != stored.tree["id"] })
+		if slices.Contains(identifyingAttributes, name) || !hasUnknown(want) {
+			continue
 		}
-		if found {
+		if anyString(stored.tree[name], func(s string) bool { return ids[s] && s != stored.tree["id"] }) {
 			names = append(names, name)
 		}
 	}
@@ -108,25 +109,15 @@ func (ids identifiers) references(stored, wanted *object) (names []string) {
 // namesObject reports whether an expression of the configuration refers to a resource or a module itself.
 func namesObject(expression json.RawMessage) bool {
 	node, _ := decode(expression).(map[string]any)
-	found := false
-	eachString(node["references"], func(reference string) {
+	return anyString(node["references"], func(reference string) bool {
 		root, _, _ := strings.Cut(reference, ".")
-		found = found || !slices.Contains([]string{"var", "local", "each", "count", "path", "terraform", "tofu"}, root)
+		return !slices.Contains([]string{"var", "local", "each", "count", "path", "terraform", "tofu"}, root)
 	})
-	return found
 }
 
-func eachString(tree any, visit func(string)) {
-	switch node := tree.(type) {
-	case map[string]any:
-		for _, child := range node {
-			eachString(child, visit)
-		}
-	case []any:
-		for _, child := range node {
-			eachString(child, visit)
-		}
-	case string:
-		visit(node)
-	}
+func anyString(tree any, test func(string) bool) bool {
+	return jsontree.AnyLeaf(tree, func(leaf any) bool {
+		s, ok := leaf.(string)
+		return ok && test(s)
+	})
 }

@@ -1,16 +1,13 @@
 package moves
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
-	"fmt"
 	"slices"
-	"time"
 
 	"github.com/tfrun-sdk/tfrun/command"
 	"github.com/tfrun-sdk/tfrun/diags"
-	"github.com/tfrun-sdk/tfrun/internal/pump"
+	"github.com/tfrun-sdk/tfrun/internal/report/pump"
+	"github.com/tfrun-sdk/tfrun/internal/report/workflow"
 	"github.com/tfrun-sdk/tfrun/plans"
 	"github.com/tfrun-sdk/tfrun/state"
 	"github.com/tfrun-sdk/tfrun/views"
@@ -42,8 +39,11 @@ type Report struct {
 	Verified bool `json:"verified"`
 	// Remaining is what would still change.
 	Remaining []Remaining `json:"remaining"`
+	// Guesses repeats those of Unmatched that differ from a creation only in what ignore_changes hides. The engine would
+	// accept the move whether or not they are the same object, so it takes a pin.
+	Guesses []Unpaired `json:"guesses"`
 
-	// Blocks is the text of the moved blocks.
+	// Blocks is the text of the moved blocks. One block covers a module or a resource when all of it moves.
 	Blocks string `json:"blocks"`
 	// Commands carry out the moves that Blocks does not. They are for a POSIX shell in the folder, and must run in order,
 	// before the next plan.
@@ -62,51 +62,42 @@ type Remaining struct {
 func (f Find) Run(ctx context.Context) (*Result, error) {
 	events := pump.New(ctx, f.Host.View)
 	defer events.Close()
-	r := &rehearsal{args: f.Args, host: f.Host, events: events}
-	report := Report{Moves: []Move{}, Ambiguous: []Unpaired{}, Unmatched: []Unpaired{}, Remaining: []Remaining{}, Commands: []string{}}
+	r := newRehearsal(f.Host, f.Args, &opening{events: events})
+	report := Report{Moves: []Move{}, Ambiguous: []Unpaired{}, Unmatched: []Unpaired{}, Guesses: []Unpaired{}, Remaining: []Remaining{}, Commands: []string{}}
 
 	problems := f.Args.Validate()
 	if !problems.HasErrors() {
-		err := r.find(ctx, &report)
-		if err == nil {
-			problems.Add(r.warnings...)
+		err := find(ctx, r, &report)
+		if warnings := r.close(); err == nil {
+			problems.Add(warnings...)
 		}
 		problems.AddError(err)
 	}
 
 	result := &Result{Result: views.NewResult("moves", problems), Report: report}
-	if result.Workspace = r.workspace; r.last != nil {
-		result.Planned, result.Changed = r.last.Summary(), r.last.HasChanges()
+	result.Workspace = r.workspace
+	if r.last != nil {
+		result.Planned = r.last.Summary()
+		result.Changed = r.last.HasChanges()
 	}
 	if result.Status == views.Succeeded && f.Args.DetailedExitCode && !report.Verified {
 		result.ExitCode = 2
 	}
 	r.announce(views.Version{})
-	for _, d := range result.Diagnostics {
-		events.Send(views.Diagnostic{Diagnostic: d})
-	}
-	text, _ := json.Marshal(report) // It holds only strings, addresses and booleans.
-	events.Send(views.Finished{Result: result.Result, Report: text})
-	if err := cmp.Or(events.Flush(ctx, cmp.Or(f.Host.ViewTimeout, 10*time.Second)), events.Err()); err != nil {
-		result.Diagnostics.Warn("The view failed", fmt.Sprintf("The run was not affected. The cause: %s.", err))
-	}
+	workflow.Finish(ctx, events, f.Host.ViewTimeout, &result.Result, report)
 	return result, result.Err()
 }
 
-func (r *rehearsal) find(ctx context.Context, report *Report) (err error) {
-	if err := r.open(); err != nil {
+func find(ctx context.Context, r *rehearsal, report *Report) error {
+	err := r.open(ctx)
+	if err != nil {
 		return err
 	}
-	defer func() {
-		if err := r.folder.Close(); err != nil {
-			r.warnings.Warn("The rehearsal's folder could not be removed", fmt.Sprintf("It may hold secrets: %s.", err))
-		}
-	}()
-
 	var first *snapshot
 	if r.args.PlanFile != "" {
 		first, err = r.readSaved(ctx)
-	} else {
+	}
+	if first == nil && err == nil {
 		first, err = r.plan(ctx, nil, nil)
 	}
 	if err != nil {
@@ -115,47 +106,50 @@ func (r *rehearsal) find(ctx context.Context, report *Report) (err error) {
 	rules, _ := r.args.rules() // Validate has seen them.
 	s, err := newSearch(first, rules, r.args.Pins)
 	if err != nil {
-		return failure(&diags.InvalidArgumentsError{}, "Invalid pin", err.Error()+".")
+		return diags.Failure(&diags.InvalidArgumentsError{}, "Invalid pin", err.Error()+".")
 	}
 	s.onlyCommands = r.args.Format == StateMv
 	// A saved plan may be stale, so it never gives the verdict.
-	err = s.run(func(blocks, commands []Move) (*snapshot, error) { return r.plan(ctx, blocks, commands) }, r.args.PlanFile != "")
+	err = s.run(func(blocks, commands []Move) (*snapshot, error) { return r.plan(ctx, blocks, commands) }, r.last == nil)
 	if err != nil {
 		return err
 	}
 
-	report.Moves, report.Blocks = s.moves(), blocksText(s.route.blocks)
+	report.Moves = s.moves()
+	report.Blocks = blocksText(s.route.blocks)
 	report.Ambiguous, report.Unmatched = s.leftovers()
+	report.Guesses = s.guesses()
 	for _, m := range s.route.commands {
-		report.Commands = append(report.Commands, r.commandLine(m))
+		report.Commands = append(report.Commands, commandLine(r, m))
 	}
-	left := r.last.Summary()
-	report.Verified = left.Add+left.Change+left.Remove == 0
-	for _, c := range r.last.Changes {
-		if c.Action != plans.NoOp && c.Action != plans.Read {
-			report.Remaining = append(report.Remaining, Remaining{Address: c.Address, Action: c.Action})
-		}
-	}
-	sortRemaining(report.Remaining)
+	report.Verified = isSettled(r.last)
+	report.Remaining = remaining(r.last)
+	r.warnOfProtected()
 	if r.args.Write && report.Blocks != "" {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		report.File, err = writeBlocks(r.dir, report.Blocks)
+		report.File, err = writeNewFile(r.dir, "moved", report.Blocks)
 	}
 	return err
 }
 
-func sortRemaining(list []Remaining) {
-	addresses := make(map[string]state.Address, len(list))
-	for _, c := range list {
-		addresses[c.Address], _ = state.ParseAddress(c.Address)
-	}
-	slices.SortStableFunc(list, func(a, b Remaining) int { return addresses[a.Address].Compare(addresses[b.Address]) })
+// isSettled reports whether a plan has nothing to add, change or destroy.
+func isSettled(plan *plans.Plan) bool {
+	left := plan.Summary()
+	return left.Add+left.Change+left.Remove == 0
 }
 
-func failure(cause error, summary, detail string) error {
-	var problems diags.Diagnostics
-	problems.Fail(cause, summary, detail)
-	return problems.Err()
+// remaining lists what a plan would change, in address order.
+func remaining(plan *plans.Plan) []Remaining {
+	list := []Remaining{}
+	addresses := map[string]state.Address{}
+	for _, c := range plan.Changes {
+		if c.Action != plans.NoOp && c.Action != plans.Read {
+			list = append(list, Remaining{Address: c.Address, Action: c.Action})
+			addresses[c.Address], _ = state.ParseAddress(c.Address)
+		}
+	}
+	slices.SortStableFunc(list, func(a, b Remaining) int { return addresses[a.Address].Compare(addresses[b.Address]) })
+	return list
 }

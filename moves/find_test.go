@@ -21,7 +21,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/tfrun-sdk/tfrun/command"
-	"github.com/tfrun-sdk/tfrun/internal/testenv"
+	"github.com/tfrun-sdk/tfrun/internal/testkit/testenv"
 	"github.com/tfrun-sdk/tfrun/moves"
 	"github.com/tfrun-sdk/tfrun/views"
 )
@@ -375,6 +375,39 @@ func TestInterruptedRehearsalLeavesNothing(t *testing.T) {
 	}
 	if seen[0] != "views.Version" || seen[len(seen)-1] != "views.Finished" {
 		t.Errorf("the view saw %v", seen)
+	}
+}
+
+// No pinned provider has a data source that writes, as archive_file does, so a wrapper of the engine writes.
+func TestWhatAPlanWritesStaysInTheRehearsal(t *testing.T) {
+	t.Parallel()
+	top := t.TempDir()
+	const text = `
+		module "m" { source = "../module" }
+		locals { archive = "${path.module}/../build/out.zip" }
+		resource "terraform_data" "%s" {}`
+	testenv.Write(t, top, "live/main.tf", fmt.Sprintf(text, "old"))
+	testenv.Write(t, top, "module/main.tf", "")
+	for _, name := range []string{"live/out.zip", "live/files/out.zip", "module/out.zip", "build/out.zip"} {
+		testenv.Write(t, top, name, "the user's")
+	}
+	p := applied(t, testenv.Terraform, filepath.Join(top, "live"))
+	p.write("main.tf", fmt.Sprintf(text, "new"))
+	wrapper := filepath.Join(t.TempDir(), "terraform")
+	script := fmt.Sprintf("#!/bin/sh\nif [ $2 = plan ]; then for d in . files ../module ../build; do echo new >${1#-chdir=}/$d/out.zip || exit 1; done; touch %q.ran; fi\nexec %q \"$@\"\n", wrapper, p.e.Path(t))
+	if err := os.WriteFile(wrapper, []byte(script), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	whole := project{t: t, dir: top}
+	before := whole.files()
+	result, err := moves.Find{Host: command.Host{Dir: p.dir, Env: p.env, Engine: wrapper}}.Run(t.Context())
+	_, notRun := os.Stat(wrapper + ".ran")
+	if err := errors.Join(err, notRun); err != nil {
+		t.Fatal(err)
+	}
+	expect(t, result, true, "terraform_data.old terraform_data.new")
+	if diff := cmp.Diff(before, whole.files()); diff != "" {
+		t.Error(diff)
 	}
 }
 

@@ -3,6 +3,8 @@ package moves
 import (
 	"slices"
 
+	"github.com/tfrun-sdk/tfrun/internal/engine/planjson"
+	"github.com/tfrun-sdk/tfrun/plans"
 	"github.com/tfrun-sdk/tfrun/state"
 )
 
@@ -17,32 +19,39 @@ type Unpaired struct {
 // leftovers sorts the unpaired objects into those that fit too much, and those that fit nothing for certain.
 func (s *search) leftovers() (ambiguous, unmatched []Unpaired) {
 	ambiguous, unmatched = []Unpaired{}, []Unpaired{}
-	near, undecided := s.open.nearMisses(), s.undecided()
+	near := s.open.nearMisses(maxNearMisses, func(w *object) bool { return w.change.action == plans.Create })
+	undecided := s.undecided()
 	// What fits differs in nothing, so the comparison is the same for each twin.
 	fitted := map[*object]Candidate{}
 	for _, o := range s.open.stored {
 		fitting, total := s.open.candidates(o)
 		staying := slices.ContainsFunc(fitting, func(w *object) bool { return w.change == o.change })
-		if staying || o.change.action == "update" {
+		if staying || o.change.action == plans.Update {
 			continue
 		}
-		list, entry := &unmatched, Unpaired{Address: o.address, Candidates: []Candidate{}, More: total - len(fitting)}
+		list := &unmatched
+		entry := Unpaired{Address: o.address, Candidates: []Candidate{}, More: total - len(fitting)}
 		switch {
 		case undecided[o]:
 			list = &ambiguous
-		case o.change.action != "delete":
+		case s.tied[o] != nil && total == 0:
+			list = &ambiguous
+			for _, w := range s.tied[o] {
+				entry.Candidates = append(entry.Candidates, s.last.compare(o, w))
+			}
+		case o.change.action != plans.Delete:
 			continue
 		default:
 			// These go first: they share values, where those that fit merely have none to differ in.
 			entry.Candidates = s.closest(o, near(o))
 		}
 		for _, w := range fitting {
-			candidate, known := s.withdrawn[Move{o.address, w.address}]
-			if !known {
-				if candidate, known = fitted[w]; !known {
-					candidate = s.last.compare(o, w)
-					fitted[w] = candidate
-				}
+			if _, known := fitted[w]; !known {
+				fitted[w] = s.last.compare(o, w)
+			}
+			candidate, withdrawn := s.withdrawn[Move{o.address, w.address}]
+			if !withdrawn {
+				candidate = fitted[w]
 			}
 			entry.Candidates = append(entry.Candidates, candidate)
 		}
@@ -54,6 +63,17 @@ func (s *search) leftovers() (ambiguous, unmatched []Unpaired) {
 	return ambiguous, unmatched
 }
 
+// guesses lists the pairs that the engine would accept only because ignore_changes hides how they differ.
+func (s *search) guesses() []Unpaired {
+	list := []Unpaired{}
+	for _, o := range s.open.stored {
+		if w := s.guessed[o]; w != nil {
+			list = append(list, Unpaired{Address: o.address, Candidates: []Candidate{s.last.compare(o, w)}})
+		}
+	}
+	return list
+}
+
 // closest returns those of the wanted objects that do not fit, and differ in the fewest attributes.
 func (s *search) closest(o *object, near []*object) []Candidate {
 	best := []Candidate{}
@@ -61,7 +81,8 @@ func (s *search) closest(o *object, near []*object) []Candidate {
 		if w.fits(o) {
 			continue
 		}
-		switch c := s.last.compare(o, w); {
+		c := s.last.compare(o, w)
+		switch {
 		case len(best) == 0 || len(c.Differs) < len(best[0].Differs):
 			best = []Candidate{c}
 		case len(c.Differs) == len(best[0].Differs):
@@ -73,7 +94,8 @@ func (s *search) closest(o *object, near []*object) []Candidate {
 
 // undecided returns the ambiguous objects, and those that wait on one of them.
 func (s *search) undecided() map[*object]bool {
-	found, ids := map[*object]bool{}, identifiers{}
+	found := map[*object]bool{}
+	ids := identifiers{}
 	for before := -1; len(found) > before; {
 		before = len(found)
 		for _, o := range s.open.stored {
@@ -99,10 +121,10 @@ func (s *search) isAmbiguous(o *object, fitting []*object) bool {
 			return false
 		}
 		_, withdrawn := s.withdrawn[Move{o.address, w.address}]
-		if blocks[blockOf(w.address)] || !withdrawn && s.waiting(o, w) == 0 {
+		if blocks[planjson.BlockOf(w.address)] || !withdrawn && s.waiting(o, w) == 0 {
 			return true
 		}
-		blocks[blockOf(w.address)] = true
+		blocks[planjson.BlockOf(w.address)] = true
 	}
 	return false
 }

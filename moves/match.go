@@ -31,13 +31,11 @@ type class struct {
 
 func match(stored, wanted []*object) *matching {
 	m := &matching{stored: stored, wanted: wanted, classes: map[*object][]*class{}}
-	table, holders := factTable{}, map[int32][]*object{}
+	table := factTable{}
 	for _, o := range stored {
 		table.fill(o, false)
-		for _, fact := range o.facts {
-			holders[fact] = append(holders[fact], o)
-		}
 	}
+	holders := holdersOfFacts(stored)
 	classes := map[string]*class{}
 	for _, o := range wanted {
 		table.fill(o, true)
@@ -59,6 +57,16 @@ func match(stored, wanted []*object) *matching {
 	return m
 }
 
+func holdersOfFacts(objects []*object) map[int32][]*object {
+	holders := map[int32][]*object{}
+	for _, o := range objects {
+		for _, fact := range o.facts {
+			holders[fact] = append(holders[fact], o)
+		}
+	}
+	return holders
+}
+
 // only returns the one wanted object that a stored one fits, provided that no other fits it too.
 func (m *matching) only(stored *object) *object {
 	if classes := m.classes[stored]; len(classes) == 1 && classes[0].isSingle() {
@@ -67,7 +75,7 @@ func (m *matching) only(stored *object) *object {
 	return nil
 }
 
-// surest is only, after setting aside the wanted objects that fit by waiting on more arguments than another does.
+// surest picks, of several wanted objects that fit, the one with the fewest arguments that wait on other objects.
 func (m *matching) surest(stored *object, waiting func(stored, wanted *object) int) *object {
 	classes := m.classes[stored]
 	if len(classes) < 2 || !slices.ContainsFunc(classes, (*class).isSingle) {
@@ -76,9 +84,11 @@ func (m *matching) surest(stored *object, waiting func(stored, wanted *object) i
 	var best *class
 	least := math.MaxInt
 	for _, c := range classes {
-		switch n := waiting(stored, c.wanted[0]); {
+		n := waiting(stored, c.wanted[0])
+		switch {
 		case n < least:
-			best, least = c, n
+			best = c
+			least = n
 		case n == least:
 			best = nil
 		}
@@ -100,14 +110,9 @@ func (m *matching) candidates(stored *object) (first []*object, total int) {
 	return first, total
 }
 
-// nearMisses returns a function that finds the wanted objects that share most with a stored one.
-func (m *matching) nearMisses() func(stored *object) []*object {
-	holders := map[int32][]*object{}
-	for _, o := range m.wanted {
-		for _, fact := range o.facts {
-			holders[fact] = append(holders[fact], o)
-		}
-	}
+// nearMisses returns a function that finds, among the wanted objects that pick chooses, those that share most with a stored one.
+func (m *matching) nearMisses(most int, pick func(*object) bool) func(stored *object) []*object {
+	holders := holdersOfFacts(m.wanted)
 	return func(stored *object) []*object {
 		shared := map[*object]int{}
 		for _, fact := range stored.facts {
@@ -115,17 +120,14 @@ func (m *matching) nearMisses() func(stored *object) []*object {
 				continue
 			}
 			for _, o := range holders[fact] {
-				if o.change.action == "create" {
+				if pick(o) {
 					shared[o]++
 				}
 			}
 		}
 		near := slices.SortedFunc(maps.Keys(shared), func(a, b *object) int {
-			if shared[a] != shared[b] {
-				return shared[b] - shared[a]
-			}
-			return a.address.Compare(b.address)
+			return cmp.Or(shared[b]-shared[a], a.address.Compare(b.address))
 		})
-		return near[:min(len(near), maxNearMisses)]
+		return near[:min(len(near), most)]
 	}
 }

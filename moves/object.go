@@ -1,7 +1,6 @@
 package moves
 
 import (
-	"bytes"
 	"encoding/json"
 	"maps"
 	"reflect"
@@ -9,7 +8,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tfrun-sdk/tfrun/internal/config"
+	"github.com/tfrun-sdk/tfrun/internal/engine/planjson"
+	"github.com/tfrun-sdk/tfrun/internal/project/config"
+	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
+	"github.com/tfrun-sdk/tfrun/plans"
 	"github.com/tfrun-sdk/tfrun/state"
 )
 
@@ -24,7 +26,7 @@ type object struct {
 	// exact is set for the engine's own resources, which store what they are given. Other providers may store "" for
 	// null, reformat JSON, and reorder the blocks of a set.
 	exact bool
-	// facts are sorted. A wanted object fits a stored one that has all of its facts.
+	// facts number what is known of the tree, such as "its name is x", in order. A wanted object fits a stored one that has all of its facts.
 	facts []int32
 }
 
@@ -36,12 +38,21 @@ func wantedObject(c *change, rules []ignoreRule) *object {
 	return newObject(c, c.address, c.values.After, c.values.AfterUnknown, rules)
 }
 
+func (o *object) block() string { return planjson.BlockOf(o.address) }
+
+func (o *object) clone() *object {
+	other := *o
+	other.facts = nil
+	return &other
+}
+
 // vacancy is what the configuration wants at an address, whichever object is there. An update keeps what the provider
 // computed for the present one, such as its ID, and that must not keep another from fitting.
 func (s *snapshot) vacancy(c *change, rules []ignoreRule) *object {
 	o := wantedObject(c, rules)
-	if c.action == "update" {
-		present, arguments := storedObject(c, c.address, rules), s.configured[blockOf(c.address)]
+	if c.action == plans.Update {
+		present := storedObject(c, c.address, rules)
+		arguments := s.configured[planjson.BlockOf(c.address)]
 		for name, value := range o.tree {
 			if value != nil && arguments[name] == nil && reflect.DeepEqual(value, present.tree[name]) {
 				o.tree[name] = unknown{}
@@ -58,13 +69,9 @@ func newObject(c *change, addr state.Address, value, unknowns json.RawMessage, r
 }
 
 // decode gives nil for what is not JSON.
-func decode(raw []byte) (tree any) {
-	if len(raw) == 0 {
-		return nil
-	}
-	dec := json.NewDecoder(bytes.NewReader(raw))
-	dec.UseNumber()
-	if dec.Decode(&tree) != nil || dec.More() {
+func decode(raw []byte) any {
+	tree, err := jsontree.Parse(raw)
+	if err != nil {
 		return nil
 	}
 	return tree
@@ -140,24 +147,20 @@ func encode(tree any) string {
 	case json.Number:
 		return string(leaf)
 	}
-	text, _ := json.Marshal(tree) // A decoded tree always encodes.
-	return string(text)
+	return string(jsontree.Marshal(tree))
 }
 
 func hasUnknown(tree any) bool {
-	switch node := tree.(type) {
-	case map[string]any:
-		for _, child := range node {
-			if hasUnknown(child) {
-				return true
-			}
-		}
-	case []any:
-		return slices.ContainsFunc(node, hasUnknown)
-	case unknown:
-		return true
-	}
-	return false
+	return jsontree.AnyLeaf(tree, func(leaf any) bool { return leaf == unknown{} })
+}
+
+// holdsBlocks reports whether node is a list with an object in it.
+func holdsBlocks(node any) bool {
+	list, _ := node.([]any)
+	return slices.ContainsFunc(list, func(element any) bool {
+		_, isObject := element.(map[string]any)
+		return isObject
+	})
 }
 
 // emitFacts says what is known of a tree. An element's index is left out where the list may be a set whose order
@@ -172,8 +175,7 @@ func (o *object) emitFacts(tree any, path string, wanted bool, emit func(string)
 			o.emitFacts(node[key], path+"."+strconv.Itoa(len(key))+":"+key, wanted, emit)
 		}
 	case []any:
-		hasBlocks := slices.ContainsFunc(node, func(v any) bool { _, ok := v.(map[string]any); return ok })
-		if !hasUnknown(node) && (o.exact || !hasBlocks) {
+		if !hasUnknown(node) && (o.exact || !holdsBlocks(node)) {
 			emit(path + "=" + encode(node))
 			if wanted {
 				return
@@ -183,7 +185,7 @@ func (o *object) emitFacts(tree any, path string, wanted bool, emit func(string)
 		for _, element := range node {
 			if block, ok := element.(map[string]any); ok && !hasUnknown(block) {
 				// This keeps the values of one block together.
-				emit(path + "[]=" + encode(scalars(block)))
+				emit(path + "[]=" + encode(withoutInnerBlocks(block)))
 			}
 			o.emitFacts(element, path+"[]", wanted, emit)
 		}
@@ -192,12 +194,10 @@ func (o *object) emitFacts(tree any, path string, wanted bool, emit func(string)
 	}
 }
 
-func scalars(block map[string]any) map[string]any {
+// withoutInnerBlocks returns the attributes of a nested block.
+func withoutInnerBlocks(block map[string]any) map[string]any {
 	flat := maps.Clone(block)
-	maps.DeleteFunc(flat, func(_ string, v any) bool {
-		list, _ := v.([]any)
-		return slices.ContainsFunc(list, func(v any) bool { _, ok := v.(map[string]any); return ok })
-	})
+	maps.DeleteFunc(flat, func(_ string, v any) bool { return holdsBlocks(v) })
 	return flat
 }
 

@@ -3,14 +3,13 @@ package moves
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 
-	"github.com/tfrun-sdk/tfrun/backend"
-	"github.com/tfrun-sdk/tfrun/internal/atomicfile"
-	"github.com/tfrun-sdk/tfrun/internal/environ"
+	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
+	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 )
 
 // linesPerBlock counts the blank line after a block too.
@@ -24,38 +23,34 @@ func blocksText(moves []Move) string {
 	return strings.Join(blocks, "\n")
 }
 
-// writeBlocks never replaces a file: the blocks of an earlier run may not have been applied everywhere.
-func writeBlocks(dir, text string) (name string, err error) {
-	exists := func(name string) bool {
-		_, err := os.Lstat(filepath.Join(dir, name))
-		return err == nil
-	}
-	name = "moved"
+// writeNewFile never replaces a file: the blocks of an earlier run may not have been applied everywhere.
+func writeNewFile(dir, stem, text string) (name string, err error) {
+	name = stem
 	// OpenTofu passes over x.tf where there is an x.tofu.
-	for n := 2; exists(name+".tf") || exists(name+".tofu"); n++ {
-		name = fmt.Sprint("moved_", n)
+	for n := 2; files.Exists(filepath.Join(dir, name+".tf")) || files.Exists(filepath.Join(dir, name+".tofu")); n++ {
+		name = fmt.Sprint(stem, "_", n)
 	}
-	if err := atomicfile.Write(filepath.Join(dir, name+".tf"), []byte(text), 0o644); err != nil {
+	if err := files.Replace(filepath.Join(dir, name+".tf"), []byte(text), 0o644); err != nil {
 		return "", err
 	}
 	return name + ".tf", nil
 }
 
 // commandLine names the workspace and the state file that were rehearsed, so the command cannot reach another.
-func (r *rehearsal) commandLine(m Move) string {
+func commandLine(r *rehearsal, m Move) string {
 	env := environ.Env(r.host.Env)
 	program := r.engineName()
 	if named := cmp.Or(r.host.Engine, env.Get("TFRUN_ENGINE")); filepath.Base(named) != named && named != "" {
 		program, _ = filepath.Abs(named)
 	}
-	words := []string{shellQuote(program), "state", "mv"}
-	if r.workspace != backend.DefaultWorkspace || r.selected != backend.DefaultWorkspace {
-		words[0] = "TF_WORKSPACE=" + shellQuote(r.workspace) + " " + words[0]
+	line := shellQuote(program)
+	if r.workspace != engine.DefaultWorkspace || r.selected != engine.DefaultWorkspace {
+		line = engine.EnvWorkspace + "=" + shellQuote(r.workspace) + " " + line
 	}
-	if r.args.StatePath != "" {
-		words = append(words, shellQuote("-state="+r.args.StatePath))
+	for _, arg := range engine.StateMoveArgs(r.args.StatePath, m.From.String(), m.To.String()) {
+		line += " " + shellQuote(arg)
 	}
-	return strings.Join(append(words, shellQuote(m.From.String()), shellQuote(m.To.String())), " ")
+	return line
 }
 
 var plainWord = regexp.MustCompile(`^[\w./-]+$`)

@@ -5,9 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -19,64 +17,93 @@ import (
 	"github.com/tfrun-sdk/tfrun/backend"
 	"github.com/tfrun-sdk/tfrun/command"
 	"github.com/tfrun-sdk/tfrun/diags"
-	"github.com/tfrun-sdk/tfrun/internal/config"
-	"github.com/tfrun-sdk/tfrun/internal/environ"
-	"github.com/tfrun-sdk/tfrun/internal/planfile"
-	"github.com/tfrun-sdk/tfrun/internal/pump"
-	"github.com/tfrun-sdk/tfrun/internal/shadow"
+	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/engine/planfile"
+	"github.com/tfrun-sdk/tfrun/internal/engine/planjson"
+	"github.com/tfrun-sdk/tfrun/internal/project/config"
+	"github.com/tfrun-sdk/tfrun/internal/report/pump"
+	"github.com/tfrun-sdk/tfrun/internal/report/workflow"
+	"github.com/tfrun-sdk/tfrun/internal/sandbox"
+	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
+	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 	"github.com/tfrun-sdk/tfrun/plans"
+	"github.com/tfrun-sdk/tfrun/state"
 	"github.com/tfrun-sdk/tfrun/views"
 )
 
-// The files that a rehearsal adds to the stand-in. Of the override files, the last by name wins.
+// The files that a rehearsal adds to the stand-in.
 const (
-	blocksFile   = "tfrun_rehearsal.tf"
-	stateFile    = "tfrun_rehearsal.tfstate"
-	overrideFile = "zzz_tfrun_rehearsal_override.tf"
+	blocksFile    = "tfrun_rehearsal.tf"
+	stateFileName = "tfrun_rehearsal.tfstate"
 )
 
 // rehearsal plans in a stand-in for the user's folder.
 type rehearsal struct {
 	args Args
 	// host is the user's until open, and then the stand-in's.
-	host   command.Host
-	events *pump.Pump
+	host command.Host
+	*opening
 	// dir is the user's folder.
-	dir    string
-	folder *shadow.Folder
-
-	// opening guards version, which the first run's view sets.
-	opening sync.Once
-	version views.Version
+	dir string
+	box *sandbox.Sandbox
+	// dataDir is the stand-in's.
+	dataDir string
+	// protected holds the resources whose prevent_destroy is turned off in the stand-in, by their module's folder.
+	protected map[string][]string
 
 	last     *plans.Plan
 	warnings diags.Diagnostics
 	// workspace is the one rehearsed, and selected the one that the engine would take unasked.
 	workspace, selected string
-	// original is the user's state, from when the plans began to use an edited copy.
+	// original is the user's state, and detached says that the plans now use a copy of it.
 	original []byte
+	detached bool
+	// backendReplaced says that a local backend stands in for the root's, and reconfigure that no plan has set it up yet.
+	backendReplaced, reconfigure bool
 }
 
-func (r *rehearsal) open() (err error) {
-	if r.dir, err = filepath.Abs(r.host.Dir); err != nil {
+func newRehearsal(host command.Host, args Args, stream *opening) *rehearsal {
+	return &rehearsal{args: args, host: host, opening: stream}
+}
+
+// close removes the stand-in, and returns the warnings.
+func (r *rehearsal) close() diags.Diagnostics {
+	if r.box != nil {
+		if err := os.RemoveAll(r.box.Prefix); err != nil {
+			r.warnings.Warn("The rehearsal's folder could not be removed", fmt.Sprintf("It may hold secrets: %s.", err))
+		}
+	}
+	return r.warnings
+}
+
+// open fills a sandbox, and points the host at it.
+func (r *rehearsal) open(ctx context.Context) (err error) {
+	r.dir, err = filepath.Abs(r.host.Dir)
+	if err != nil {
+		return err
+	}
+	root := files.Physical(r.dir)
+	if _, err := os.ReadDir(root); err != nil {
 		return err
 	}
 	env := environ.Or(r.host.Env)
-	folder := backend.Folder{Dir: r.dir, Env: env, Workspace: r.host.Workspace}
-	b, _ := backend.FromConfig(folder, arguments.Backend{}) // The first plan reports its problems.
-	unasked, _ := backend.FromConfig(backend.Folder{Dir: r.dir, Env: env}, arguments.Backend{})
-	r.selected = unasked.Workspace
-	var copies []string
-	if b.StatePath != "" {
-		copies = append(copies, b.StatePath)
-	}
-	if r.folder, err = shadow.New(r.dir, folder.DataDir(), copies...); err != nil {
+	b, _ := backend.FromConfig(backend.Folder{Dir: root, Env: env}, arguments.Backend{}) // The first plan reports its problems.
+	r.selected = b.Workspace
+	temp, err := os.MkdirTemp("", "tfrun-rehearsal-")
+	if err != nil {
 		return err
 	}
-	if filepath.IsAbs(env.Get("TF_DATA_DIR")) {
-		env = env.With("TF_DATA_DIR", r.folder.DataDir)
+	copied, err := sandbox.OfRoot(ctx, temp, root, env)
+	r.box = copied.Sandbox
+	if err != nil {
+		return fmt.Errorf("making a stand-in for %s: %w", r.dir, err)
 	}
-	r.host.Dir, r.host.Cwd, r.host.Env, r.host.RunsDir = r.folder.Dir, cmp.Or(r.host.Cwd, r.dir), env, ""
+	r.dataDir = copied.DataDir
+	r.protected = map[string][]string{}
+	r.host.Dir = r.box.Path(root)
+	r.host.Cwd = cmp.Or(r.host.Cwd, r.dir)
+	r.host.Env = copied.Env
+	r.host.RunsDir = ""
 	r.host.View = views.Func(func(_ context.Context, event views.Event) error {
 		if version, ok := event.(views.Version); ok {
 			r.announce(version)
@@ -84,55 +111,60 @@ func (r *rehearsal) open() (err error) {
 		return nil
 	})
 	if ask := r.host.AskVariable; ask != nil {
+		// Each variable is asked for once, and not for each plan.
 		answers := map[string]string{}
 		r.host.AskVariable = func(ctx context.Context, v command.Variable) (answer string, err error) {
-			if answer, ok := answers[v.Name]; ok {
-				return answer, nil
+			if _, asked := answers[v.Name]; !asked {
+				answers[v.Name], err = ask(ctx, v) // An error ends the search.
 			}
-			if answer, err = ask(ctx, v); err == nil {
-				answers[v.Name] = answer
-			}
-			return answer, err
+			return answers[v.Name], err
 		}
 	}
 	return nil
 }
 
-// announce opens the view's stream, once, and returns what it was opened with.
-func (r *rehearsal) announce(v views.Version) views.Version {
-	r.opening.Do(func() {
-		v.RunID, v.Raw = "", nil // The runs' journals go with the stand-in.
-		r.version = v
-		r.events.Send(v)
-	})
-	return r.version
+// opening sends the view its first event, which names the engine.
+type opening struct {
+	events *pump.Pump
+	// once guards version, which the first run's view sets.
+	once    sync.Once
+	version views.Version
 }
 
-func (r *rehearsal) engineName() string { return r.announce(views.Version{}).Engine }
+// announce opens the view's stream, once, and returns what it was opened with.
+func (o *opening) announce(v views.Version) views.Version {
+	o.once.Do(func() {
+		v.RunID = "" // The runs' journals go with the stand-in.
+		v.Raw = nil
+		o.version = v
+		o.events.Send(v)
+	})
+	return o.version
+}
 
-// readSaved reads the user's plan, and takes from it what later plans must repeat.
+func (o *opening) engineName() string { return o.announce(views.Version{}).Engine }
+
+// readSaved reads the user's plan, and takes from it what later plans must repeat. It gives no snapshot for
+// a plan that failed part of the way.
 func (r *rehearsal) readSaved(ctx context.Context) (*snapshot, error) {
-	path := config.Resolve(r.dir, r.args.PlanFile)
+	path := files.Resolve(r.dir, r.args.PlanFile)
 	result, err := command.Show{Host: r.host, Args: arguments.Show{Path: path, Vars: r.args.Vars}}.Run(ctx)
 	if err != nil {
 		return nil, err
 	}
 	if mode := result.Plan.Header.Mode; mode == plans.Destroy || mode == plans.RefreshOnly {
-		return nil, failure(&diags.InvalidArgumentsError{}, "The plan creates nothing", fmt.Sprintf("%s is a %s plan. Give a normal one.", r.args.PlanFile, mode))
+		return nil, diags.Failure(&diags.InvalidArgumentsError{}, "The plan creates nothing", fmt.Sprintf("%s is a %s plan. Give a normal one.", r.args.PlanFile, mode))
 	}
 	var note planfile.Note
-	if data, err := planfile.ReadBytes(path); err == nil {
-		if file, err := planfile.Parse(data); err == nil {
-			note = file.Note
-		}
+	if file, err := planfile.Read(path); err == nil {
+		note = file.Note
 	}
-	r.args.StatePath, r.host.Workspace = cmp.Or(r.args.StatePath, note.StatePath), cmp.Or(r.host.Workspace, result.Plan.Header.Workspace)
+	r.args.StatePath = cmp.Or(r.args.StatePath, note.StatePath)
+	r.host.Workspace = cmp.Or(r.host.Workspace, result.Plan.Header.Workspace)
 	r.host.Engine = cmp.Or(r.host.Engine, environ.Env(r.host.Env).Get("TFRUN_ENGINE"), r.engineName())
 
-	var saved struct {
-		Variables map[string]struct{ Value json.RawMessage }
-	}
-	if err := json.Unmarshal(result.Plan.Document(), &saved); err != nil {
+	saved, err := planjson.Decode(result.Plan.Document())
+	if err != nil {
 		return nil, err
 	}
 	var vars arguments.Vars
@@ -145,46 +177,95 @@ func (r *rehearsal) readSaved(ctx context.Context) (*snapshot, error) {
 		}
 	}
 	r.args.Vars = append(vars, r.args.Vars...)
-	return parseSnapshot(result.Plan.Document())
+	if result.Plan.Header.Errored {
+		return nil, nil
+	}
+	return r.snapshot(result.Plan.Document())
 }
 
 func (r *rehearsal) root() *config.Module {
-	root, _ := config.Load(r.dir, r.engineName() == "tofu") // The engine has accepted it.
+	root, _ := config.Load(r.dir, r.engineName() == engine.OpenTofu) // The engine has accepted it.
 	return root
 }
 
-// plan is a planner.
+// plan plans as if the commands had been run and the blocks written.
 func (r *rehearsal) plan(ctx context.Context, blocks, commands []Move) (*snapshot, error) {
-	args := r.args.planArgs()
 	if r.last != nil || r.args.PlanFile != "" {
-		r.events.Send(views.Log{Meta: views.Meta{Message: fmt.Sprintf("Planning with the moves found so far (%d).", len(blocks)+len(commands))}})
-		if err := r.put(blocksFile, blocksText(blocks)); err != nil {
+		workflow.Log(r.events, "Planning with the moves found so far (%d).", len(blocks)+len(commands))
+	}
+	edited, err := r.stateAfter(ctx, commands)
+	if err != nil {
+		return nil, err
+	}
+	next, err := r.planWith(ctx, blocksText(blocks), edited)
+	var problems diags.Diagnostics
+	problems.AddError(err)
+	if refused := refusedBlocks(blocks, problems); len(refused) > 0 {
+		return nil, &refusedError{blocks: refused, cause: err}
+	}
+	return next, err
+}
+
+// stateAfter gives the user's state with the commands carried out, or nil if there are none.
+func (r *rehearsal) stateAfter(ctx context.Context, commands []Move) ([]byte, error) {
+	if len(commands) == 0 {
+		return nil, nil
+	}
+	if err := r.detach(ctx); err != nil {
+		return nil, err
+	}
+	file, err := parseStateFile(r.original)
+	if err != nil {
+		return nil, err
+	}
+	for _, m := range commands {
+		if err := file.move(m, file); err != nil {
 			return nil, err
 		}
 	}
-	if len(commands) > 0 || r.original != nil {
-		if err := r.useEditedState(ctx, commands, &args); err != nil {
-			return nil, err
-		}
+	return file.encodeNext(), nil
+}
+
+// planWith plans with more blocks in the root. A state other than nil, which is the user's, needs detach first.
+func (r *rehearsal) planWith(ctx context.Context, blocks string, edited []byte) (*snapshot, error) {
+	// With no blocks there is no file, which the configuration could see.
+	path := filepath.Join(r.host.Dir, blocksFile)
+	err := os.RemoveAll(path)
+	if blocks != "" {
+		err = sandbox.WriteFile(path, []byte(blocks))
 	}
-	result, err := command.Plan{Host: r.host, Args: args}.Run(ctx)
-	if r.workspace = result.Workspace; err != nil {
-		if refused := refusedBlocks(blocks, result.Diagnostics); len(refused) > 0 {
-			err = &refusedError{blocks: refused, cause: err}
+	args := r.args.planArgs()
+	if r.detached {
+		if edited == nil {
+			edited = r.original
 		}
+		err = cmp.Or(err, sandbox.WriteFile(filepath.Join(r.host.Dir, stateFileName), edited))
+		args.State.Path = stateFileName
+	}
+	if err != nil {
+		return nil, err
+	}
+	if r.backendReplaced {
+		args.Backend = arguments.Backend{Reconfigure: r.reconfigure}
+		r.reconfigure = false
+	}
+	result, err := r.planUnprotected(ctx, args)
+	r.workspace = result.Workspace
+	if err != nil {
 		return nil, err
 	}
 	if result.Plan == nil {
-		return nil, failure(nil, "The backend keeps its plans to itself", "Finding moves needs a saved plan, and this backend makes none.")
+		return nil, diags.Failure(nil, "The backend keeps its plans to itself", "Finding moves needs a saved plan, and this backend makes none.")
 	}
+	r.last = result.Plan
 	// The engine's advice against -state is about the rehearsal's use of it, not the user's.
-	r.last, r.warnings = result.Plan, slices.DeleteFunc(result.Diagnostics, func(d diags.Diagnostic) bool {
-		return r.original != nil && strings.HasSuffix(d.Summary, " -state")
+	r.warnings = slices.DeleteFunc(result.Diagnostics, func(d diags.Diagnostic) bool {
+		return r.detached && engine.IsStateFlagAdvice(d)
 	})
 
 	// abspath(path.module) leads into the stand-in.
 	document := result.Plan.Document()
-	quoted, _ := json.Marshal(r.folder.Prefix)
+	quoted, _ := json.Marshal(r.box.Prefix)
 	if prefix := bytes.Trim(quoted, `"`); bytes.Contains(document, prefix) {
 		document = bytes.ReplaceAll(document, prefix, []byte(filepath.VolumeName(r.dir)))
 		if left := r.last.Summary(); left.Add+left.Change > 0 {
@@ -192,16 +273,58 @@ func (r *rehearsal) plan(ctx context.Context, blocks, commands []Move) (*snapsho
 				"The rehearsal runs in a temporary folder, so what holds that path is listed as changing. Check it with a plan of your own.")
 		}
 	}
-	return parseSnapshot(document)
+	return r.snapshot(document)
 }
 
-// put writes a file of the stand-in, and never through a link to a file of the user's.
-func (r *rehearsal) put(name, text string) error {
-	path := filepath.Join(r.folder.Dir, name)
-	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
+func (r *rehearsal) snapshot(document []byte) (*snapshot, error) {
+	s, err := parseSnapshot(document)
+	if err != nil {
+		return nil, err
 	}
-	return os.WriteFile(path, []byte(text), 0o600)
+	s.ignored = readIgnoredChanges(installedModules(r.host.Dir, r.dataDir), r.engineName() == engine.OpenTofu)
+	return s, nil
+}
+
+// planUnprotected plans with prevent_destroy off. If the run's init has brought a module that has it, it plans again.
+func (r *rehearsal) planUnprotected(ctx context.Context, args arguments.Plan) (result *command.Result, planErr error) {
+	for {
+		dirs := slices.AppendSeq(sandbox.Modules(r.host.Dir), maps.Values(installedModules(r.host.Dir, r.dataDir)))
+		changed := false
+		for _, dir := range dirs {
+			dir = files.Physical(dir)
+			if !files.Within(r.box.Prefix, dir) {
+				continue // A module with an absolute source is the user's own folder.
+			}
+			for _, openTofu := range []bool{false, true} {
+				resources, err := allowDestroy(dir, openTofu)
+				if err != nil {
+					return &command.Result{}, err
+				}
+				r.protected[dir] = append(r.protected[dir], resources...)
+				changed = changed || resources != nil
+			}
+		}
+		if planErr != nil && !changed {
+			return result, planErr
+		}
+		result, planErr = command.Plan{Host: r.host, Args: args}.Run(ctx)
+		if planErr == nil {
+			return result, nil
+		}
+	}
+}
+
+// warnOfProtected tells of the changes that the last plan could make only because prevent_destroy was off.
+func (r *rehearsal) warnOfProtected() {
+	modules := installedModules(r.host.Dir, r.dataDir)
+	for _, c := range r.last.Changes {
+		addr, _ := state.ParseAddress(c.Address)
+		resource := addr.Type + "." + addr.Name
+		dir := modules[strings.TrimSuffix(planjson.BlockOf(addr), resource)]
+		if (c.Action == plans.Delete || c.Action == plans.Replace) && dir != "" && slices.Contains(r.protected[files.Physical(dir)], resource) {
+			r.warnings.Warn("An object with prevent_destroy would still be destroyed", "The engine will refuse to plan until "+c.Address+" is paired or released.")
+		}
+	}
 }
 
 // refusedBlocks returns the blocks that the errors are about.
@@ -213,44 +336,37 @@ func refusedBlocks(blocks []Move, problems diags.Diagnostics) (refused []Move) {
 			if i := (d.Range.Start.Line - 1) / linesPerBlock; i < len(blocks) {
 				refused = append(refused, blocks[i])
 			}
-		case strings.Contains(d.Summary, "move statements"):
+		case engine.IsAboutAllMoves(d):
 			return blocks
 		}
 	}
 	return refused
 }
 
-// useEditedState makes a plan read a private copy of the state, on which the commands have been carried out.
-func (r *rehearsal) useEditedState(ctx context.Context, commands []Move, args *arguments.Plan) (err error) {
+// detach reads the user's state, and makes later plans use a private copy in its place.
+func (r *rehearsal) detach(ctx context.Context) (err error) {
+	if r.detached {
+		return nil
+	}
 	root := r.root()
-	local := root.Backend == nil || root.Backend.Type == "local"
-	if !local {
-		args.Backend = arguments.Backend{Reconfigure: r.original == nil}
+	local := root.Backend == nil || root.Backend.Type == engine.LocalBackend
+	if r.args.StatePath != "" && local {
+		r.original, err = os.ReadFile(files.Resolve(r.dir, r.args.StatePath))
+	} else {
+		r.original, err = command.State{Host: r.host, Backend: arguments.Backend{Config: r.args.BackendConfig}, Vars: r.args.Vars}.Pull(ctx)
 	}
-	if r.original == nil {
-		if r.args.StatePath != "" && local {
-			r.original, err = os.ReadFile(config.Resolve(r.dir, r.args.StatePath))
-		} else {
-			r.original, err = command.State{Host: r.host, Backend: arguments.Backend{Config: r.args.BackendConfig}, Vars: r.args.Vars}.Pull(ctx)
-		}
-		if err != nil {
-			return err
-		}
-		var override string
-		if !local {
-			override += "backend \"local\" {}\n"
-		}
-		if r.engineName() == "tofu" && (root.Encrypted || environ.Env(r.host.Env).Get("TF_ENCRYPTION") != "") {
-			override += "encryption {\nmethod \"unencrypted\" \"tfrun\" {}\nstate {\nmethod = method.unencrypted.tfrun\n}\n}\n"
-		}
-		if err := r.put(overrideFile, "terraform {\n"+override+"}\n"); err != nil {
-			return err
-		}
-	}
-	edited, err := editState(r.original, commands)
 	if err != nil {
 		return err
 	}
-	args.State.Path = stateFile
-	return r.put(stateFile, string(edited))
+	var override string
+	if !local {
+		override += engine.LocalBackendSettings
+	}
+	if r.engineName() == engine.OpenTofu && (root.Encrypted || environ.Env(r.host.Env).Get(engine.EnvEncryption) != "") {
+		override += engine.UnencryptedSettings
+	}
+	r.detached = true
+	r.backendReplaced = !local
+	r.reconfigure = !local
+	return sandbox.Override(r.host.Dir, override)
 }

@@ -1,24 +1,38 @@
 package moves
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
+	"github.com/tfrun-sdk/tfrun/internal/engine/planjson"
 	"github.com/tfrun-sdk/tfrun/state"
 )
 
 // route is how the pairs are carried out: first the commands, in order, then the blocks.
 type route struct {
 	blocks, commands []Move
+	// members gives the moves of instances that each block stands for.
+	members map[Move][]Move
 	// origins gives the origin of what the commands leave at each address.
 	origins map[state.Address]state.Address
 }
 
 func (r route) origin(stored state.Address) state.Address {
-	if origin, ok := r.origins[stored]; ok {
-		return origin
-	}
-	return stored
+	return cmp.Or(r.origins[stored], stored)
+}
+
+// isWide reports whether a block is for a whole module or resource.
+func (r route) isWide(block Move) bool { return r.members[block][0] != block }
+
+// wideBlocksPassedOver lists the wide blocks whose objects a plan does not show where they should be.
+func (r route) wideBlocksPassedOver(plan *snapshot) []Move {
+	return slices.DeleteFunc(slices.Clone(r.blocks), func(block Move) bool {
+		return !r.isWide(block) || !slices.ContainsFunc(r.members[block], func(m Move) bool {
+			c := plan.stored[m.From]
+			return c != nil && c.address != m.To
+		})
+	})
 }
 
 // block returns a pair's moved block. It goes on from where the user's own blocks leave the object.
@@ -52,7 +66,8 @@ func (s *search) newRoute() route {
 			blocks = append(blocks, block)
 		}
 	}
-	r := route{blocks: blocks}
+	var r route
+	r.blocks, r.members = s.widen(blocks)
 	r.commands, r.origins = s.sequence(rest)
 	return r
 }
@@ -61,7 +76,8 @@ func (s *search) newRoute() route {
 // no pair or is part of a ring, is first put aside under a name that the configuration does not have.
 func (s *search) sequence(moves []Move) (steps []Move, origins map[state.Address]state.Address) {
 	origins = map[state.Address]state.Address{}
-	pending, started := map[state.Address]state.Address{}, map[state.Address]bool{}
+	pending := map[state.Address]state.Address{}
+	started := map[state.Address]bool{}
 	// at holds where an object is that has left its origin.
 	at := map[state.Address]state.Address{}
 	for _, m := range moves {
@@ -69,14 +85,13 @@ func (s *search) sequence(moves []Move) (steps []Move, origins map[state.Address
 	}
 	names := map[state.Address]bool{}
 	for _, c := range s.first.changes {
-		names[c.address.Resource()], names[c.stored.Resource()] = true, true
+		names[c.address.Resource()] = true
+		names[c.stored.Resource()] = true
 	}
 	step := func(origin, to state.Address) {
-		from, ok := at[origin]
-		if !ok {
-			from = origin
-		}
-		steps, at[origin], origins[to] = append(steps, Move{from, to}), to, origin
+		steps = append(steps, Move{cmp.Or(at[origin], origin), to})
+		at[origin] = to
+		origins[to] = origin
 	}
 	var place func(origin state.Address)
 	place = func(origin state.Address) {
@@ -91,7 +106,7 @@ func (s *search) sequence(moves []Move) (steps []Move, origins map[state.Address
 				place(to)
 			} else {
 				aside := to
-				for names[aside.Resource()] || s.first.configured[blockOf(aside)] != nil {
+				for names[aside.Resource()] || s.first.configured[planjson.BlockOf(aside)] != nil {
 					aside.Name += "_displaced"
 				}
 				step(to, aside)

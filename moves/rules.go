@@ -45,7 +45,8 @@ type ignoreRule struct {
 var typePrefix = regexp.MustCompile(`^([\w*-]+):(.*)$`)
 
 func parseIgnore(text string) (ignoreRule, error) {
-	rule, attribute := ignoreRule{typeGlob: "*"}, text
+	rule := ignoreRule{typeGlob: "*"}
+	attribute := text
 	if m := typePrefix.FindStringSubmatch(text); m != nil {
 		rule.typeGlob, attribute = m[1], m[2]
 	}
@@ -84,7 +85,8 @@ func ignoredPaths(rules []ignoreRule, resourceType string) [][]string {
 // expandPins turns pins of modules and resources into pairs of instances, from where each is stored. A pin of an
 // instance wins over a wider one.
 func expandPins(pins []Move, first *snapshot) (map[state.Address]state.Address, error) {
-	pairs, taken := map[state.Address]state.Address{}, map[state.Address]bool{}
+	pairs := map[state.Address]state.Address{}
+	taken := map[state.Address]bool{}
 	isExact := func(pin Move) bool { return first.stored[pin.From] != nil || first.planned[pin.From].hasObject() }
 	narrowFirst := slices.Clone(pins)
 	slices.SortStableFunc(narrowFirst, func(a, b Move) int { return len(b.From.String()) - len(a.From.String()) })
@@ -109,7 +111,9 @@ func expandPins(pins []Move, first *snapshot) (map[state.Address]state.Address, 
 			case paired || taken[to]:
 				used = true
 			case first.planned[to].isDeclared():
-				pairs[c.stored], taken[to], used = to, true, true
+				pairs[c.stored] = to
+				taken[to] = true
+				used = true
 			}
 		}
 		if !used {

@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
+	"github.com/tfrun-sdk/tfrun/internal/engine/planjson"
 	"github.com/tfrun-sdk/tfrun/state"
 )
 
@@ -41,7 +42,20 @@ type declared struct {
 
 func (w world) document(blocks, commands []Move) ([]byte, error) {
 	objects, previous := maps.Clone(w.stored), map[state.Address]state.Address{}
-	for i, move := range slices.Concat(commands, blocks) {
+	// A block for a module or a resource moves each of its instances.
+	var instances []Move
+	for _, block := range blocks {
+		if objects[block.From] != nil {
+			instances = append(instances, block)
+			continue
+		}
+		for addr := range objects {
+			if block.From.Contains(addr) {
+				instances = append(instances, Move{addr, retarget(addr, block)})
+			}
+		}
+	}
+	for i, move := range slices.Concat(commands, instances) {
 		if objects[move.From] == nil || objects[move.To] != nil {
 			return nil, fmt.Errorf("%v is impossible", move)
 		}
@@ -74,7 +88,7 @@ func (w world) document(blocks, commands []Move) ([]byte, error) {
 			actions = actions[1:]
 		}
 		ids[d.address] = after["id"]
-		resources[blockOf(d.address)] = m{"address": blockOf(d.address), "expressions": m{"parent": m{"references": []string{"var.parent"}}}}
+		resources[planjson.BlockOf(d.address)] = m{"address": planjson.BlockOf(d.address), "expressions": m{"parent": m{"references": []string{"var.parent"}}}}
 		changes = append(changes, m{"address": d.address, "previous_address": previous[d.address],
 			"change": m{"actions": actions, "before": before, "after": after, "after_unknown": unknowns}})
 	}
@@ -211,7 +225,7 @@ func TestWhatFits(t *testing.T) {
 			}
 			rules = append(rules, rule)
 		}
-		ch := &change{address: address("t_a.x"), values: changeValues{Before: []byte(c.before), After: []byte(c.after), AfterUnknown: []byte(c.unknown)}}
+		ch := &change{address: address("t_a.x"), values: planjson.Change{Before: []byte(c.before), After: []byte(c.after), AfterUnknown: []byte(c.unknown)}}
 		stored, wanted := storedObject(ch, ch.address, rules), wantedObject(ch, rules)
 		fits, differs := match([]*object{stored}, []*object{wanted}).only(stored) != nil, new(snapshot).compare(stored, wanted).Differs
 		if fits != c.fits || fits != (len(differs) == 0) {
@@ -221,7 +235,7 @@ func TestWhatFits(t *testing.T) {
 }
 
 func TestDifferencesNameNoSecretKey(t *testing.T) {
-	ch := &change{address: address("t_a.x"), values: changeValues{
+	ch := &change{address: address("t_a.x"), values: planjson.Change{
 		Before: []byte(`{"env":{"hush":"1"},"tags":{"a":"1"}}`), After: []byte(`{"env":{"hush":"2"},"tags":{"a":"2"}}`), AfterSensitive: []byte(`{"env":true}`),
 	}}
 	if got := new(snapshot).compare(storedObject(ch, ch.address, nil), wantedObject(ch, nil)).Differs; !slices.Equal(got, []string{"env", "tags.a"}) {

@@ -2,7 +2,6 @@ package plans
 
 import (
 	"encoding/json"
-	"strings"
 )
 
 // Action is what a plan does to one object.
@@ -17,24 +16,13 @@ const (
 	Update  Action = "update"
 	Replace Action = "replace"
 	Delete  Action = "delete"
+	// Import brings an object into the state. It occurs among a result's operations; in a plan, see [Change.Importing].
+	Import Action = "import"
 	// Forget drops an object from the state and leaves it in existence.
 	Forget Action = "forget"
 	// CreateAndForget makes a new object and forgets the one that it replaces.
 	CreateAndForget Action = "create_and_forget"
 )
-
-func actionOf(steps []string) Action {
-	switch joined := strings.Join(steps, ","); joined {
-	case "no-op":
-		return NoOp
-	case "delete,create", "create,delete":
-		return Replace
-	case "create,forget", "forget,create":
-		return CreateAndForget
-	default:
-		return Action(joined)
-	}
-}
 
 // Change is what a plan does to a resource instance or an output, or what
 // happened to an instance outside the engine.
@@ -58,6 +46,9 @@ type Change struct {
 	// it is found by identity.
 	Importing bool   `json:"importing,omitempty"`
 	ImportID  string `json:"import_id,omitempty"`
+	// Expected lists, for drift, the attributes that nobody changed outside: the
+	// configuration's other resources did, or the provider filled them in late.
+	Expected []string `json:"expected,omitempty"`
 
 	Before Value `json:"-"`
 	After  Value `json:"-"`
@@ -82,7 +73,8 @@ func (c *Change) UnmarshalJSON(data []byte) error {
 	var in changeJSON
 	err := json.Unmarshal(data, &in)
 	*c = Change(in.plainChange)
-	c.Before, c.After = in.Before.load(), in.After.load()
+	c.Before = in.Before.load()
+	c.After = in.After.load()
 	return err
 }
 

@@ -1,7 +1,7 @@
 package plans
 
 import (
-	"github.com/tfrun-sdk/tfrun/internal/planfile"
+	"github.com/tfrun-sdk/tfrun/internal/engine/planfile"
 )
 
 // Mode is the goal that a plan was made for.
@@ -32,28 +32,9 @@ type Header struct {
 
 // ReadHeader reads the header of the plan file at path.
 func ReadHeader(path string) (Header, error) {
-	data, err := planfile.ReadBytes(path)
+	file, err := planfile.Read(path)
 	if err != nil {
 		return Header{}, err
 	}
-	f, err := planfile.Parse(data)
-	if err != nil {
-		return Header{}, err
-	}
-	h := Header{
-		EngineVersion:      f.EngineVersion,
-		Backend:            f.BackendType,
-		Workspace:          f.Workspace,
-		Errored:            f.Errored,
-		Encrypted:          f.Encrypted,
-		EphemeralVariables: f.Ephemeral,
-	}
-	if f.Note.Version > 0 {
-		// OpenTofu lists every ephemeral variable, even one that kept its default.
-		h.EphemeralVariables = f.Note.Ephemeral
-	}
-	if f.Readable {
-		h.Mode = map[uint64]Mode{0: Normal, 1: Destroy, 2: RefreshOnly}[f.Mode]
-	}
-	return h, nil
+	return Header(planfile.HeaderOf[Mode](file)), nil
 }

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tfrun-sdk/tfrun/internal/jsontree"
+	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
 )
 
 // Outputs holds a root module's output values, by name.
@@ -63,7 +63,7 @@ func compact(text json.RawMessage) json.RawMessage {
 // for encoding/json. Naming a sensitive output asks for its real value. A field
 // with no output is an error, unless it is a pointer or tagged omitempty or
 // omitzero. Any other target, such as a map, names nothing, so it is refused
-// when an output is sensitive.
+// when an output is sensitive: call [Outputs.WithoutSensitive] or [Outputs.Reveal] first.
 func (o Outputs) Decode(into any) error {
 	target := reflect.TypeOf(into)
 	if target == nil || target.Kind() != reflect.Pointer {
@@ -77,8 +77,9 @@ func (o Outputs) Decode(into any) error {
 		}
 	} else {
 		for name, output := range o {
-			if chosen[name] = json.RawMessage(output.Value.raw()); output.Value.IsSensitive() {
-				errs = append(errs, fmt.Errorf("output %q is sensitive; name it in a struct, or call Reveal on its value", name))
+			chosen[name] = json.RawMessage(output.Value.raw())
+			if output.Value.IsSensitive() {
+				errs = append(errs, fmt.Errorf("output %q is sensitive; name it in a struct, or call WithoutSensitive or Reveal first", name))
 			}
 		}
 	}

@@ -1,7 +1,6 @@
 package plans
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -10,56 +9,36 @@ import (
 
 	tfjson "github.com/hashicorp/terraform-json"
 
-	"github.com/tfrun-sdk/tfrun/internal/jsontree"
+	"github.com/tfrun-sdk/tfrun/internal/engine/planjson"
+	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
 )
 
 // Plan is what a saved plan will do. Its JSON form is masked.
 type Plan struct {
-	// Header is zero but for Encrypted when the plan is encrypted.
+	// Header is zero but for Encrypted and Errored when the plan is encrypted.
 	Header Header `json:"header"`
 	// Changes lists the instances that are created, read, updated, replaced,
 	// deleted, forgotten, moved or imported.
 	Changes []Change `json:"changes"`
 	// Drift lists what changed outside the engine since the last apply.
 	Drift []Change `json:"drift"`
+	// Unchecked counts the instances that -minimal-refresh did not check for drift.
+	Unchecked int `json:"unchecked,omitempty"`
 	// Outputs lists the root outputs that change, by name.
 	Outputs []Change `json:"outputs"`
 	// Invocations lists the addresses of the actions that Terraform will invoke.
 	Invocations []string `json:"invocations,omitempty"`
+	// Noise holds the rules that the run was given. [Plan.Classify] always applies them.
+	Noise Noise `json:"noise,omitzero"`
 
 	document *string
 }
 
-type documentChange struct {
-	Actions         []string
-	Before, After   json.RawMessage
-	AfterUnknown    json.RawMessage `json:"after_unknown"`
-	BeforeSensitive json.RawMessage `json:"before_sensitive"`
-	AfterSensitive  json.RawMessage `json:"after_sensitive"`
-	ReplacePaths    [][]any         `json:"replace_paths"`
-	Importing       *struct{ ID string }
-}
-
-type documentResource struct {
-	Address, Type, Deposed string
-	PreviousAddress        string `json:"previous_address"`
-	ProviderName           string `json:"provider_name"`
-	ActionReason           string `json:"action_reason"`
-	Change                 documentChange
-}
-
-// Parse reads the output of `show -json PLAN`. It leaves Header zero.
+// Parse reads the output of `show -json PLAN`. Of Header it sets only Errored.
 func Parse(document []byte) (*Plan, error) {
-	var in struct {
-		FormatVersion     string                     `json:"format_version"`
-		PlannedValues     *struct{}                  `json:"planned_values"`
-		ResourceChanges   []documentResource         `json:"resource_changes"`
-		ResourceDrift     []documentResource         `json:"resource_drift"`
-		OutputChanges     map[string]documentChange  `json:"output_changes"`
-		ActionInvocations []struct{ Address string } `json:"action_invocations"`
-	}
-	if err := json.Unmarshal(document, &in); err != nil {
-		return nil, fmt.Errorf("reading the plan's JSON: %w", err)
+	in, err := planjson.Decode(document)
+	if err != nil {
+		return nil, err
 	}
 	if in.PlannedValues == nil {
 		return nil, errors.New("the JSON is not a plan: it has no planned_values")
@@ -69,8 +48,10 @@ func Parse(document []byte) (*Plan, error) {
 	}
 	text := string(document)
 	p := &Plan{Changes: changesOf(in.ResourceChanges), Drift: changesOf(in.ResourceDrift), Outputs: []Change{}, document: &text}
+	p.Header.Errored = in.Errored
+	markExpectedDrift(p.Drift, in)
 	for _, name := range slices.Sorted(maps.Keys(in.OutputChanges)) {
-		if c := in.OutputChanges[name].change(name); c.doesSomething() {
+		if c := newChange(name, in.OutputChanges[name]); c.doesSomething() {
 			p.Outputs = append(p.Outputs, c)
 		}
 	}
@@ -80,31 +61,36 @@ func Parse(document []byte) (*Plan, error) {
 	return p, nil
 }
 
-func changesOf(resources []documentResource) []Change {
+func changesOf(resources []planjson.Resource) []Change {
 	changes := make([]Change, 0, len(resources))
 	for _, r := range resources {
-		c := r.Change.change(r.Address)
-		c.Type, c.Provider, c.Deposed, c.Reason = r.Type, r.ProviderName, r.Deposed, r.ActionReason
+		c := newChange(r.Address, r.Change)
+		c.Type = r.Type
+		c.Provider = r.ProviderName
+		c.Deposed = r.Deposed
+		c.Reason = r.ActionReason
 		if r.PreviousAddress != r.Address {
 			c.PreviousAddress = r.PreviousAddress
 		}
-		if c.doesSomething() {
+		// OpenTofu lists the ephemeral resources that it opens, which leave nothing behind.
+		if c.doesSomething() && r.Mode != "ephemeral" {
 			changes = append(changes, c)
 		}
 	}
 	return slices.Clip(changes)
 }
 
-func (d documentChange) change(address string) Change {
+func newChange(address string, d planjson.Change) Change {
 	c := Change{
 		Address:             address,
-		Action:              actionOf(d.Actions),
+		Action:              Action(d.Action()),
 		CreateBeforeDestroy: slices.Equal(d.Actions, []string{"create", "delete"}),
 		Before:              newValue(d.Before, d.BeforeSensitive, nil),
 		After:               newValue(d.After, d.AfterSensitive, d.AfterUnknown),
 	}
 	if d.Importing != nil {
-		c.Importing, c.ImportID = true, d.Importing.ID
+		c.Importing = true
+		c.ImportID = d.Importing.ID
 	}
 	for _, path := range d.ReplacePaths {
 		steps := make([]string, len(path))

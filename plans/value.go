@@ -8,9 +8,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tfrun-sdk/tfrun/internal/jsontree"
-	"github.com/tfrun-sdk/tfrun/internal/redact"
-	"github.com/tfrun-sdk/tfrun/internal/safetext"
+	"github.com/tfrun-sdk/tfrun/internal/report/redact"
+	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
+	"github.com/tfrun-sdk/tfrun/internal/sys/safetext"
 )
 
 // Masked is the string that stands in for a sensitive part of a [Value].
@@ -44,30 +44,10 @@ func newValue(text, sensitive, unknown json.RawMessage) Value {
 // marks returns "" for a tree that marks nothing.
 func marks(tree json.RawMessage) string {
 	text := string(tree)
-	if text == "true" || strings.Contains(text, "true") && anyMarked(parse(text)) {
+	if text == "true" || strings.Contains(text, "true") && jsontree.AnyTrue(parse(text)) {
 		return text
 	}
 	return ""
-}
-
-func anyMarked(node any) bool {
-	switch node := node.(type) {
-	case bool:
-		return node
-	case []any:
-		for _, v := range node {
-			if anyMarked(v) {
-				return true
-			}
-		}
-	case map[string]any:
-		for _, v := range node {
-			if anyMarked(v) {
-				return true
-			}
-		}
-	}
-	return false
 }
 
 func parse(text string) any {
@@ -94,16 +74,27 @@ func (v Value) IsSensitive() bool { return v.sensitive != "" }
 // Get descends by attribute names, map keys and list indexes, and gives null
 // where there is nothing.
 func (v Value) Get(path ...string) Value {
-	node, sensitive, unknown := parse(v.raw()), parse(v.sensitive), parse(v.unknown)
+	at := v.tree()
 	for _, step := range path {
-		if v.withheld && sensitive == true {
+		if v.withheld && at.sensitive == true {
 			break
 		}
-		node, sensitive, unknown = child(node, step), markOf(sensitive, step), markOf(unknown, step)
+		at = at.child(step)
 	}
-	part := newValue(jsontree.Marshal(node), jsontree.Marshal(sensitive), jsontree.Marshal(unknown))
+	part := newValue(jsontree.Marshal(at.node), jsontree.Marshal(at.sensitive), jsontree.Marshal(at.unknown))
 	part.withheld = v.withheld && part.IsSensitive()
 	return part
+}
+
+// markedTree is a decoded value, or a part of one, with its marks.
+type markedTree struct{ node, sensitive, unknown any }
+
+func (v Value) tree() markedTree {
+	return markedTree{parse(v.raw()), parse(v.sensitive), parse(v.unknown)}
+}
+
+func (t markedTree) child(step string) markedTree {
+	return markedTree{child(t.node, step), markOf(t.sensitive, step), markOf(t.unknown, step)}
 }
 
 func child(node any, step string) any {
@@ -220,7 +211,7 @@ func conceal(node, mark any, isSecret func(string) bool) any {
 			if isSecret(k) {
 				return true
 			}
-			if part := conceal(v, parts[k], isSecret); anyMarked(part) {
+			if part := conceal(v, parts[k], isSecret); jsontree.AnyTrue(part) {
 				parts[k] = part
 			}
 		}

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
 )
 
 // Verdict says in one word what a plan amounts to.
@@ -16,6 +18,8 @@ type Verdict string
 const (
 	// VerdictClean means that nothing changes, and that any drift is noise.
 	VerdictClean Verdict = "clean"
+	// VerdictUnchecked is in place of clean when -minimal-refresh left objects unread.
+	VerdictUnchecked Verdict = "unchecked"
 	// VerdictDrift means that objects changed outside the engine, and that the plan leaves them so.
 	VerdictDrift Verdict = "drift"
 	// VerdictCosmetic means that sensitivity marks change, and no value does.
@@ -52,7 +56,8 @@ type Finding struct {
 	// Attributes lists what differs in an update or a replacement, as steps joined
 	// by dots. A path stops where a sensitive part begins.
 	Attributes []string `json:"attributes,omitempty"`
-	// PreviousAddress and Importing are as in [Change].
+	// Deposed, PreviousAddress and Importing are as in [Change].
+	Deposed         string `json:"deposed,omitempty"`
 	PreviousAddress string `json:"previous_address,omitempty"`
 	Importing       bool   `json:"importing,omitempty"`
 }
@@ -67,15 +72,18 @@ type Classification struct {
 	// both, with different attributes.
 	Drift []Finding `json:"drift,omitempty"`
 	Noise []Finding `json:"noise,omitempty"`
+	// Unchecked is the plan's.
+	Unchecked int `json:"unchecked,omitempty"`
 }
 
 // Classify judges the plan. Reading a data source is no change, and drift between
-// null and an empty collection, or in marks alone, is always noise.
+// null and an empty collection, or in marks alone, is always noise. So is what
+// [Change.Expected] lists.
 //
 // What cannot be compared counts as different: a value that is unknown until
 // apply, and a sensitive value in a plan that came from a journal or a stream.
 func (p *Plan) Classify(noise Noise) Classification {
-	var c Classification
+	c := Classification{Unchecked: p.Unchecked}
 	planned := func(change Change, f Finding, paths []difference) {
 		marked := change.Before.IsSensitive() || change.After.IsSensitive()
 		switch {
@@ -97,27 +105,28 @@ func (p *Plan) Classify(noise Noise) Classification {
 		c.Changes = append(c.Changes, Finding{Address: address, Action: "invoke"})
 	}
 
-	rules := noise.Rules
-	if !noise.NoDefaults {
+	rules := slices.Concat(p.Noise.Rules, noise.Rules)
+	if !noise.NoDefaults && !p.Noise.NoDefaults {
 		rules = append(DefaultNoise(), rules...)
 	}
 	for _, change := range p.Drift {
-		var loud, quiet []difference
+		var drifted, folded []difference
 		for _, d := range change.differences() {
-			if d.empty || slices.ContainsFunc(rules, func(rule string) bool { return covers(rule, change.Type, d.steps) }) {
-				quiet = append(quiet, d)
+			isExpected := len(d.steps) > 0 && slices.Contains(change.Expected, d.steps[0])
+			if d.empty || isExpected || slices.ContainsFunc(rules, func(rule string) bool { return covers(rule, change.Type, d.steps) }) {
+				folded = append(folded, d)
 			} else {
-				loud = append(loud, d)
+				drifted = append(drifted, d)
 			}
 		}
 		if change.Action == NoOp {
 			continue // the engine lists a move here too
 		}
-		if change.Action != Update || loud != nil {
-			c.Drift = append(c.Drift, change.finding(loud))
+		if change.Action != Update || drifted != nil {
+			c.Drift = append(c.Drift, change.finding(drifted))
 		}
-		if change.Action == Update && (quiet != nil || loud == nil) {
-			c.Noise = append(c.Noise, change.finding(quiet))
+		if change.Action == Update && (folded != nil || drifted == nil) {
+			c.Noise = append(c.Noise, change.finding(folded))
 		}
 	}
 
@@ -128,6 +137,8 @@ func (p *Plan) Classify(noise Noise) Classification {
 		c.Verdict = VerdictCosmetic
 	case c.Drift != nil:
 		c.Verdict = VerdictDrift
+	case c.Unchecked > 0:
+		c.Verdict = VerdictUnchecked
 	default:
 		c.Verdict = VerdictClean
 	}
@@ -136,9 +147,10 @@ func (p *Plan) Classify(noise Noise) Classification {
 
 func covers(rule, resourceType string, steps []string) bool {
 	if kind, attribute, ok := strings.Cut(rule, ":"); ok && !strings.Contains(kind, ".") {
-		if rule = attribute; !matches(kind, resourceType) {
+		if !matches(kind, resourceType) {
 			return false
 		}
+		rule = attribute
 	}
 	// A map's key may have dots of its own, which a rule spells as they are.
 	wanted, have := strings.Split(rule, "."), strings.Split(strings.Join(steps, "."), ".")
@@ -161,7 +173,7 @@ type difference struct {
 }
 
 func (c Change) finding(differences []difference) Finding {
-	f := Finding{Address: c.Address, Action: c.Action, PreviousAddress: c.PreviousAddress, Importing: c.Importing}
+	f := Finding{Address: c.Address, Action: c.Action, Deposed: c.Deposed, PreviousAddress: c.PreviousAddress, Importing: c.Importing}
 	for _, d := range differences {
 		if len(d.steps) > 0 {
 			f.Attributes = append(f.Attributes, strings.Join(d.steps, "."))
@@ -170,20 +182,13 @@ func (c Change) finding(differences []difference) Finding {
 	return f
 }
 
-// side is a part of a value with its marks.
-type side struct{ node, sensitive, unknown any }
-
-func (s side) child(step string) side {
-	return side{child(s.node, step), markOf(s.sensitive, step), markOf(s.unknown, step)}
-}
-
 func (c Change) differences() (found []difference) {
 	if c.Action != Update && c.Action != Replace {
 		return nil
 	}
 	withheld := c.Before.withheld || c.After.withheld
-	var walk func(a, b side, steps []string)
-	walk = func(a, b side, steps []string) {
+	var walk func(a, b markedTree, steps []string)
+	walk = func(a, b markedTree, steps []string) {
 		secret := a.sensitive == true || b.sensitive == true
 		if parts, alike := partsOf(a, b); alike && !secret {
 			for _, step := range parts {
@@ -191,19 +196,17 @@ func (c Change) differences() (found []difference) {
 			}
 			return
 		}
-		uncertain := anyMarked(b.unknown) || withheld && secret && (a.node != nil || b.node != nil)
+		uncertain := jsontree.AnyTrue(b.unknown) || withheld && secret && (a.node != nil || b.node != nil)
 		if uncertain || !reflect.DeepEqual(a.node, b.node) {
-			found = append(found, difference{slices.Clone(steps), !uncertain && isEmpty(a.node) && isEmpty(b.node)})
+			found = append(found, difference{slices.Clone(steps), !uncertain && jsontree.IsEmpty(a.node) && jsontree.IsEmpty(b.node)})
 		}
 	}
-	walk(c.Before.side(), c.After.side(), nil)
+	walk(c.Before.tree(), c.After.tree(), nil)
 	return found
 }
 
-func (v Value) side() side { return side{parse(v.raw()), parse(v.sensitive), parse(v.unknown)} }
-
 // partsOf lists the steps into two maps, or into two lists of one length.
-func partsOf(a, b side) (steps []string, alike bool) {
+func partsOf(a, b markedTree) (steps []string, alike bool) {
 	switch x := a.node.(type) {
 	case map[string]any:
 		y, ok := b.node.(map[string]any)
@@ -217,7 +220,7 @@ func partsOf(a, b side) (steps []string, alike bool) {
 		return steps, ok && !slices.ContainsFunc(steps, func(key string) bool {
 			_, inX := x[key]
 			_, inY := y[key]
-			return inX != inY && x[key] == nil && y[key] == nil && !anyMarked(unknown[key])
+			return inX != inY && x[key] == nil && y[key] == nil && !jsontree.AnyTrue(unknown[key])
 		})
 	case []any:
 		for i := range x {
@@ -227,14 +230,4 @@ func partsOf(a, b side) (steps []string, alike bool) {
 		return steps, ok && len(x) == len(y)
 	}
 	return nil, false
-}
-
-func isEmpty(node any) bool {
-	switch node := node.(type) {
-	case map[string]any:
-		return len(node) == 0
-	case []any:
-		return len(node) == 0
-	}
-	return node == nil
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/tfrun-sdk/tfrun/internal/verdicttext"
+	"github.com/tfrun-sdk/tfrun/internal/report/verdicttext"
 	"github.com/tfrun-sdk/tfrun/plans"
 )
 

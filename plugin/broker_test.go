@@ -23,8 +23,8 @@ import (
 	"github.com/tfrun-sdk/tfrun/clicmd"
 	"github.com/tfrun-sdk/tfrun/command"
 	"github.com/tfrun-sdk/tfrun/diags"
-	"github.com/tfrun-sdk/tfrun/internal/testenv"
-	"github.com/tfrun-sdk/tfrun/internal/testprovider"
+	"github.com/tfrun-sdk/tfrun/internal/testkit/testenv"
+	"github.com/tfrun-sdk/tfrun/internal/testkit/testprovider"
 	"github.com/tfrun-sdk/tfrun/plugin"
 	"github.com/tfrun-sdk/tfrun/views"
 )
@@ -80,8 +80,7 @@ func document(t *testing.T, result *command.Result) (plan map[string]any) {
 
 func TestBroker(t *testing.T) {
 	t.Parallel()
-	mirror := t.TempDir()
-	must(t, testprovider.Build(t.Context(), mirror))
+	mirror := providerMirror(t)
 	locked := func(t *testing.T, e testenv.Engine, mainTF string) (fixture, *spy) {
 		f := newFixture(t, e, mainTF)
 		e.Run(t, f.Dir, f.Env, "init", "-plugin-dir", mirror)

@@ -9,8 +9,8 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/command"
-	"github.com/tfrun-sdk/tfrun/internal/testenv"
-	"github.com/tfrun-sdk/tfrun/internal/testprovider"
+	"github.com/tfrun-sdk/tfrun/internal/testkit/testenv"
+	"github.com/tfrun-sdk/tfrun/internal/testkit/testprovider"
 	"github.com/tfrun-sdk/tfrun/plugin"
 	"github.com/tfrun-sdk/tfrun/views"
 )

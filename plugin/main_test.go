@@ -2,6 +2,7 @@ package plugin_test
 
 import (
 	"context"
+	"crypto/rand"
 	"os"
 	"path/filepath"
 	"sync"
@@ -10,8 +11,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/tfrun-sdk/tfrun/command"
-	"github.com/tfrun-sdk/tfrun/internal/testenv"
-	"github.com/tfrun-sdk/tfrun/internal/testprovider"
+	"github.com/tfrun-sdk/tfrun/internal/testkit/testenv"
+	"github.com/tfrun-sdk/tfrun/internal/testkit/testprovider"
 	"github.com/tfrun-sdk/tfrun/plugin"
 	"github.com/tfrun-sdk/tfrun/views"
 )
@@ -21,7 +22,24 @@ func TestMain(m *testing.M) {
 		plugin.ServeView(&scriptedView{mode: mode})
 		return
 	}
+	helper = plugin.Helper()
+	mirrorDir = filepath.Join(os.TempDir(), "mirror-"+rand.Text())
+	defer os.RemoveAll(mirrorDir)
 	m.Run()
+}
+
+var (
+	// helper is this program, as a value for Broker.Helper.
+	helper      string
+	mirrorDir   string
+	buildMirror = sync.OnceValue(func() error { return testprovider.Build(context.Background(), mirrorDir) })
+)
+
+// providerMirror returns a folder that holds the test provider, which the tests share.
+func providerMirror(t *testing.T) string {
+	t.Helper()
+	must(t, buildMirror())
+	return mirrorDir
 }
 
 func must(t *testing.T, err error) {

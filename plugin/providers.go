@@ -20,8 +20,8 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/command"
 	"github.com/tfrun-sdk/tfrun/diags"
-	"github.com/tfrun-sdk/tfrun/internal/config"
-	"github.com/tfrun-sdk/tfrun/internal/inprocess"
+	"github.com/tfrun-sdk/tfrun/internal/project/config"
+	"github.com/tfrun-sdk/tfrun/internal/provider/inprocess"
 )
 
 // Providers serves providers from the host's own process. The keys are source
@@ -97,7 +97,8 @@ func (p Providers) Serve(_ context.Context, request command.ProviderRequest) (*c
 		return ""
 	}}
 	for _, source := range slices.Sorted(maps.Keys(p)) {
-		address, served := config.ProviderAddress(source, request.Engine.Name == "tofu"), p[source]
+		address := config.ProviderAddress(source, request.Engine.Name == "tofu")
+		served := p[source]
 		if err := served.check(source, address, session.Providers); err != nil {
 			stop()
 			return nil, err
@@ -115,7 +116,8 @@ func (p Providers) Serve(_ context.Context, request command.ProviderRequest) (*c
 
 func (p Provider) check(source, address string, earlier []command.ServedProvider) error {
 	var fault string
-	switch _, err := tfaddr.ParseProviderSource(address); {
+	_, err := tfaddr.ParseProviderSource(address)
+	switch {
 	case err != nil || address == config.BuiltInProvider:
 		fault = `is not a source address, such as "example.com/acme/thing"`
 	case p.register == nil:
@@ -125,7 +127,5 @@ func (p Provider) check(source, address string, earlier []command.ServedProvider
 	default:
 		return nil
 	}
-	var problems diags.Diagnostics
-	problems.Fail(&diags.InvalidArgumentsError{}, "Cannot serve a provider", fmt.Sprintf("The entry %q of Host.Providers %s.", source, fault))
-	return problems.Err()
+	return diags.Failure(&diags.InvalidArgumentsError{}, "Cannot serve a provider", fmt.Sprintf("The entry %q of Host.Providers %s.", source, fault))
 }

@@ -47,6 +47,9 @@ func (v *scriptedView) Render(ctx context.Context, event views.Event) error {
 		diff, _ := ready.Diff(ctx)
 		v.diffs.WriteString(diff)
 	}
+	if _, finished := event.(views.Finished); finished && v.mode == "fail on the result" {
+		return errors.New("the disk is full")
+	}
 	return nil
 }
 

@@ -61,7 +61,8 @@ func (s *viewServer) watch(ctx context.Context, host wire) error {
 		} else if err != nil {
 			return err
 		}
-		if err := host.sendControl(control{Type: controlDone, Error: errorText(s.render(ctx, host, line))}); err != nil {
+		renderErr := s.render(ctx, host, line)
+		if err := host.sendControl(control{Type: controlDone, Error: errorText(renderErr)}); err != nil {
 			return err
 		}
 	}
@@ -72,16 +73,16 @@ func (s *viewServer) render(ctx context.Context, host wire, line []byte) error {
 	if ready, ok := event.(views.PlanReady); ok {
 		// Once Render has returned, the stream belongs to the next event.
 		var mu sync.Mutex
-		over := false
+		returned := false
 		defer func() {
 			mu.Lock()
 			defer mu.Unlock()
-			over = true
+			returned = true
 		}()
 		ready.LoadDiff = func(context.Context) (string, error) {
 			mu.Lock()
 			defer mu.Unlock()
-			if over {
+			if returned {
 				return "", views.ErrNoDiff
 			}
 			return askForDiff(host)

@@ -19,8 +19,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/tfrun-sdk/tfrun/internal/plughost"
-	"github.com/tfrun-sdk/tfrun/internal/pump"
+	"github.com/tfrun-sdk/tfrun/internal/provider/plughost"
+	"github.com/tfrun-sdk/tfrun/internal/report/pump"
 	"github.com/tfrun-sdk/tfrun/views"
 )
 
@@ -44,8 +44,8 @@ type ViewOptions struct {
 type View struct {
 	options ViewOptions
 	queue   *pump.Pump
-	// clock kills the plugin when it has kept the host waiting too long.
-	clock *time.Timer
+	// watchdog kills the plugin when it has kept the host waiting too long.
+	watchdog *time.Timer
 	// life ends, with the reason, when the plugin is of no more use.
 	life context.Context
 	end  context.CancelCauseFunc
@@ -56,7 +56,8 @@ type View struct {
 	stream grpc.ClientStream
 
 	// calls serialises Render and Close.
-	calls    sync.Mutex
+	calls sync.Mutex
+	// reported says which of the two errors of unreportedErrors have been returned.
 	reported [2]bool
 }
 
@@ -75,13 +76,14 @@ func OpenView(options ViewOptions) (*View, error) {
 		}
 		return nil, fmt.Errorf("cannot run a view plugin: %w", err)
 	}
-	options.Args, options.Env = slices.Clone(options.Args), slices.Clone(options.Env)
+	options.Args = slices.Clone(options.Args)
+	options.Env = slices.Clone(options.Env)
 	options.Timeout = cmp.Or(max(options.Timeout, 0), 5*time.Second)
 	v := &View{options: options, started: make(chan struct{})}
 	v.life, v.end = context.WithCancelCause(context.Background())
 	v.queue = pump.New(v.life, views.Func(v.deliver))
-	v.clock = time.AfterFunc(math.MaxInt64, func() { v.end(fmt.Errorf("it kept the run waiting for %s, and was stopped", options.Timeout)) })
-	v.clock.Stop()
+	v.watchdog = time.AfterFunc(math.MaxInt64, func() { v.end(fmt.Errorf("it kept the run waiting for %s, and was stopped", options.Timeout)) })
+	v.watchdog.Stop()
 	go v.start()
 	return v, nil
 }
@@ -94,8 +96,8 @@ func (v *View) start() {
 	})
 	if err != nil {
 		reason, _, _ := strings.Cut(err.Error(), "\n")
-		if failure := new(plughost.StartError); errors.As(err, &failure) {
-			reason = strings.TrimRight(reason, ": ") + lastWords(failure.Stderr)
+		if failure, ok := errors.AsType[*plughost.StartError](err); ok {
+			reason = strings.TrimRight(reason, ": ") + quoteStderr(failure.Stderr)
 		}
 		v.end(fmt.Errorf("it did not start as a view plugin of protocol %d: %s", viewVersion, reason))
 		return
@@ -103,8 +105,9 @@ func (v *View) start() {
 	v.child = child
 	context.AfterFunc(v.life, child.Kill)
 	desc := viewStream(nil)
-	if v.stream, err = child.Conn.NewStream(v.life, &desc, "/"+viewService+"/"+viewMethod, grpc.MaxCallRecvMsgSize(maxViewReply)); err != nil {
-		v.lose(err)
+	v.stream, err = child.Conn.NewStream(v.life, &desc, "/"+viewService+"/"+viewMethod, grpc.MaxCallRecvMsgSize(maxViewReply))
+	if err != nil {
+		v.abandon(err)
 	}
 }
 
@@ -117,78 +120,80 @@ func (v *View) Render(_ context.Context, event views.Event) error {
 		switch event.(type) {
 		case views.PlanReady, views.Finished:
 			// The diff can be had only now, and a finished run's report should exist.
-			v.catchUp(func() { v.queue.Send(event) }, nil)
+			v.watchdog.Reset(v.options.Timeout)
+			v.queue.Send(event)
+			v.flush()
+			v.watchdog.Stop()
 		default:
 			v.queue.Send(event)
 		}
 	}
-	return v.news()
+	return v.unreportedErrors()
 }
 
 // Close lets the plugin finish, and returns when its process is gone.
 func (v *View) Close() error {
 	v.calls.Lock()
 	defer v.calls.Unlock()
-	v.catchUp(func() {}, v.finish)
-	if <-v.started; v.child != nil {
+	v.watchdog.Reset(v.options.Timeout)
+	v.flush()
+	v.finish()
+	v.watchdog.Stop()
+	<-v.started
+	if v.child != nil {
 		v.child.Stop()
 	}
 	v.end(errViewClosed)
 	v.queue.Close()
-	return v.news()
+	return v.unreportedErrors()
 }
 
-// catchUp empties the queue against the clock.
-func (v *View) catchUp(before, after func()) {
-	v.clock.Reset(v.options.Timeout)
-	defer v.clock.Stop()
-	before()
-	_ = v.queue.Flush(context.Background(), math.MaxInt64) // the clock is the limit
-	if after != nil {
-		after()
-	}
-}
+// flush waits for the queue to empty. It needs no limit, since the watchdog ends a slow plugin.
+func (v *View) flush() { _ = v.queue.Flush(context.Background(), math.MaxInt64) }
 
 // finish tells the plugin that no events will follow, and hears how it ended.
 func (v *View) finish() {
-	if <-v.started; v.life.Err() != nil {
+	<-v.started
+	if v.life.Err() != nil {
 		return
 	}
 	_ = v.stream.CloseSend()
 	if _, err := (wire{v.stream}).receive(); !errors.Is(err, io.EOF) {
-		v.lose(cmp.Or(err, errors.New("it sent a message that nobody asked for")))
+		v.abandon(cmp.Or(err, errors.New("it sent a message that nobody asked for")))
 	}
 }
 
-// news returns the plugin's first complaint and the reason for its end, each once.
-func (v *View) news() error {
+// unreportedErrors returns the plugin's first error and the reason for its end, each only once.
+func (v *View) unreportedErrors() error {
 	var errs []error
 	for i, err := range [2]error{v.queue.Err(), context.Cause(v.life)} {
 		if err != nil && !v.reported[i] && !errors.Is(err, errViewClosed) {
-			v.reported[i], errs = true, append(errs, fmt.Errorf("view plugin %s: %w", filepath.Base(v.options.Path), err))
+			v.reported[i] = true
+			errs = append(errs, fmt.Errorf("view plugin %s: %w", filepath.Base(v.options.Path), err))
 		}
 	}
 	return errors.Join(errs...)
 }
 
-// deliver gives the plugin one event, and returns its complaint if it has one.
+// deliver gives the plugin one event, and returns the error that it answers with.
 func (v *View) deliver(ctx context.Context, event views.Event) error {
-	if <-v.started; v.life.Err() != nil {
+	<-v.started
+	if v.life.Err() != nil {
 		return nil
 	}
 	plugin := wire{v.stream}
 	// When a send fails, the receive that follows tells why.
 	_ = plugin.send(views.Marshal(event))
-	for excused := false; ; excused = true {
+	for firstReply := true; ; firstReply = false {
 		reply, err := plugin.receiveControl()
 		switch {
 		case err != nil:
-			v.lose(err)
+			v.abandon(err)
 		case reply.Type == controlGetDiff:
-			_ = plugin.sendControl(v.diff(ctx, event, !excused))
+			_ = plugin.sendControl(v.diff(ctx, event, firstReply))
 			continue
 		case reply.Type != controlDone:
-			v.lose(fmt.Errorf("it sent a message of the unknown type %.40q", reply.Type))
+			v.abandon(fmt.Errorf("it sent a message of the unknown type %.40q", reply.Type))
 		case reply.Error != "":
 			return errors.New(reply.Error)
 		}
@@ -196,18 +201,21 @@ func (v *View) deliver(ctx context.Context, event views.Event) error {
 	}
 }
 
-// diff answers a plugin's request. With excuse, the engine's time is not the plugin's.
-func (v *View) diff(ctx context.Context, event views.Event, excuse bool) control {
+// diff answers a plugin's request. With pauseWatchdog, the time that the engine
+// takes does not count against the plugin.
+func (v *View) diff(ctx context.Context, event views.Event, pauseWatchdog bool) control {
 	ready, isPlan := event.(views.PlanReady)
-	if isPlan && excuse && v.clock.Stop() {
-		defer v.clock.Reset(v.options.Timeout)
+	if isPlan && pauseWatchdog {
+		if wasRunning := v.watchdog.Stop(); wasRunning {
+			defer v.watchdog.Reset(v.options.Timeout)
+		}
 	}
 	text, err := ready.Diff(ctx)
 	return control{Type: controlDiff, Text: text, Error: errorText(err)}
 }
 
-// lose gives the plugin up after a fault in the stream.
-func (v *View) lose(err error) {
+// abandon ends the plugin after a fault in the stream.
+func (v *View) abandon(err error) {
 	if status.Code(err) != codes.Unavailable {
 		v.end(errors.New(status.Convert(err).Message()))
 		return
@@ -217,11 +225,11 @@ func (v *View) lose(err error) {
 	case <-v.child.Exited():
 	case <-time.After(time.Second):
 	}
-	v.end(errors.New("it exited" + lastWords(v.child.Stderr())))
+	v.end(errors.New("it exited" + quoteStderr(v.child.Stderr())))
 }
 
-// lastWords picks from a program's stderr the line of its panic, or else its last.
-func lastWords(stderr string) string {
+// quoteStderr picks from a program's stderr the line of its panic, or else its last.
+func quoteStderr(stderr string) string {
 	lines := strings.Split(strings.TrimSpace(stderr), "\n")
 	line := lines[len(lines)-1]
 	if i := slices.IndexFunc(lines, func(l string) bool { return strings.HasPrefix(l, "panic: ") }); i >= 0 {

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tfrun-sdk/tfrun/internal/testenv"
+	"github.com/tfrun-sdk/tfrun/internal/testkit/testenv"
 	"github.com/tfrun-sdk/tfrun/state"
 )
 

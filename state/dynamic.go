@@ -26,7 +26,8 @@ func unwrapTypes(raw string, topLevel bool) any {
 			_, _ = dec.Token()
 			return list
 		case json.Delim('{'):
-			object, last := map[string]any{}, ""
+			object := map[string]any{}
+			last := ""
 			for dec.More() {
 				last, _ = next(depth).(string)
 				object[last] = next(depth + 1)

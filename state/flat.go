@@ -11,7 +11,7 @@ import (
 const (
 	// maxFlatDepth bounds how many dots of a key are examined. What lies deeper stays in the key.
 	maxFlatDepth = 64
-	// maxFlatGaps bounds how many absent elements a list's count can conjure.
+	// maxFlatGaps bounds how many absent elements a list's count can add.
 	maxFlatGaps = 32
 )
 
@@ -93,7 +93,8 @@ func isElementKey(name string) bool { return isCount(strings.TrimLeft(name, "~-"
 
 func flatList(members map[string]any, storedCount string) []any {
 	if count, err := strconv.Atoi(storedCount); err == nil && count >= 0 && count <= len(members)+maxFlatGaps {
-		list, found := make([]any, count), 0
+		list := make([]any, count)
+		found := 0
 		for i := range list {
 			if v, ok := members[strconv.Itoa(i)]; ok {
 				list[i] = v

@@ -72,12 +72,14 @@ func (r *reader) resource() error {
 	if addr.Type == "" || addr.Name == "" || !slices.Contains([]Mode{Managed, Data, Ephemeral}, addr.Mode) {
 		return damaged("the resource that ends at byte %d lacks a type, a name or a known mode", r.dec.InputOffset())
 	}
-	if addr.Module, err = r.module(module); err != nil {
+	addr.Module, err = r.module(module)
+	if err != nil {
 		return err
 	}
 	for _, inst := range instances {
 		if inst.Provider == nil {
-			if inst.Provider, err = r.provider(providerOrImplied(provider, addr.Type)); err != nil {
+			inst.Provider, err = r.provider(providerOrImplied(provider, addr.Type))
+			if err != nil {
 				return err
 			}
 		}
@@ -93,16 +95,17 @@ func (r *reader) resource() error {
 }
 
 func (r *reader) instance(stored *storedInstance) (*Instance, error) {
+	key, ok := storedKey(stored.Key)
+	if !ok {
+		return nil, damaged("%.40q is not an instance key", stored.Key)
+	}
 	inst := &Instance{
+		Address:             Address{Key: key},
 		Deposed:             stored.Deposed,
 		Tainted:             stored.Status == "tainted",
 		CreateBeforeDestroy: stored.CreateBeforeDestroy,
 		SchemaVersion:       stored.SchemaVersion,
 		Attributes:          Value{raw: "{}"},
-	}
-	var ok bool
-	if inst.Address.Key, ok = storedKey(stored.Key); !ok {
-		return nil, damaged("%.40q is not an instance key", stored.Key)
 	}
 	switch {
 	case len(stored.Attributes) > 0 && string(stored.Attributes) != "null":
@@ -115,7 +118,8 @@ func (r *reader) instance(stored *storedInstance) (*Instance, error) {
 	}
 	var err error
 	if stored.Provider != "" {
-		if inst.Provider, err = r.provider(stored.Provider); err != nil {
+		inst.Provider, err = r.provider(stored.Provider)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -178,7 +182,8 @@ func (r *reader) absoluteDependencies(names []string) ([]Address, error) {
 		addr, ok := r.addresses[name]
 		if !ok {
 			var err error
-			if addr, err = ParseAddress(name); err != nil {
+			addr, err = ParseAddress(name)
+			if err != nil {
 				return nil, damaged("a dependency has an %v", err)
 			}
 			r.addresses[name] = addr

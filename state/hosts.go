@@ -162,7 +162,8 @@ func (p *Probe) report(inst *Instance, paths []string, isPublic func(netip.Addr)
 			return
 		}
 		// Nobody can reach a machine at its loopback or link-local address.
-		if ip = ip.Unmap(); !ip.IsGlobalUnicast() || slices.Contains(h.Public, ip) || slices.Contains(h.Private, ip) {
+		ip = ip.Unmap()
+		if !ip.IsGlobalUnicast() || slices.Contains(h.Public, ip) || slices.Contains(h.Private, ip) {
 			return
 		}
 		h.Sensitive = h.Sensitive || inst.Attributes.hides(at)

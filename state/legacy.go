@@ -3,7 +3,6 @@ package state
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"strconv"
 	"strings"
 )
@@ -77,9 +76,8 @@ func (r *reader) legacyModule() error {
 	if module == "" {
 		for name, v := range outputs {
 			v.form = flatForm
-			outputs[name] = v
+			r.state.Outputs[name] = v
 		}
-		maps.Copy(r.state.Outputs, outputs)
 	}
 	for _, e := range entries {
 		e.addr.Module = module

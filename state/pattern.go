@@ -43,7 +43,8 @@ func parseSelectors(s string) ([]selector, error) {
 	if len(s) > maxAddressLen {
 		return nil, fmt.Errorf("it is longer than %d bytes", maxAddressLen)
 	}
-	if s = strings.TrimSpace(s); s == "" {
+	s = strings.TrimSpace(s)
+	if s == "" {
 		return nil, errors.New("it is empty")
 	}
 	if s[0] != '[' {
@@ -75,13 +76,11 @@ func parseSelectors(s string) ([]selector, error) {
 
 func parsePattern(query string) (*pattern, error) {
 	steps, err := parseSelectors(query)
-	if err == nil {
-		p := &pattern{mode: Managed, path: steps}
-		if err = p.takeAddress(); err == nil {
-			return p, nil
-		}
+	if err != nil {
+		return nil, err
 	}
-	return nil, fmt.Errorf("invalid query %.200q: %w", query, err)
+	p := &pattern{mode: Managed, path: steps}
+	return p, p.takeAddress()
 }
 
 // takeAddress moves the steps that name instances out of p.path.
@@ -108,7 +107,8 @@ func (p *pattern) takeAddress() error {
 		if len(p.modules) > 0 {
 			return errors.New("only the outputs of the root module can be queried")
 		}
-		if p.output = p.takeName(); p.output == "" {
+		p.output = p.takeName()
+		if p.output == "" {
 			return errors.New(`"output" must be followed by a name, or *`)
 		}
 		return nil
@@ -117,7 +117,8 @@ func (p *pattern) takeAddress() error {
 	default:
 		p.takeWord("resource")
 	}
-	p.typeGlob, p.resource.glob = p.takeName(), "*"
+	p.typeGlob = p.takeName()
+	p.resource.glob = "*"
 	if len(p.path) > 0 {
 		p.resource.glob = p.takeName()
 	}

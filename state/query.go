@@ -113,10 +113,11 @@ func (s *State) Query(queries ...string) (Matches, error) {
 func parsePatterns(queries []string) ([]*pattern, error) {
 	patterns := make([]*pattern, len(queries))
 	for i, query := range queries {
-		var err error
-		if patterns[i], err = parsePattern(query); err != nil {
-			return nil, err
+		p, err := parsePattern(query)
+		if err != nil {
+			return nil, fmt.Errorf("invalid query %.200q: %w", query, err)
 		}
+		patterns[i] = p
 	}
 	return patterns, nil
 }
@@ -144,7 +145,8 @@ func (m Match) descend(steps []selector, found Matches) Matches {
 	}
 	walk(m.Value.tree(), steps, nil, func(path Path, tree any) {
 		match := m
-		match.Value, match.Path = m.Value.part(path, tree), slices.Clone(path)
+		match.Value = m.Value.part(path, tree)
+		match.Path = slices.Clone(path)
 		for i, step := range steps {
 			if step.isWild() && m.Value.hides(path[:i]) {
 				match.Path = match.Path[:i]

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/transform"
 
-	"github.com/tfrun-sdk/tfrun/internal/textfile"
+	"github.com/tfrun-sdk/tfrun/internal/sys/textfile"
 )
 
 // Why a file cannot be read as a state. Errors from [Read] wrap one of these, or the reader's own.

@@ -1,6 +1,8 @@
 package state
 
 import (
+	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 
@@ -54,4 +56,49 @@ func maskedPaths(inst *Instance, schemaMarksUnrecorded bool) []Path {
 		}
 	}
 	return paths
+}
+
+// Conceal returns a copy of the state in which each string or number for which isSecret holds is masked too,
+// wherever it stands. A map is judged by its keys as well.
+func (s *State) Conceal(isSecret func(text string) bool) *State {
+	concealed := *s
+	concealed.Outputs = map[string]Value{}
+	for name, v := range s.Outputs {
+		concealed.Outputs[name] = v.conceal(isSecret)
+	}
+	concealed.Resources = nil
+	for _, r := range s.Resources {
+		copied := &Resource{Address: r.Address}
+		for _, inst := range r.Instances {
+			masked := *inst
+			masked.Attributes = inst.Attributes.conceal(isSecret)
+			copied.Instances = append(copied.Instances, &masked)
+		}
+		concealed.Resources = append(concealed.Resources, copied)
+	}
+	return &concealed
+}
+
+func (v Value) conceal(isSecret func(string) bool) Value {
+	v.sensitive = slices.Clip(v.sensitive)
+	isObject := v.form != plainForm // The keys at the top of an instance are its schema's.
+	var visit func(path Path, node any)
+	visit = func(path Path, node any) {
+		secret := false
+		switch node := node.(type) {
+		case string:
+			secret = isSecret(node)
+		case json.Number:
+			secret = isSecret(node.String())
+		case map[string]any:
+			secret = (len(path) > 0 || !isObject) && slices.ContainsFunc(slices.Collect(maps.Keys(node)), isSecret)
+		}
+		if secret {
+			v.sensitive = append(v.sensitive, slices.Clone(path))
+		} else {
+			walk(node, []selector{{anything: true}}, path, visit)
+		}
+	}
+	visit(nil, v.tree())
+	return v
 }

@@ -1,12 +1,12 @@
 package state
 
 import (
-	"cmp"
-	"encoding/json"
 	"fmt"
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
 )
 
 // Masked stands in for a sensitive value in the text and JSON of a [Value].
@@ -54,7 +54,7 @@ func (v Value) Decode(target any) error {
 	if v.IsFlat() && target != nil {
 		tree = coerce(tree, reflect.TypeOf(target))
 	}
-	err := decodeJSON(encode(tree), target)
+	err := jsontree.Decode(jsontree.Marshal(tree), target)
 	if err != nil && v.IsSensitive() {
 		// The decoder's message can quote the value.
 		return fmt.Errorf("a sensitive value does not fit %T", target)
@@ -82,8 +82,7 @@ func (v Value) tree() any {
 	if v.form == builtinForm || v.form == typedForm && strings.Contains(v.raw, `{"value":`) {
 		return unwrapTypes(v.raw, v.form == builtinForm)
 	}
-	var tree any
-	_ = decodeJSON(cmp.Or(v.raw, "null"), &tree) // raw is always valid.
+	tree, _ := jsontree.Parse([]byte(v.raw)) // raw is valid, or empty for null.
 	return tree
 }
 
@@ -134,17 +133,5 @@ func mask(tree any, path Path) any {
 	return tree
 }
 
-func decodeJSON(raw string, target any) error {
-	dec := json.NewDecoder(strings.NewReader(raw))
-	dec.UseNumber()
-	return dec.Decode(target)
-}
-
 // encode writes a tree of encoding/json's types, which cannot fail.
-func encode(tree any) string {
-	var b strings.Builder
-	enc := json.NewEncoder(&b)
-	enc.SetEscapeHTML(false)
-	_ = enc.Encode(tree)
-	return strings.TrimSuffix(b.String(), "\n")
-}
+func encode(tree any) string { return string(jsontree.Marshal(tree)) }

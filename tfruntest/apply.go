@@ -9,7 +9,7 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/command"
-	"github.com/tfrun-sdk/tfrun/internal/safetext"
+	"github.com/tfrun-sdk/tfrun/internal/sys/safetext"
 	"github.com/tfrun-sdk/tfrun/plans"
 )
 
@@ -46,10 +46,10 @@ func Apply(t testing.TB, options Options) *Deployment {
 		t.Fatal(err)
 	}
 	d := &Deployment{Vars: options.Vars}
-	applying := false
+	needsDestroy := false
 	t.Cleanup(func() {
 		t.Helper()
-		if applying {
+		if needsDestroy {
 			// The test's own context has ended by now.
 			_, err := command.Destroy{Host: d.Host, Args: arguments.Apply{AutoApprove: true, Vars: d.Vars}}.Run(context.Background())
 			if err != nil {
@@ -61,7 +61,8 @@ func Apply(t testing.TB, options Options) *Deployment {
 			t.Error(err)
 		}
 	})
-	if d.Host, err = isolate(t.Context(), options.Host, scratch); err != nil {
+	d.Host, err = isolate(t.Context(), options.Host, scratch)
+	if err != nil {
 		t.Fatalf("The configuration cannot be copied: %v", err)
 	}
 
@@ -69,14 +70,14 @@ func Apply(t testing.TB, options Options) *Deployment {
 		if imports := plan.Imports(); len(imports) > 0 {
 			return false, fmt.Errorf("the plan imports %s, which the test's clean-up would destroy; test a configuration that has no import block", imports[0].Address)
 		}
-		applying = true
+		needsDestroy = true
 		return true, nil
 	}
 	d.Result, err = command.Apply{Host: d.Host, Args: arguments.Apply{Vars: d.Vars}, Approve: approve}.Run(t.Context())
 	if err != nil {
 		t.Fatalf("The apply failed: %v", err)
 	}
-	applying = true // an empty plan is not put to the approver, and the test may go on to apply more
+	needsDestroy = true // an empty plan is not put to the approver, and the test may go on to apply more
 	return d
 }
 

@@ -4,73 +4,34 @@ import (
 	"context"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/tfrun-sdk/tfrun/backend"
 	"github.com/tfrun-sdk/tfrun/command"
-	"github.com/tfrun-sdk/tfrun/internal/config"
-	"github.com/tfrun-sdk/tfrun/internal/environ"
-	"github.com/tfrun-sdk/tfrun/internal/treecopy"
+	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/sandbox"
+	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
+	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 )
 
 // isolate copies the host's configuration into scratch, and returns a host that
 // has no way to the original's state.
 func isolate(ctx context.Context, host command.Host, scratch string) (command.Host, error) {
-	root, err := realPath(host.Dir)
-	if err != nil {
-		return host, err
-	}
-	if scratch, err = realPath(scratch); err != nil {
+	root := files.Physical(host.Dir)
+	if _, err := os.Stat(root); err != nil {
 		return host, err
 	}
 	dataDir := backend.Folder{Dir: root, Env: host.Env}.DataDir()
-	tree := treecopy.Copy{Prefix: scratch, Folders: localModules(root), Omit: func(path string) bool {
-		name := strings.ToLower(filepath.Base(path))
-		return path == dataDir || name == ".terraform" || filepath.Dir(path) == root && strings.Contains(name, "terraform.tfstate")
+	box := sandbox.Sandbox{Prefix: files.Physical(scratch), Copied: sandbox.Modules(root), Omit: func(path string) bool {
+		isState := filepath.Dir(path) == root && strings.Contains(strings.ToLower(filepath.Base(path)), engine.StateFileName)
+		return isState || path == dataDir
 	}}
-	if err := tree.Fill(ctx); err != nil {
+	if err := box.Fill(ctx); err != nil {
 		return host, err
 	}
-	host.Dir, host.Cwd, host.RunsDir = tree.Path(root), "", ""
-	host.Env = environ.Or(host.Env).With("TF_DATA_DIR", ".terraform").With("TF_WORKSPACE", backend.DefaultWorkspace)
-	return host, useLocalState(host.Dir)
-}
-
-func realPath(path string) (string, error) {
-	path, err := filepath.Abs(path)
-	if err != nil {
-		return "", err
-	}
-	return filepath.EvalSymlinks(path)
-}
-
-// localModules lists the root and the modules that either engine would reach by
-// relative paths. They are copied, not linked, since a module may write beside itself.
-func localModules(root string) []string {
-	folders := []string{root}
-	for _, openTofu := range []bool{false, true} {
-		tree, _ := config.LoadTree(root, os.DevNull, openTofu) // the apply reports mistakes
-		for _, module := range tree.Modules {
-			if dir, err := realPath(module.Dir); err == nil {
-				folders = append(folders, dir)
-			}
-		}
-	}
-	slices.Sort(folders)
-	return slices.Compact(folders)
-}
-
-// useLocalState replaces any backend or cloud block. The engine applies override
-// files in the order of their names, so this one's is made to come last.
-func useLocalState(dir string) error {
-	entries, err := os.ReadDir(dir)
-	if err != nil {
-		return err
-	}
-	last := "tfruntest"
-	for _, entry := range entries {
-		last = max(last, entry.Name())
-	}
-	return os.WriteFile(filepath.Join(dir, last+"_override.tf"), []byte("terraform {\n  backend \"local\" {}\n}\n"), 0o600)
+	host.Dir = box.Path(root)
+	host.Cwd = ""
+	host.RunsDir = ""
+	host.Env = environ.Or(host.Env).With(engine.EnvDataDir, engine.DefaultDataDir).With(engine.EnvWorkspace, engine.DefaultWorkspace)
+	return host, sandbox.Override(host.Dir, engine.LocalBackendSettings)
 }

@@ -8,8 +8,8 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/tfrun-sdk/tfrun/internal/lines"
-	"github.com/tfrun-sdk/tfrun/internal/textfile"
+	"github.com/tfrun-sdk/tfrun/internal/sys/lines"
+	"github.com/tfrun-sdk/tfrun/internal/sys/textfile"
 	"github.com/tfrun-sdk/tfrun/views"
 )
 
@@ -39,7 +39,8 @@ func Replay(ctx context.Context, recording io.Reader, view views.View) (views.Re
 			continue
 		}
 		event := views.Unmarshal(scanner.Bytes())
-		switch _, opens := event.(views.Version); {
+		_, opens := event.(views.Version)
+		switch {
 		case ctx.Err() != nil:
 			return result, ctx.Err()
 		case !opened && !opens:

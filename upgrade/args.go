@@ -4,11 +4,10 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/diags"
-	"github.com/tfrun-sdk/tfrun/internal/flagvalue"
+	"github.com/tfrun-sdk/tfrun/internal/sys/flagvalue"
 	"github.com/tfrun-sdk/tfrun/plans"
 )
 
@@ -25,8 +24,8 @@ type Args struct {
 	// saves a copy of each state and applies those exact plans.
 	Apply       bool
 	AutoApprove bool
-	// BackupDir takes the copies of the states. Empty means tfrun/state-backups in
-	// each root's data directory, .terraform.
+	// BackupDir takes the copies of the states. Empty means beside each root's
+	// journals, where its configuration cannot read them.
 	BackupDir string
 
 	// Jobs is how many roots are planned at once. Zero means four.
@@ -36,7 +35,8 @@ type Args struct {
 	Noise plans.Noise
 
 	// Vars go to the roots that declare them. A file's path is relative to each
-	// root, and the file is read in those that have it.
+	// root, and the file is read in those that have it. In a path, {workspace}
+	// stands for the name of each workspace.
 	Vars arguments.Vars
 	// BackendConfig goes to each root that has a backend block, over the settings
 	// that the root was last initialised with.
@@ -51,13 +51,11 @@ func (a *Args) Flags() []arguments.Flag {
 		{Name: "write", Value: flagvalue.Bool(&a.Write), Help: "Keep the edits, for the roots that did not fail."},
 		{Name: "apply", Value: flagvalue.Bool(&a.Apply), Help: "Write, then ask, save a copy of each state, and apply the plans."},
 		{Name: "auto-approve", Value: flagvalue.Bool(&a.AutoApprove), Help: "With -apply, do not ask."},
-		{Name: "backup-dir", Argument: "DIR", Value: flagvalue.String(&a.BackupDir), Help: "Put the copies of the states here, and not in each root's .terraform."},
+		{Name: "backup-dir", Argument: "DIR", Value: flagvalue.String(&a.BackupDir), Help: "Put the copies of the states here, and not beside each root's journals."},
 		{Name: "jobs", Argument: "N", Value: flagvalue.Positive(&a.Jobs), Help: "Plan this many roots at once. The default is 4."},
 		{Name: "fresh", Value: flagvalue.Bool(&a.Fresh), Help: "Plan every root again, even those that an unfinished run got through."},
-		{Name: "noise", Argument: "[TYPE:]ATTRIBUTE", Value: flagvalue.List(&a.Noise.Rules), Help: "Also fold drift in this attribute. Repeatable."},
-		{Name: "default-noise", Argument: "false", Value: flagvalue.Not(&a.Noise.NoDefaults), Help: "Fold no attribute but those of -noise."},
 		{Name: "backend-config", Argument: "FILE|NAME=VALUE", Value: flagvalue.List((*[]string)(&a.BackendConfig)), Help: "Complete each root's backend block. Repeatable."},
-	}, a.Vars.Flags())
+	}, (*arguments.Noise)(&a.Noise).Flags(), a.Vars.Flags())
 }
 
 var exactVersion = regexp.MustCompile(`^v?\d{1,6}\.\d{1,6}\.\d{1,6}(-[0-9A-Za-z]+(\.[0-9A-Za-z]+)*)?$`)
@@ -79,10 +77,5 @@ func (a Args) Validate() (problems diags.Diagnostics) {
 	if slices.Contains(a.Exclude, "") {
 		refuse("Invalid value for -exclude", "It is empty. Name a folder.")
 	}
-	for _, rule := range a.Noise.Rules {
-		if rule == "" || strings.Trim(rule, ".:") != rule {
-			refuse("Invalid value for -noise", fmt.Sprintf("%q is not ATTRIBUTE or TYPE:ATTRIBUTE.", rule))
-		}
-	}
-	return problems
+	return append(problems, arguments.Noise(a.Noise).Validate()...)
 }

@@ -35,7 +35,7 @@ func admit(constraint string, target *version.Version, widen bool) string {
 			gap = " " + gap
 		}
 		var written []string
-		for _, b := range rebound(operator, version.Must(version.NewVersion(parts[4])), target, widen) {
+		for _, b := range replacementFor(operator, version.Must(version.NewVersion(parts[4])), target, widen) {
 			written = append(written, b.operator+gap+b.version)
 		}
 		if written != nil {
@@ -53,15 +53,16 @@ func admit(constraint string, target *version.Version, widen bool) string {
 
 type bound struct{ operator, version string }
 
-// rebound gives what replaces a clause that refuses the target.
-func rebound(operator string, old, target *version.Version, widen bool) []bound {
+// replacementFor gives what replaces a clause that refuses the target.
+func replacementFor(operator string, old, target *version.Version, widen bool) []bound {
 	release, _, _ := strings.Cut(old.Original(), "-")
 	digits := min(strings.Count(release, ".")+1, 3)
-	t, wholeMinor := target.Segments(), old.Segments()[2] == 0
+	t := target.Segments()
+	wholeMinor := old.Segments()[2] == 0
 	// floor is the start of the target's series, written the way that the old version is.
-	floor := spell(digits, t[0], t[1], t[2])
+	floor := formatVersion(digits, t[0], t[1], t[2])
 	if wholeMinor {
-		floor = spell(digits, t[0], t[1], 0)
+		floor = formatVersion(digits, t[0], t[1], 0)
 	}
 	switch operator {
 	case "!=":
@@ -72,11 +73,11 @@ func rebound(operator string, old, target *version.Version, widen bool) []bound 
 		return []bound{{"<=", target.String()}}
 	case "<":
 		if digits == 3 && wholeMinor {
-			return []bound{{"<", spell(3, t[0], t[1]+1, 0)}}
+			return []bound{{"<", formatVersion(3, t[0], t[1]+1, 0)}}
 		}
 		next := slices.Clone(t)
 		next[digits-1]++
-		return []bound{{"<", spell(digits, next...)}}
+		return []bound{{"<", formatVersion(digits, next...)}}
 	case "~>":
 		switch {
 		case !widen:
@@ -101,11 +102,11 @@ func rebound(operator string, old, target *version.Version, widen bool) []bound 
 func seriesEnd(v *version.Version, digits int) string {
 	s := v.Segments()
 	if digits == 3 {
-		return spell(3, s[0], s[1]+1, 0)
+		return formatVersion(3, s[0], s[1]+1, 0)
 	}
-	return spell(2, s[0]+1, 0)
+	return formatVersion(2, s[0]+1, 0)
 }
 
-func spell(digits int, segments ...int) string {
+func formatVersion(digits int, segments ...int) string {
 	return strings.ReplaceAll(strings.Trim(fmt.Sprint(segments[:digits]), "[]"), " ", ".")
 }

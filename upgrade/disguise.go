@@ -13,8 +13,8 @@ import (
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tfrun-sdk/tfrun/internal/jsontree"
-	"github.com/tfrun-sdk/tfrun/internal/textfile"
+	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
+	"github.com/tfrun-sdk/tfrun/internal/sys/textfile"
 )
 
 // disguise rewrites files in the copy of the tree so that they evaluate as the
@@ -22,7 +22,7 @@ import (
 // loses the copy's prefix, and spells the tree as the user does. An archive_file
 // writes while it is read, so one that is aimed at the tree by an absolute path
 // is turned back to the copy.
-type disguise struct{ prefix, tree, spelled string }
+type disguise struct{ prefix, tree, givenDir string }
 
 var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
 
@@ -44,7 +44,7 @@ func (d disguise) file(src []byte, name string) []byte {
 // template rewrites one string of a configuration in JSON.
 func (d disguise) template(quoted []byte) []byte {
 	var text string
-	if !bytes.Contains(quoted, []byte("abspath")) || json.Unmarshal(quoted, &text) != nil || textfile.CheckHCL([]byte(text)) != nil {
+	if !bytes.Contains(quoted, []byte("abspath")) || json.Unmarshal(quoted, &text) != nil || textfile.CheckTemplate([]byte(text)) != nil {
 		return quoted
 	}
 	expr, problems := hclsyntax.ParseTemplate([]byte(text), "", hcl.InitialPos)
@@ -71,12 +71,12 @@ func (d disguise) rewrite(src []byte, top hclsyntax.Node) []byte {
 		switch node := node.(type) {
 		case *hclsyntax.Block:
 			if attr := node.Body.Attributes["output_path"]; attr != nil && node.Type == "data" && slices.Index(node.Labels, "archive_file") == 0 {
-				replace(attr.Expr, d.spelled, copied)
+				replace(attr.Expr, d.givenDir, copied)
 			}
 		case *hclsyntax.FunctionCallExpr:
 			if strings.TrimPrefix(node.Name, "core::") == "abspath" {
 				replace(node, d.prefix, volume)
-				replace(node, copied, d.spelled)
+				replace(node, copied, d.givenDir)
 			}
 		}
 		return nil

@@ -3,7 +3,7 @@ package upgrade
 import (
 	"testing"
 
-	"github.com/tfrun-sdk/tfrun/internal/testenv"
+	"github.com/tfrun-sdk/tfrun/internal/testkit/testenv"
 )
 
 // No pinned provider has archive_file, so its argument is moved into an output for the engine to evaluate.

@@ -16,11 +16,11 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/command"
 	"github.com/tfrun-sdk/tfrun/diags"
-	"github.com/tfrun-sdk/tfrun/internal/atomicfile"
-	"github.com/tfrun-sdk/tfrun/internal/config"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
-	"github.com/tfrun-sdk/tfrun/internal/textfile"
-	"github.com/tfrun-sdk/tfrun/internal/treecopy"
+	"github.com/tfrun-sdk/tfrun/internal/project/config"
+	"github.com/tfrun-sdk/tfrun/internal/project/survey"
+	"github.com/tfrun-sdk/tfrun/internal/sys/files"
+	"github.com/tfrun-sdk/tfrun/internal/sys/textfile"
 )
 
 // ErrConflict is the cause when a file must change and may not: it is in an
@@ -54,15 +54,16 @@ func readRaw(path string) ([]byte, error) {
 type editor struct {
 	*estate
 	target          command.Engine
-	moving, staying []*folder
+	moving, staying []*survey.Folder
 
 	files    rewrites
 	problems diags.Diagnostics
 }
 
-func (e *estate) edits(target command.Engine, moves func(*folder) bool) (rewrites, diags.Diagnostics) {
+// planEdits works out the edits, for the roots that moves picks.
+func planEdits(e *estate, target command.Engine, moves func(*survey.Folder) bool) (rewrites, diags.Diagnostics) {
 	ed := editor{estate: e, target: target, files: rewrites{}}
-	for _, root := range e.roots {
+	for _, root := range e.Roots {
 		if moves(root) {
 			ed.moving = append(ed.moving, root)
 		} else {
@@ -77,67 +78,65 @@ func (e *estate) edits(target command.Engine, moves func(*folder) bool) (rewrite
 }
 
 func (ed *editor) mayEdit(path string) bool {
-	return treecopy.Within(ed.dir, path) && !ed.isExcluded(path)
+	return files.Within(ed.Dir, path) && !ed.IsExcluded(path)
 }
 
 // configFiles maps each file that the roots read to the name under which one reads it.
-func configFiles(roots []*folder, openTofu bool) map[string]string {
-	files, seen := map[string]string{}, map[string]bool{}
+func configFiles(roots []*survey.Folder, openTofu bool) map[string]string {
+	found := map[string]string{}
+	var dirs []string
 	for _, root := range roots {
-		for _, dir := range root.modules {
-			if seen[dir] {
-				continue
-			}
-			seen[dir] = true
-			names, _ := config.FileNames(dir, openTofu)
-			for _, name := range names {
-				if path, err := physical(filepath.Join(dir, name)); err == nil {
-					files[path] = name
-				}
-			}
+		dirs = append(dirs, root.Modules...)
+	}
+	slices.Sort(dirs)
+	for _, dir := range slices.Compact(dirs) {
+		names, _ := config.FileNames(dir, openTofu)
+		for _, name := range names {
+			found[files.Physical(filepath.Join(dir, name))] = name
 		}
 	}
-	return files
+	return found
 }
 
 func (ed *editor) constraints() {
 	shared := configFiles(ed.staying, false)
 	maps.Copy(shared, configFiles(ed.staying, true))
 	// A root that stays, and does not parse, may call any module.
-	anyModule := slices.ContainsFunc(ed.staying, func(root *folder) bool {
-		return slices.ContainsFunc(root.modules, func(dir string) bool { return ed.folders[dir].garbled })
+	anyModule := slices.ContainsFunc(ed.staying, func(root *survey.Folder) bool {
+		return slices.ContainsFunc(root.Modules, func(dir string) bool { return ed.Folders[dir].Unparsable })
 	})
 	target := version.Must(version.NewVersion(ed.target.Version)).Core()
-	files := configFiles(ed.moving, ed.target.Name == engine.OpenTofu)
-	for _, path := range slices.Sorted(maps.Keys(files)) {
+	names := configFiles(ed.moving, ed.target.Name == engine.OpenTofu)
+	for _, path := range slices.Sorted(maps.Keys(names)) {
 		src, _ := readRaw(path) // its root fails, with the cause
-		in := ed.folders[filepath.Dir(path)]
-		after, edits := editConstraints(src, files[path], target, shared[path] != "" || anyModule && (in == nil || in.modules == nil))
+		in := ed.Folders[filepath.Dir(path)]
+		isRoot := in != nil && in.Modules != nil
+		widen := shared[path] != "" || anyModule && !isRoot
+		after, edits := editConstraints(src, names[path], target, widen)
 		switch {
 		case edits == nil:
 		case ed.mayEdit(path):
 			ed.files[path] = rewrite{src, after, edits}
 		default:
 			why := "it is outside the tree. Upgrade a folder that holds it too"
-			if treecopy.Within(ed.dir, path) {
+			if files.Within(ed.Dir, path) {
 				why = "it is excluded. Exclude the roots that use it too"
 			}
 			ed.problems.Fail(errors.Join(ErrConflict, &diags.InvalidConfigError{}), "A constraint must change, and may not",
 				fmt.Sprintf("%s line %d has required_version %q, which refuses %s, but %s, or change the constraint to %q.",
-					ed.rel(path), edits[0].Line, edits[0].Old, title(ed.target), why, admit(edits[0].Old, target, true)))
+					ed.Rel(path), edits[0].Line, edits[0].Old, title(ed.target), why, admit(edits[0].Old, target, true)))
 		}
 	}
 }
 
 // nearest finds the file of that kind that a version manager would use in dir, looking no higher than the tree.
 func (ed *editor) nearest(kind versionFile, dir string) (in, path string, src []byte) {
-	for ; treecopy.Within(ed.dir, dir); dir = filepath.Dir(dir) {
-		if path, err := physical(filepath.Join(dir, kind.name)); err == nil {
-			if src, err := readRaw(path); err == nil && kind.pin.Match(src) {
-				return dir, path, src
-			}
+	for ; files.Within(ed.Dir, dir); dir = filepath.Dir(dir) {
+		path := files.Physical(filepath.Join(dir, kind.name))
+		if src, err := readRaw(path); err == nil && kind.pin.Match(src) {
+			return dir, path, src
 		}
-		if dir == ed.dir {
+		if dir == ed.Dir {
 			break
 		}
 	}
@@ -147,7 +146,7 @@ func (ed *editor) nearest(kind versionFile, dir string) (in, path string, src []
 func (ed *editor) versionFiles(kind versionFile) {
 	needed := map[string]bool{}
 	for _, root := range ed.staying {
-		_, path, _ := ed.nearest(kind, root.dir)
+		_, path, _ := ed.nearest(kind, root.Dir)
 		needed[path] = true
 	}
 	create := func(dir, name string) {
@@ -155,47 +154,49 @@ func (ed *editor) versionFiles(kind versionFile) {
 		ed.files[filepath.Join(dir, name)] = rewrite{after: text, edits: []Edit{{Line: 1, New: ed.target.Version}}}
 	}
 	for _, root := range ed.moving {
-		for _, dir := range root.modules {
+		for _, dir := range root.Modules {
 			in, path, src := ed.nearest(kind, dir)
-			if path == "" || dir != root.dir && in != dir {
+			if path == "" || dir != root.Dir && in != dir {
 				continue
 			}
 			free := !needed[path] && ed.mayEdit(path)
 			if kind.only != "" && kind.only != ed.target.Name {
 				// The number would be taken for a version of the other engine, so the target gets a file of its own.
 				if !free {
-					in = root.dir
+					in = root.Dir
 				}
-				if _, twin, _ := ed.nearest(versionFile{name: kind.twin, pin: barePin}, dir); kind.twin != "" && twin == "" && !exists(filepath.Join(in, kind.twin)) {
+				_, twin, _ := ed.nearest(versionFile{name: kind.twin, pin: barePin}, dir)
+				if kind.twin != "" && twin == "" && !files.Exists(filepath.Join(in, kind.twin)) {
 					create(in, kind.twin)
 				}
 				continue
 			}
-			switch after, edits := kind.edit(src, ed.target.Name, ed.target.Version); {
+			after, edits := kind.edit(src, ed.target.Name, ed.target.Version)
+			switch {
 			case edits == nil:
 			case free:
 				ed.files[path] = rewrite{src, after, edits}
-			case dir != root.dir:
-			case !exists(filepath.Join(dir, kind.name)) && !ed.shelters(dir):
+			case dir != root.Dir:
+			case !files.Exists(filepath.Join(dir, kind.name)) && !ed.holdsStayingRoot(dir):
 				create(dir, kind.name)
 			default:
 				ed.problems.Warn("A version file is left as it is",
-					fmt.Sprintf("%s chooses the engine for %s, and also for folders that are not being upgraded.", ed.rel(path), ed.rel(dir)))
+					fmt.Sprintf("%s chooses the engine for %s, and also for folders that are not being upgraded.", ed.Rel(path), ed.Rel(dir)))
 			}
 		}
 	}
 }
 
-// shelters reports whether a new version file in dir would reach a root that stays.
-func (ed *editor) shelters(dir string) bool {
-	return slices.ContainsFunc(ed.staying, func(root *folder) bool { return treecopy.Within(dir, root.dir) })
+// holdsStayingRoot reports whether a new version file in dir would reach a root that stays.
+func (ed *editor) holdsStayingRoot(dir string) bool {
+	return slices.ContainsFunc(ed.staying, func(root *survey.Folder) bool { return files.Within(dir, root.Dir) })
 }
 
 func (rs rewrites) list(e *estate) []Edit {
 	all := []Edit{}
 	for path, r := range rs {
 		for _, edit := range r.edits {
-			edit.File = e.rel(path)
+			edit.File = e.Rel(path)
 			all = append(all, edit)
 		}
 	}
@@ -224,7 +225,7 @@ func (rs rewrites) write(place func(string) string) error {
 		if info, err := os.Stat(path); err == nil {
 			mode = info.Mode().Perm()
 		}
-		if err := atomicfile.Write(place(path), rs[path].after, mode); err != nil {
+		if err := files.Replace(place(path), rs[path].after, mode); err != nil {
 			return fmt.Errorf("the edits stopped at %s, and those before it in path order are written: %w", place(path), err)
 		}
 	}

@@ -1,10 +1,8 @@
 package upgrade
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -14,47 +12,37 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/diags"
-	"github.com/tfrun-sdk/tfrun/internal/config"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
-	"github.com/tfrun-sdk/tfrun/internal/environ"
-	"github.com/tfrun-sdk/tfrun/internal/inputs"
-	"github.com/tfrun-sdk/tfrun/internal/jsontree"
-	"github.com/tfrun-sdk/tfrun/internal/redact"
-	"github.com/tfrun-sdk/tfrun/internal/textfile"
+	"github.com/tfrun-sdk/tfrun/internal/project/config"
+	"github.com/tfrun-sdk/tfrun/internal/sys/files"
+	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
+	"github.com/tfrun-sdk/tfrun/internal/sys/textfile"
 )
 
 // shareVariables gives each root the variables that it can take, and refuses those that none can.
-func (u *upgrade) shareVariables() bool {
-	taken := make([]bool, len(u.Args.Vars))
-	for _, j := range u.jobs {
-		module, mistakes := config.Load(j.dir, u.target.Name == engine.OpenTofu)
-		j.module = module
-		for i, v := range u.Args.Vars {
-			if v.Path != "" && exists(config.Resolve(j.dir, v.Path)) || v.Path == "" && (module.Variables[v.Name] != nil || mistakes.HasErrors()) {
-				j.vars, taken[i] = append(j.vars, v), true
+func shareVariables(vars arguments.Vars, jobs []*job) error {
+	var problems diags.Diagnostics
+	for _, v := range vars {
+		taken := false
+		for _, j := range jobs {
+			takes := j.module.Variables[v.Name] != nil || j.folder.Unparsable
+			if v.Path != "" {
+				takes = hasVariableFile(j.folder.Dir, v.Path)
+			}
+			if takes {
+				j.givenVars = append(j.givenVars, v)
+				taken = true
 			}
 		}
-	}
-	for i, v := range u.Args.Vars {
 		switch {
-		case taken[i]:
+		case taken:
 		case v.Path != "":
-			u.problems.Fail(&diags.InvalidArgumentsError{}, "No root has the variable file", fmt.Sprintf("The path %q is taken from each root's folder. For a file that they share, give an absolute path.", v.Path))
+			problems.Fail(&diags.InvalidArgumentsError{}, "No root has the variable file", fmt.Sprintf("The path %q is taken from each root's folder. For a file that they share, give an absolute path.", v.Path))
 		default:
-			u.problems.Fail(&diags.InvalidArgumentsError{}, "No root declares the variable", fmt.Sprintf("Check the spelling of %q.", v.Name))
+			problems.Fail(&diags.InvalidArgumentsError{}, "No root declares the variable", fmt.Sprintf("Check the spelling of %q.", v.Name))
 		}
 	}
-	return !u.problems.HasErrors()
-}
-
-// variableFiles puts the root's variables in private files, and returns the flags that name them.
-func variableFiles(j *job, env environ.Env, private string) (flags []string, err error) {
-	values, _ := inputs.ReadVariables(j.module, env, j.vars, &redact.Set{}) // init has checked them
-	paths, err := values.Files.Write(private, "vars")
-	for _, path := range paths {
-		flags = append(flags, "-var-file="+path)
-	}
-	return flags, err
+	return problems.Err()
 }
 
 // ephemeralVars gives those of the root's variables that a saved plan does not
@@ -68,7 +56,7 @@ func ephemeralVars(j *job) (vars arguments.Vars, err error) {
 		if v.Path == "" || wanted == nil {
 			continue
 		}
-		src, err := textfile.Read(config.Resolve(j.dir, v.Path))
+		src, err := textfile.Read(files.Resolve(j.folder.Dir, v.Path))
 		if err != nil {
 			return nil, err
 		}
@@ -88,24 +76,23 @@ func ephemeralVars(j *job) (vars arguments.Vars, err error) {
 // recordedSettings gives what an earlier -backend-config added to the root's
 // backend block. Init forgets those under -reconfigure, and with a backend's
 // defaults in their place a plan could be of another state.
-func (j *job) recordedSettings(dataDir string) map[string]any {
+func recordedSettings(block *config.Backend, dataDir string) (settings map[string]any, warnings diags.Diagnostics) {
 	var record struct {
 		Backend struct {
 			Type   string
-			Config json.RawMessage
+			Config map[string]any
 		}
 	}
-	text, _ := readRaw(filepath.Join(j.dir, dataDir, "terraform.tfstate"))
-	if json.Unmarshal(text, &record) != nil || record.Backend.Type == "" {
-		return nil
+	text, _ := readRaw(filepath.Join(dataDir, engine.StateFileName))
+	if jsontree.Decode(text, &record) != nil || record.Backend.Type == "" {
+		return nil, nil
 	}
-	block := j.module.Backend
 	if block == nil || block.Type != record.Backend.Type {
-		j.Diagnostics.Warn("The backend has changed", fmt.Sprintf("The root was initialised with the %q backend. The plan is of the state in the configured one, and nothing is migrated.", record.Backend.Type))
-		return nil
+		warnings.Warn("The backend has changed", fmt.Sprintf("The root was initialised with the %q backend. The plan is of the state in the configured one, and nothing is migrated.", record.Backend.Type))
+		return nil, warnings
 	}
-	tree, _ := jsontree.Parse(record.Backend.Config)
-	settings, _ := pruned(tree).(map[string]any)
+	settings = record.Backend.Config
+	jsontree.Prune(settings) // The record has null for each setting that was not given.
 	var changed []string
 	for name, attr := range config.Attributes(block.Body, slices.Collect(maps.Keys(settings))...) {
 		if now, ok := config.Text(attr.Expr); ok && now != fmt.Sprint(settings[name]) {
@@ -118,46 +105,14 @@ func (j *job) recordedSettings(dataDir string) map[string]any {
 			delete(settings, inner.Type)
 		}
 	}
-	if slices.Sort(changed); changed != nil {
-		j.Diagnostics.Warn("The backend has changed",
+	if changed != nil {
+		slices.Sort(changed)
+		warnings.Warn("The backend has changed",
 			fmt.Sprintf("The root was initialised with another %s. The block's setting is used unless -backend-config gives one, and nothing is migrated.", strings.Join(changed, " and ")))
 	}
 	if len(settings) > 0 {
-		j.Diagnostics.Warn("Backend settings kept from the last init: "+strings.Join(slices.Sorted(maps.Keys(settings)), ", "),
+		warnings.Warn("Backend settings kept from the last init: "+strings.Join(slices.Sorted(maps.Keys(settings)), ", "),
 			"The block does not set them. -backend-config wins over them; to drop them, remove the root's data directory.")
 	}
-	return settings
-}
-
-// pruned drops the settings that were not given, which the record has as null or empty.
-func pruned(node any) any {
-	switch node := node.(type) {
-	case map[string]any:
-		if maps.DeleteFunc(node, func(_ string, v any) bool { return pruned(v) == nil }); len(node) == 0 {
-			return nil
-		}
-	case []any:
-		if len(node) == 0 {
-			return nil
-		}
-	}
-	return node
-}
-
-// initArgs gives the options of an init that never migrates a state. It puts a
-// file of backend settings in the private folder.
-func (u *upgrade) initArgs(j *job, private string) (arguments.Init, error) {
-	args := arguments.Init{Backend: arguments.Backend{Reconfigure: true}, Vars: j.vars, State: arguments.State{NoLock: true}}
-	if j.module.Backend == nil {
-		return args, nil
-	}
-	if len(j.settings) > 0 {
-		path := filepath.Join(private, "recorded-backend.json")
-		if err := os.WriteFile(path, jsontree.Marshal(j.settings), 0o600); err != nil {
-			return args, err
-		}
-		args.Backend.Config = arguments.BackendConfig{path}
-	}
-	args.Backend.Config = append(args.Backend.Config, u.Args.BackendConfig...)
-	return args, nil
+	return settings, warnings
 }

@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/tfrun-sdk/tfrun/command"
-	"github.com/tfrun-sdk/tfrun/internal/testenv"
-	"github.com/tfrun-sdk/tfrun/internal/testprovider"
+	"github.com/tfrun-sdk/tfrun/internal/testkit/testenv"
+	"github.com/tfrun-sdk/tfrun/internal/testkit/testprovider"
 	"github.com/tfrun-sdk/tfrun/upgrade"
 )
 

@@ -8,25 +8,25 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tfrun-sdk/tfrun/internal/config"
+	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/project/config"
 )
 
-const lockFileName = config.LockFileName
-
-// noteLockFile compares the root's lock file, if it has one, with the one that
-// the target's init left in dir. What was rehearsed is what -write keeps.
-func (j *job) noteLockFile(dir string) {
-	before, _ := readRaw(filepath.Join(j.dir, lockFileName))
-	after, _ := readRaw(filepath.Join(dir, lockFileName))
+// lockFileChange compares the lock file in root, if there is one, with the one that the
+// target's init left in its copy. What was rehearsed is what -write keeps.
+func lockFileChange(root, copied string) (change rewrite, warnings diags.Diagnostics) {
+	before, _ := readRaw(filepath.Join(root, engine.LockFileName))
+	after, _ := readRaw(filepath.Join(copied, engine.LockFileName))
 	if len(before) == 0 || len(after) == 0 || bytes.Equal(before, after) {
-		return
+		return rewrite{}, nil
 	}
 	if bytes.Contains(before, []byte("\r\n")) {
 		after = bytes.ReplaceAll(bytes.ReplaceAll(after, []byte("\r\n"), []byte("\n")), []byte("\n"), []byte("\r\n"))
 	}
 	old, _ := config.ParseLocks(before)
 	now, _ := config.ParseLocks(after)
-	j.lock = rewrite{before, after, []Edit{{Old: lockText(old), New: lockText(now)}}}
+	change = rewrite{before, after, []Edit{{Old: lockText(old), New: lockText(now)}}}
 
 	// A provider is the same one under another registry's name.
 	was := map[string]string{}
@@ -36,10 +36,11 @@ func (j *job) noteLockFile(dir string) {
 	}
 	for _, address := range slices.Sorted(maps.Keys(now)) {
 		if _, name, _ := strings.Cut(address, "/"); was[name] != "" && was[name] != now[address].Version {
-			j.Diagnostics.Warn(fmt.Sprintf("The provider %s goes from %s to %s", name, was[name], now[address].Version),
+			warnings.Warn(fmt.Sprintf("The provider %s goes from %s to %s", name, was[name], now[address].Version),
 				"The target did not keep the locked version. To change one thing at a time, pin it in required_providers.")
 		}
 	}
+	return change, warnings
 }
 
 // lockText lists the locked providers by registry.
@@ -49,7 +50,8 @@ func lockText(locks map[string]config.Locked) string {
 	for _, address := range slices.Sorted(maps.Keys(locks)) {
 		registry, name, _ := strings.Cut(address, "/")
 		if registry != last {
-			name, last = registry+": "+name, registry
+			name = registry + ": " + name
+			last = registry
 		}
 		parts = append(parts, name+" "+locks[address].Version)
 	}

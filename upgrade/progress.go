@@ -1,6 +1,7 @@
 package upgrade
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -18,27 +19,24 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/tfrun-sdk/tfrun/diags"
-	"github.com/tfrun-sdk/tfrun/internal/atomicfile"
-	"github.com/tfrun-sdk/tfrun/internal/config"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
-	"github.com/tfrun-sdk/tfrun/internal/jsontree"
-	"github.com/tfrun-sdk/tfrun/internal/treecopy"
+	"github.com/tfrun-sdk/tfrun/internal/project/survey"
+	"github.com/tfrun-sdk/tfrun/internal/sys/files"
+	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
 )
 
-const (
-	// resumeWithin bounds the age of a kept outcome, which knows nothing of later drift.
-	resumeWithin  = 24 * time.Hour
-	privatePrefix = "tfrun-upgrade-"
-)
+// resumeWithin bounds the age of a kept outcome, which knows nothing of later drift.
+const resumeWithin = 24 * time.Hour
 
 // progress is what an unfinished upgrade of one tree keeps for the next, outside
 // the tree: a file for each root, so that a kill loses only those under way.
 type progress struct {
-	u *upgrade
-	// private is a temporary folder for this run.
-	private    string
-	cache, dir string
-	lock       *flock.Flock
+	setup *setup
+	// private is a temporary folder for this run, and dir holds the records.
+	private, dir string
+	// cache is the cache folder, unless the tree is inside it.
+	cache string
+	lock  *flock.Flock
 
 	mu sync.Mutex
 	// digests remembers the results of digest.
@@ -54,46 +52,50 @@ type record struct {
 
 func shortHash(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text)))[:32] }
 
-func openProgress(u *upgrade) (*progress, error) {
-	temp, err := os.MkdirTemp("", privatePrefix)
+// openProgress takes the lock on the tree. Its diagnostics can hold a warning.
+func openProgress(u *setup) (p *progress, problems diags.Diagnostics) {
+	temp, err := os.MkdirTemp("", survey.PrivatePrefix)
 	if err != nil {
-		return nil, err
+		problems.AddError(err)
+		return nil, problems
 	}
-	p := &progress{u: u, digests: map[string][]byte{}}
-	if p.private, err = physical(temp); err != nil {
-		return nil, err
-	}
+	p = &progress{setup: u, private: files.Physical(temp), digests: map[string][]byte{}}
 	cache := engine.CacheDir(u.env)
-	dir := filepath.Join(cache, "upgrades-v1", shortHash(u.estate.dir))
+	dir := filepath.Join(cache, "upgrades-v1", shortHash(u.estate.Dir))
 	if cache == "" || os.MkdirAll(dir, 0o700) != nil {
-		u.problems.Warn("Progress cannot be kept", "The cache folder cannot be written, so a rerun starts over. Set TFRUN_CACHE_DIR to one that can.")
+		problems.Warn("Progress cannot be kept", "The cache folder cannot be written, so a rerun starts over. Set TFRUN_CACHE_DIR to one that can.")
 		dir = p.private
 	}
-	p.cache, _ = physical(cache)
-	if cache == "" || treecopy.Within(p.cache, u.estate.dir) {
-		p.cache = ""
+	if cache != "" && !files.Within(files.Physical(cache), u.estate.Dir) {
+		p.cache = files.Physical(cache)
 	}
-	p.dir, p.lock = filepath.Join(dir, "roots"), flock.New(filepath.Join(dir, "lock"))
-	if locked, err := p.lock.TryLock(); !locked {
-		var problems diags.Diagnostics
-		if problems.AddError(err); err == nil {
-			problems.Fail(nil, "The tree is being upgraded already", "Another upgrade of "+u.estate.dir+" is running. Wait for it to end.")
-		}
-		return nil, errors.Join(problems.Err(), os.RemoveAll(p.private))
+	p.dir = filepath.Join(dir, "roots")
+	p.lock = flock.New(filepath.Join(dir, "lock"))
+	if err := p.claim(filepath.Join(dir, "private")); err != nil {
+		problems.AddError(errors.Join(err, p.close(false)))
 	}
+	return p, problems
+}
 
+// claim takes the lock, and writes this run's private folder in the marker file.
+func (p *progress) claim(marker string) error {
+	locked, err := p.lock.TryLock()
+	if !locked {
+		return cmp.Or(err, diags.Failure(nil, "The tree is being upgraded already", "Another upgrade of "+p.setup.estate.Dir+" is running. Wait for it to end."))
+	}
 	// A run that was killed has left its copy of the tree, states included.
-	marker := filepath.Join(dir, "private")
-	if left, err := os.ReadFile(marker); err == nil && strings.HasPrefix(filepath.Base(string(left)), privatePrefix) {
+	if left, err := os.ReadFile(marker); err == nil && strings.HasPrefix(filepath.Base(string(left)), survey.PrivatePrefix) {
 		_ = os.RemoveAll(string(left)) // it is in the temporary folder, and private
 	}
-	if u.Args.Fresh {
+	if p.setup.Args.Fresh {
 		err = os.RemoveAll(p.dir)
 	}
-	if err = errors.Join(err, os.MkdirAll(p.dir, 0o700), atomicfile.Write(marker, []byte(p.private), 0o600)); err != nil {
-		return nil, errors.Join(err, p.close(false))
-	}
-	return p, nil
+	return errors.Join(err, os.MkdirAll(p.dir, 0o700), files.Replace(marker, []byte(p.private), 0o600))
+}
+
+// omits picks what is neither copied nor counted as a root's input.
+func (p *progress) omits(path string) bool {
+	return p.setup.estate.IsDataDir(path) || path == p.private || path == p.cache
 }
 
 // close lets go of the tree, and forgets an upgrade that is complete.
@@ -104,27 +106,26 @@ func (p *progress) close(complete bool) (err error) {
 	return errors.Join(err, p.lock.Close(), os.RemoveAll(p.private))
 }
 
-func (p *progress) path(j *job) string { return filepath.Join(p.dir, shortHash(j.Dir)+".json") }
+// path names a record after the root, and for any workspace but the root's first also after that.
+func (p *progress) path(j *job) string {
+	name := j.Dir
+	if j.isOther {
+		name += "\x00" + j.Workspace
+	}
+	return filepath.Join(p.dir, shortHash(name)+".json")
+}
 
 func (p *progress) read(j *job) (r record) {
 	text, _ := os.ReadFile(p.path(j))
-	if json.Unmarshal(text, &r) != nil {
-		return record{} // the root is planned again
-	}
+	_ = json.Unmarshal(text, &r) // A file that is missing or cut short gives no stamp, so the root is planned again.
 	return r
 }
 
-// resume gives the root its earlier outcome, if nothing that led to it has changed.
-func (p *progress) resume(ctx context.Context, j *job) bool {
+// earlier returns the root's outcome in the last run, if nothing that led to it has changed.
+func (p *progress) earlier(ctx context.Context, j *job) (root Root, valid bool) {
 	r := p.read(j)
-	if r.Stamp == "" || time.Since(r.Time) > resumeWithin {
-		return false
-	}
-	if stamp, err := p.stamp(ctx, j); err != nil || stamp != r.Stamp {
-		return false
-	}
-	j.Root, j.Resumed = r.Root, true
-	return true
+	stamp, err := p.stamp(ctx, j)
+	return r.Root, err == nil && stamp == r.Stamp && time.Since(r.Time) <= resumeWithin
 }
 
 // keep records a root's outcome. One that was resumed keeps its age.
@@ -137,12 +138,12 @@ func (p *progress) keep(ctx context.Context, j *job) error {
 	if j.Resumed {
 		r.Time = p.read(j).Time
 	}
-	return atomicfile.Write(p.path(j), jsontree.Marshal(r), 0o600)
+	return files.Replace(p.path(j), jsontree.Marshal(r), 0o600)
 }
 
-// across keeps the jobs' outcomes valid across a change that this run itself
-// makes in the folders, and across no other.
-func (p *progress) across(ctx context.Context, jobs []*job, folders []string, change func()) {
+// ownChange calls change, in which this run itself writes in the folders, and then records the
+// jobs' outcomes anew. An outcome whose files somebody else has changed is not recorded.
+func (p *progress) ownChange(ctx context.Context, jobs []*job, folders []string, change func()) {
 	forget := func() {
 		for _, dir := range folders {
 			delete(p.digests, dir)
@@ -166,10 +167,10 @@ func (p *progress) across(ctx context.Context, jobs []*job, folders []string, ch
 // inputs lists the folders whose digests cover what a root may read: all of the
 // tree but the other roots and their modules.
 func (p *progress) inputs(j *job) []string {
-	e := p.u.estate
-	dirs := append([]string{e.dir}, j.modules...)
-	for dir := filepath.Dir(j.dir); dir != e.dir && treecopy.Within(e.dir, dir); dir = filepath.Dir(dir) {
-		if e.folders[dir] != nil {
+	e := p.setup.estate
+	dirs := append([]string{e.Dir}, j.folder.Modules...)
+	for dir := filepath.Dir(j.folder.Dir); dir != e.Dir && files.Within(e.Dir, dir); dir = filepath.Dir(dir) {
+		if e.Folders[dir] != nil {
 			dirs = append(dirs, dir)
 		}
 	}
@@ -178,17 +179,18 @@ func (p *progress) inputs(j *job) []string {
 
 // stamp sums up what a root's outcome depends on, other than the infrastructure itself.
 func (p *progress) stamp(ctx context.Context, j *job) (string, error) {
-	u, sum := p.u, sha256.New()
+	u := p.setup
+	sum := sha256.New()
 	add := func(parts ...any) { sum.Write(jsontree.Marshal(parts)) }
-	add(u.target.Name, u.target.Version, u.Args.Noise, []string(u.Args.BackendConfig), j.Workspace, j.stateMark)
+	add(u.target.Name, u.target.Version, u.Args.Noise, []string(u.Args.BackendConfig), j.Workspace, j.stateID)
 	for _, entry := range slices.Sorted(slices.Values(u.env)) {
-		if strings.HasPrefix(entry, "TF_VAR_") {
+		if strings.HasPrefix(entry, engine.EnvVariablePrefix) {
 			add(entry)
 		}
 	}
 	for _, v := range j.vars {
 		content, _ := v.Reveal()
-		file, _ := readRaw(config.Resolve(j.dir, v.Path)) // none for a value
+		file, _ := readRaw(files.Resolve(j.folder.Dir, v.Path)) // none for a value
 		add(v.Name, content, file)
 	}
 	for _, dir := range p.inputs(j) {
@@ -212,7 +214,7 @@ func (p *progress) digest(ctx context.Context, dir string) ([]byte, error) {
 	err := filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
-		case entry.IsDir() && path != dir && (p.u.estate.folders[path] != nil || entry.Name() == ".git" || p.u.omits(path)):
+		case entry.IsDir() && path != dir && (p.setup.estate.Folders[path] != nil || entry.Name() == ".git" || p.omits(path)):
 			return fs.SkipDir
 		default:
 			if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {

@@ -2,6 +2,7 @@ package upgrade
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
@@ -14,173 +15,212 @@ import (
 	"github.com/tfrun-sdk/tfrun/backend"
 	"github.com/tfrun-sdk/tfrun/command"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
-	"github.com/tfrun-sdk/tfrun/internal/treecopy"
-	"github.com/tfrun-sdk/tfrun/internal/verdicttext"
+	"github.com/tfrun-sdk/tfrun/internal/project/survey"
+	"github.com/tfrun-sdk/tfrun/internal/report/verdicttext"
+	"github.com/tfrun-sdk/tfrun/internal/sandbox"
+	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 )
 
 // rehearse gives each root its verdict, in an edited copy of the tree. It takes
 // no lock, which a killed engine would leave behind.
 func (u *upgrade) rehearse(ctx context.Context) error {
-	var roots []*folder
-	stage := &treecopy.Copy{
-		Prefix:  filepath.Join(u.progress.private, "tree"),
-		Folders: []string{u.estate.dir},
-		Omit:    u.omits,
-	}
+	pending := func(j *job) bool { return j.Verdict == "" }
+	roots := 0
+	var modules []string
 	for _, j := range u.jobs {
-		if j.Verdict != "" {
+		if !pending(j) {
 			continue
 		}
 		// The files are summed up before they are copied, so that an edit made meanwhile never passes for rehearsed.
 		if _, err := u.progress.stamp(ctx, j); err != nil {
 			return err
 		}
-		roots = append(roots, j.folder)
-		for _, dir := range j.modules {
-			if !treecopy.Within(u.estate.dir, dir) && !slices.Contains(stage.Folders, dir) {
-				stage.Folders = append(stage.Folders, dir)
-			}
+		roots++
+		j.private = filepath.Join(u.progress.private, fmt.Sprint("root-", roots))
+		if err := os.Mkdir(j.private, 0o700); err != nil {
+			return err
 		}
+		modules = append(modules, j.folder.Modules...)
 	}
-	u.log("Rehearsing %s on %s.", verdicttext.Count(len(roots), "root"), title(u.target))
-	defer os.RemoveAll(stage.Prefix)
-	if err := stage.Fill(ctx); err != nil {
+	slices.Sort(modules)
+	modules = slices.Compact(modules)
+	u.log("Rehearsing %s on %s.", verdicttext.Count(roots, "root"), title(u.target))
+
+	outside := slices.DeleteFunc(slices.Clone(modules), func(dir string) bool { return files.Within(u.estate.Dir, dir) })
+	box := &sandbox.Sandbox{Prefix: filepath.Join(u.progress.private, "tree"), Copied: append([]string{u.estate.Dir}, outside...), Omit: u.progress.omits}
+	defer os.RemoveAll(box.Prefix)
+	if err := box.Fill(ctx); err != nil {
 		return fmt.Errorf("copying the tree for the rehearsal: %w", err)
 	}
-	if err := u.files.write(stage.Path); err != nil {
+	if err := u.files.write(box.Path); err != nil {
 		return err
 	}
-	disguised := map[string]bool{}
-	for _, root := range roots {
-		for _, dir := range root.modules {
-			if !disguised[dir] {
-				if err := u.disguiseAll(stage, dir, false); err != nil {
-					return err
-				}
-			}
-			disguised[dir] = true
+	for _, dir := range modules {
+		if err := u.disguiseFolder(box, dir, false); err != nil {
+			return err
 		}
 	}
-	u.each(ctx, func(j *job) bool { return j.Verdict == "" }, func(j *job) {
-		u.rehearseRoot(ctx, j, stage)
-		j.unmask(stage.Prefix)
-		if j.planned() {
-			j.check(u.progress.keep(ctx, j))
-		}
-		u.log("%s: %s", j.Dir, j.Verdict)
-	})
+	u.each(ctx, pending, func(j *job) { u.rehearseRoot(ctx, j, box) })
+	var jobs []*job
+	for _, j := range u.jobs {
+		jobs = append(append(jobs, j), j.others...)
+	}
+	u.jobs = jobs
 	return nil
 }
 
-// omits picks what is neither copied nor counted as a root's input.
-func (u *upgrade) omits(path string) bool {
-	return u.estate.isDataDir(path) || path == u.progress.private || path == u.progress.cache
+// rehearseRoot initialises the root's copy, and rehearses each of its workspaces there.
+func (u *upgrade) rehearseRoot(ctx context.Context, j *job, box *sandbox.Sandbox) {
+	defer os.RemoveAll(box.Path(filepath.Join(j.folder.Dir, u.estate.DataDir))) // What init installs can be large.
+	workspaces, err := u.initCopy(ctx, j, box)
+	for _, name := range workspaces[min(1, len(workspaces)):] {
+		other := *j
+		other.Root = Root{Dir: j.Dir, Workspace: name}
+		other.others = nil
+		other.isOther = true
+		j.others = append(j.others, &other)
+	}
+	for _, each := range append([]*job{j}, j.others...) {
+		each.record(err)
+		if err == nil {
+			each.record(u.rehearseWorkspace(ctx, each, box, workspaces))
+		}
+		restorePaths(&each.Root, box.Prefix, filepath.VolumeName(j.folder.Dir))
+		if each.planned() {
+			each.record(u.progress.keep(ctx, each))
+		}
+		u.log("%s: %s", each.label(), each.Verdict)
+	}
 }
 
-func (u *upgrade) rehearseRoot(ctx context.Context, j *job, stage *treecopy.Copy) {
-	b := u.backendOf(u.hostFor(j, j.dir))
-	if j.Workspace = b.Workspace; b.Remote() {
-		j.skip("its runs may happen on a remote service, which has its own setting for the version")
-		return
+// hostIn gives the host that runs the target in the root's copy.
+func hostIn(box *sandbox.Sandbox, j *job) command.Host {
+	host := j.host()
+	host.Dir = box.Path(j.folder.Dir)
+	host.RunsDir = ""
+	return host
+}
+
+// checkRoot refuses what can be seen without the engine.
+func (u *upgrade) checkRoot(j *job, b *backend.Backend) error {
+	if b.Remote() {
+		return skipError("its runs may happen on a remote service, which has its own setting for the version")
 	}
-	if !u.checkReadable(j) {
-		return
-	}
-	if b.Type == "local" {
-		// Before init, which would stop at the old syntax that goes with an old state.
-		if state, _ := os.ReadFile(b.StatePath); !u.checkAge(j, state) {
-			return
+	if u.target.Name != engine.OpenTofu {
+		if err := refuseTofuFiles(u.estate, j.folder); err != nil {
+			return err
 		}
 	}
+	// Init would stop at the old syntax that goes with an old state, and say less. Only a local state has a path.
+	state, _ := os.ReadFile(b.StatePath)
+	return refuseOldState(state, u.target)
+}
 
-	// Installed modules and providers are copied, so that they are the ones used, and go as soon as they can.
-	host, dataDir := u.hostFor(j, stage.Path(j.dir)), filepath.Join(j.dir, u.estate.dataDir)
-	defer os.RemoveAll(stage.Path(dataDir))
-	private, err := os.MkdirTemp(u.progress.private, "root-")
-	if !j.check(err) || !j.check(stage.Add(ctx, dataDir, func(path string) bool { return path == filepath.Join(dataDir, "tfrun") })) {
-		return
+// initCopy initialises the root's copy. It returns the workspaces to rehearse, and gives the job the first of them.
+func (u *upgrade) initCopy(ctx context.Context, j *job, box *sandbox.Sandbox) ([]string, error) {
+	b := u.backendOf(j.host())
+	j.Workspace = b.Workspace
+	if err := u.checkRoot(j, b); err != nil {
+		return nil, err
 	}
-	j.settings = j.recordedSettings(u.estate.dataDir)
-	if !u.initialise(ctx, j, host, private) || !u.checkWorkspace(ctx, j, host, private) {
-		return
+	dataDir := filepath.Join(j.folder.Dir, u.estate.DataDir)
+	if err := box.AddDataDir(ctx, j.folder.Dir, dataDir); err != nil {
+		return nil, err
 	}
-	j.noteLockFile(host.Dir)
-	state, err := u.readState(ctx, j, host)
-	if !j.check(err) || !u.checkAge(j, state) {
-		return
+	settings, warnings := recordedSettings(j.module.Backend, dataDir)
+	j.settings = settings
+	j.note(warnings)
+	j.vars, _ = workspaceVars(j.givenVars, j.folder.Dir, j.Workspace, nil) // The selected workspace may be one that is not used.
+	host := hostIn(box, j)
+	if err := j.init(ctx, host); err != nil {
+		return nil, err
 	}
-	if j.stateMark = markOf(state); u.progress.resume(ctx, j) {
-		return
+	j.lock, warnings = lockFileChange(j.folder.Dir, host.Dir)
+	j.note(warnings)
+	if err := u.disguiseFolder(box, filepath.Join(dataDir, "modules"), true); err != nil {
+		return nil, err
 	}
-	if !j.check(u.disguiseAll(stage, filepath.Join(dataDir, "modules"), true)) ||
-		!j.ran(command.Validate{Host: host, Args: arguments.Validate{Vars: j.vars}}.Run(ctx)) ||
-		!u.plan(ctx, j, host, arguments.Plan{State: arguments.State{NoLock: true}}) {
-		return
+	workspaces, err := chooseWorkspaces(ctx, j, host)
+	if err != nil {
+		return nil, err
 	}
-	if len(state) == 0 && j.Planned.Add > 0 {
+	j.Workspace = workspaces[0]
+	return workspaces, nil
+}
+
+func (u *upgrade) rehearseWorkspace(ctx context.Context, j *job, box *sandbox.Sandbox, workspaces []string) (err error) {
+	j.vars, err = workspaceVars(j.givenVars, j.folder.Dir, j.Workspace, workspaces)
+	if err != nil {
+		return err
+	}
+	host := hostIn(box, j)
+	state, hasState, err := j.readState(ctx, host)
+	if err := cmp.Or(err, refuseOldState(state, u.target)); err != nil {
+		return err
+	}
+	j.hasState = hasState
+	j.stateID = stateID(state)
+	if earlier, valid := u.progress.earlier(ctx, j); valid {
+		j.Root = earlier
+		j.Resumed = true
+		return nil
+	}
+
+	validated, err := command.Validate{Host: host, Args: arguments.Validate{Vars: j.vars}}.Run(ctx)
+	if err != nil {
+		return err
+	}
+	j.note(validated.Diagnostics)
+	if err := j.plan(ctx, host, arguments.Plan{State: arguments.State{NoLock: true}}); err != nil {
+		return err
+	}
+	if !hasState && j.Planned.Add > 0 {
 		j.Diagnostics.Warn(fmt.Sprintf("There is no state in workspace %q", j.Workspace), "The plan creates everything. If the root has been applied, check its backend's settings and TF_WORKSPACE.")
 	}
 	if strings.Contains(j.Diff, filepath.Base(u.progress.private)) {
 		j.Diagnostics.Warn("The plan depends on where the root is", "The rehearsal's own path is in it, so it may list changes that a plan in place would not.")
 	}
+	return nil
 }
 
-// initialise runs init -reconfigure.
-func (u *upgrade) initialise(ctx context.Context, j *job, host command.Host, private string) bool {
-	args, err := u.initArgs(j, private)
-	if !j.check(err) {
-		return false
-	}
-	if host.Workspace = j.Workspace; u.backendOf(host).Type == "local" {
-		host.Workspace = backend.DefaultWorkspace // in any other, init would make its folder
-	}
-	result, err := command.Init{Host: host, Args: args}.Run(ctx)
-	if host.Workspace = j.Workspace; err != nil && u.explainInit(j, host, result.Diagnostics) {
-		return false
-	}
-	return j.ran(result, err)
-}
-
-// disguiseAll disguises the copy of a folder's configuration files.
-func (u *upgrade) disguiseAll(stage *treecopy.Copy, dir string, deep bool) error {
-	top := stage.Path(dir)
-	if !exists(top) {
+// disguiseFolder disguises the copy of a folder's configuration files, and with deep those of the folders below it.
+func (u *upgrade) disguiseFolder(box *sandbox.Sandbox, dir string, deep bool) error {
+	top := box.Path(dir)
+	if !files.Exists(top) {
 		return nil
 	}
 	return filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() && path != top && !deep {
+			return fs.SkipDir
+		}
 		if err != nil || entry.IsDir() {
-			if err == nil && path != top && !deep {
-				return fs.SkipDir
-			}
 			return err
 		}
 		if ext := filepath.Ext(strings.TrimSuffix(path, ".json")); ext != ".tf" && (ext != ".tofu" || u.target.Name != engine.OpenTofu) {
 			return nil
 		}
 		src, _ := readRaw(path) // the engine reports what cannot be read
-		after := disguise{stage.Prefix, u.estate.dir, u.estate.spelled}.file(src, path)
+		after := disguise{box.Prefix, u.estate.Dir, u.estate.givenDir}.file(src, path)
 		if bytes.Equal(after, src) {
 			return nil
 		}
-		// It may be a link, and is replaced so as not to write through it.
-		if err := os.Remove(path); err != nil {
-			return err
-		}
-		return os.WriteFile(path, after, 0o600)
+		return sandbox.WriteFile(path, after)
 	})
 }
 
-// unmask puts the original paths in place of the copy's, in the texts that people read.
-func (j *job) unmask(prefix string) {
-	original := strings.NewReplacer(prefix, filepath.VolumeName(j.dir)).Replace
-	j.Reason = original(j.Reason)
-	for i, d := range j.Diagnostics {
-		j.Diagnostics[i].Summary, j.Diagnostics[i].Detail = original(d.Summary), original(d.Detail)
+// restorePaths puts the original paths in place of the copy's, in the texts that people read.
+func restorePaths(root *Root, prefix, volume string) {
+	original := strings.NewReplacer(prefix, volume).Replace
+	root.Reason = original(root.Reason)
+	for i := range root.Diagnostics {
+		d := &root.Diagnostics[i]
+		d.Summary = original(d.Summary)
+		d.Detail = original(d.Detail)
 		if d.Range != nil {
 			d.Range.Filename = original(d.Range.Filename)
 		}
-		if d.Snippet != nil && strings.Contains(d.Snippet.Code, privatePrefix) {
-			j.Diagnostics[i].Snippet = nil // it is of a disguised line
+		if d.Snippet != nil && strings.Contains(d.Snippet.Code, survey.PrivatePrefix) {
+			d.Snippet = nil // it is of a disguised line
 		}
 	}
 }

@@ -3,13 +3,15 @@ package upgrade
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"text/tabwriter"
 
 	"github.com/tfrun-sdk/tfrun/diags"
-	"github.com/tfrun-sdk/tfrun/internal/safetext"
-	"github.com/tfrun-sdk/tfrun/internal/verdicttext"
+	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/report/verdicttext"
+	"github.com/tfrun-sdk/tfrun/internal/sys/safetext"
 )
 
 // Style says how much of a report is shown.
@@ -32,12 +34,12 @@ func (r *Report) Table(style Style) string {
 	table := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "ROOT\tVERDICT\tNOTE")
 	for _, root := range r.Roots {
-		fmt.Fprintf(table, "%s\t%s\t%s\n", safetext.Line(root.Dir), root.Verdict, safetext.Line(root.note()))
+		fmt.Fprintf(table, "%s\t%s\t%s\n", safetext.Line(root.label()), root.Verdict, safetext.Line(root.note()))
 	}
 	_ = table.Flush() // a Builder cannot fail
 	for _, root := range r.Roots {
 		if lines := root.details(style); lines != nil {
-			fmt.Fprintf(&b, "\n%s:\n  %s\n", safetext.Line(root.Dir), strings.Join(lines, "\n  "))
+			fmt.Fprintf(&b, "\n%s:\n  %s\n", safetext.Line(root.label()), strings.Join(lines, "\n  "))
 			if style.ShowDiff && root.Diff != "" {
 				fmt.Fprintf(&b, "\n%s\n", safetext.Terminal(root.Diff))
 			}
@@ -59,13 +61,14 @@ func (r *Report) Table(style Style) string {
 func (r *Report) Markdown(style Style) string {
 	const cutNotice = "\n_Shortened to fit. The JSON result has the rest._\n"
 	var b strings.Builder
-	room, cut := max(cmp.Or(style.MaxBytes, 60_000), 500)-len(cutNotice), false
-	add := func(text string) bool {
-		fits := b.Len()+len(text) <= room
-		if cut = cut || !fits; fits {
-			b.WriteString(text)
+	room := max(cmp.Or(style.MaxBytes, 60_000), 500) - len(cutNotice)
+	cut := false
+	add := func(text string) {
+		if b.Len()+len(text) > room {
+			cut = true
+			return
 		}
-		return fits
+		b.WriteString(text)
 	}
 	folded := func(title, body string) string {
 		return "\n<details><summary>" + title + "</summary>\n\n" + body + "\n</details>\n"
@@ -81,7 +84,8 @@ func (r *Report) Markdown(style Style) string {
 		if root.Reason != "" {
 			note = safetext.Cell(note) // the engine's words, where the others are tfrun's
 		}
-		if !add(fmt.Sprintf("| %s | %s | %s |\n", safetext.Cell(root.Dir), root.Verdict, note)) {
+		add(fmt.Sprintf("| %s | %s | %s |\n", safetext.Cell(root.label()), root.Verdict, note))
+		if cut {
 			break
 		}
 	}
@@ -93,7 +97,7 @@ func (r *Report) Markdown(style Style) string {
 			}
 		}
 		if lines != nil {
-			add("\n" + safetext.Code(root.Dir) + "\n\n" + safetext.Block("text", strings.Join(lines, "\n")))
+			add("\n" + safetext.Code(root.label()) + "\n\n" + safetext.Block("text", strings.Join(lines, "\n")))
 		}
 	}
 	if len(r.Edits) > 0 {
@@ -101,7 +105,7 @@ func (r *Report) Markdown(style Style) string {
 	}
 	for _, root := range roots {
 		if root.Diff != "" {
-			add(folded("Diff", safetext.Code(root.Dir)+"\n\n"+safetext.Block("hcl", root.Diff)))
+			add(folded("Diff", safetext.Code(root.label())+"\n\n"+safetext.Block("hcl", root.Diff)))
 		}
 	}
 	if cut {
@@ -111,15 +115,13 @@ func (r *Report) Markdown(style Style) string {
 }
 
 func (r *Report) counts() string {
+	counts := map[Verdict]int{}
+	for _, root := range r.Roots {
+		counts[root.Verdict]++
+	}
 	var parts []string
 	for _, verdict := range byAttention {
-		n := 0
-		for _, root := range r.Roots {
-			if root.Verdict == verdict {
-				n++
-			}
-		}
-		if n > 0 && (verdict == Changes || verdict == Drift) {
+		if n := counts[verdict]; n > 0 && (verdict == Changes || verdict == Drift) {
 			parts = append(parts, fmt.Sprintf("%d with %s", n, verdict))
 		} else if n > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s", n, verdict))
@@ -149,6 +151,30 @@ func (r *Report) editLines() (lines []string) {
 		lines = append(lines, safetext.Line(line))
 	}
 	return lines
+}
+
+// label names the root, and its workspace unless that is the default one.
+func (r *Root) label() string {
+	if r.Workspace == "" || r.Workspace == engine.DefaultWorkspace {
+		return r.Dir
+	}
+	return r.Dir + " (" + r.Workspace + ")"
+}
+
+// place gives the file and line of a diagnostic, in parentheses, or "" if it has none.
+func (r *Root) place(in *diags.Range) string {
+	if in == nil {
+		return ""
+	}
+	return fmt.Sprintf(" (%s:%d)", filepath.ToSlash(r.fromTree(in.Filename)), in.Start.Line)
+}
+
+// fromTree makes the name of a file in a diagnostic relative to the tree, where it was relative to the root.
+func (r *Root) fromTree(filename string) string {
+	if filepath.IsAbs(filename) || strings.HasPrefix(filename, "<") {
+		return filename
+	}
+	return filepath.Join(r.Dir, filename)
 }
 
 // note is the root's line of the table.
@@ -185,7 +211,7 @@ func (r *Root) details(style Style) []string {
 	}
 	for _, d := range r.Diagnostics {
 		if d.Severity == diags.SeverityWarning {
-			add("warning", d.Summary)
+			add("warning", d.Summary+r.place(d.Range))
 		}
 	}
 	if r.Backup != "" {

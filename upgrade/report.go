@@ -30,14 +30,14 @@ type Result struct {
 type Report struct {
 	// Target is the engine that the roots move to.
 	Target command.Engine `json:"target,omitzero"`
-	// Roots are in path order.
+	// Roots are in path order, with an entry for each workspace that was looked at.
 	Roots []Root `json:"roots"`
 	// Edits are those that were written or, without Written, those that would be.
 	Edits   []Edit `json:"edits"`
 	Written bool   `json:"written"`
 }
 
-// Root is the outcome for one root module.
+// Root is the outcome for one workspace of a root module.
 type Root struct {
 	// Dir is relative to the tree, with forward slashes.
 	Dir       string  `json:"dir"`

@@ -4,11 +4,12 @@ package upgrade_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/command"
-	"github.com/tfrun-sdk/tfrun/internal/testenv"
+	"github.com/tfrun-sdk/tfrun/internal/testkit/testenv"
 	"github.com/tfrun-sdk/tfrun/upgrade"
 )
 
@@ -31,4 +32,16 @@ func TestARehearsalCreatesNoWorkspaceInTheBackend(t *testing.T) {
 		w.run(tree, ".=skipped")
 	}
 	w.equal(before, testenv.Terraform15.Run(t, w.dir, w.env, "workspace", "list"))
+}
+
+func TestEveryWorkspaceInABackendIsUpgraded(t *testing.T) {
+	t.Parallel()
+	w := inWorkspaces(t, fmt.Sprintf("terraform {\nbackend \"pg\" { conn_str = %q }\n}\n", testenv.Postgres(t)))
+	for _, e := range testenv.Both {
+		result := w.run(w.tree(e, upgrade.Args{Vars: perWorkspace, Apply: true, AutoApprove: true}), ".=clean .=clean")
+		w.equal([]string{"prod true", "staging true"}, workspacesOf(result))
+		if state := e.Run(t, w.dir, append(w.env, "TF_WORKSPACE=default"), "state", "pull"); strings.Contains(state, "terraform_data") {
+			t.Errorf("the default workspace holds %s", state)
+		}
+	}
 }

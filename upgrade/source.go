@@ -8,9 +8,9 @@ import (
 	"github.com/hashicorp/go-version"
 	"github.com/hashicorp/hcl/v2"
 
-	"github.com/tfrun-sdk/tfrun/internal/config"
-	"github.com/tfrun-sdk/tfrun/internal/jsontree"
-	"github.com/tfrun-sdk/tfrun/internal/textfile"
+	"github.com/tfrun-sdk/tfrun/internal/project/config"
+	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
+	"github.com/tfrun-sdk/tfrun/internal/sys/textfile"
 )
 
 // splice replaces a span of a file's bytes. Everything else in the file stays as it was saved.
@@ -24,7 +24,9 @@ func spliced(src []byte, splices []splice) []byte {
 	var out []byte
 	done := 0
 	for _, s := range splices {
-		out, done = append(append(out, src[done:s.start]...), s.text...), s.end
+		out = append(out, src[done:s.start]...)
+		out = append(out, s.text...)
+		done = s.end
 	}
 	return append(out, src[done:]...)
 }
@@ -48,7 +50,8 @@ func editConstraints(src []byte, name string, target *version.Version, widen boo
 		old, _ := config.Text(attr.Expr)
 		if now := admit(old, target, widen); now != old {
 			// A constraint has no character that HCL and JSON would quote differently.
-			place, literal := attr.Expr.Range(), string(jsontree.Marshal(now))
+			literal := string(jsontree.Marshal(now))
+			place := attr.Expr.Range()
 			if !isJSON && src[place.End.Byte-1] == '\r' {
 				place.End.Byte-- // a heredoc's closing marker takes half of the line ending
 			}

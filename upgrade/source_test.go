@@ -38,7 +38,7 @@ func TestAdmit(t *testing.T) {
 
 func TestAdmitAllowsTheTargetAndWideningLosesNothing(t *testing.T) {
 	random := rand.New(rand.NewPCG(6, 1))
-	some := func(digits int) string { return spell(digits, random.IntN(3), random.IntN(4), random.IntN(3)) }
+	some := func(digits int) string { return formatVersion(digits, random.IntN(3), random.IntN(4), random.IntN(3)) }
 	for range 3000 {
 		var clauses []string
 		for range 1 + random.IntN(3) {
@@ -54,7 +54,7 @@ func TestAdmitAllowsTheTargetAndWideningLosesNothing(t *testing.T) {
 				t.Fatalf("%q became %q for %s: %v", text, edited, to, err)
 			}
 			for i := range 36 {
-				if v := version.Must(version.NewVersion(spell(3, i/12, i/3%4, i%3))); widen && old.Check(v) && !now.Check(v) {
+				if v := version.Must(version.NewVersion(formatVersion(3, i/12, i/3%4, i%3))); widen && old.Check(v) && !now.Check(v) {
 					t.Fatalf("%q became %q for %s, which refuses %s", text, edited, to, v)
 				}
 			}
@@ -88,6 +88,10 @@ func TestVersionFiles(t *testing.T) {
 		{".tool-versions", "tofu", "terraform 1.3.9\nopentofu 1.6.0\n", "terraform 1.3.9\nopentofu 1.15.5\n"},
 		{"mise.toml", "tofu", "[tools]\nterraform = '1.3'\n", "[tools]\nopentofu = '1.15.5'\n"},
 		{"mise.toml", "terraform", "[tools]\nterraform = { version = \"1.3.9\" }\n", "[tools]\nterraform = { version = \"1.15.5\" }\n"},
+		{".mise.toml", "terraform", "[tools]\n\"aqua:hashicorp/terraform\" = \"1.3.9\"\n", "[tools]\n\"aqua:hashicorp/terraform\" = \"1.15.5\"\n"},
+		{".mise.toml", "tofu", "[tools]\r\n'aqua:hashicorp/terraform' = '1.3.9'\r\n", "[tools]\r\n'aqua:opentofu/opentofu' = '1.15.5'\r\n"},
+		{".mise.toml", "terraform", "[tools]\n\"aqua:hashicorp/terraform-ls\" = \"0.3.9\"\n", "[tools]\n\"aqua:hashicorp/terraform-ls\" = \"0.3.9\"\n"},
+		{".tool-versions", "tofu", "aqua:opentofu/opentofu 1.6.0\nterraform 1.3.9\n", "aqua:opentofu/opentofu 1.15.5\nterraform 1.3.9\n"},
 		{"mise.toml", "tofu", "[tasks]\nterraform = \"terraform plan -parallelism=2\"\n", "[tasks]\nterraform = \"terraform plan -parallelism=2\"\n"},
 	} {
 		kind := versionFiles[slices.IndexFunc(versionFiles, func(f versionFile) bool { return f.name == c[0] })]

@@ -4,21 +4,22 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
-	"strings"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tfrun-sdk/tfrun/command"
 	"github.com/tfrun-sdk/tfrun/diags"
-	"github.com/tfrun-sdk/tfrun/internal/environ"
-	"github.com/tfrun-sdk/tfrun/internal/jsontree"
-	"github.com/tfrun-sdk/tfrun/internal/pump"
-	"github.com/tfrun-sdk/tfrun/internal/safetext"
+	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/project/config"
+	"github.com/tfrun-sdk/tfrun/internal/project/survey"
+	"github.com/tfrun-sdk/tfrun/internal/report/pump"
+	"github.com/tfrun-sdk/tfrun/internal/report/workflow"
+	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
+	"github.com/tfrun-sdk/tfrun/internal/sys/files"
+	"github.com/tfrun-sdk/tfrun/plans"
 	"github.com/tfrun-sdk/tfrun/views"
 )
 
@@ -26,6 +27,8 @@ import (
 type Tree struct {
 	// Host.Dir is the tree. Host.Engine is "terraform" or "tofu", or an engine that
 	// must be of the target version; empty means the kind that the roots use now.
+	// Host.Workspace, or TF_WORKSPACE, picks one workspace; with neither, every
+	// workspace that has a state is taken.
 	// The view gets a line of progress for each root, and the result. Cwd and
 	// AskVariable are not used: each root runs from its own folder, unattended.
 	Host command.Host
@@ -42,171 +45,205 @@ type Tree struct {
 // keeps the outcome of each root whose files, variables and state are as they were.
 // That record is in the user's cache folder, or TFRUN_CACHE_DIR.
 func (t Tree) Run(ctx context.Context) (*Result, error) {
-	u := &upgrade{Tree: t, env: environ.Or(t.Host.Env), events: pump.New(ctx, t.Host.View)}
+	u := &upgrade{setup: &setup{Tree: t, env: environ.Or(t.Host.Env), events: pump.New(ctx, t.Host.View)}}
 	defer u.events.Close()
-	if u.problems = t.Args.Validate(); !u.problems.HasErrors() && u.open(ctx) {
-		u.work(ctx)
-		u.check(u.progress.close(u.complete(ctx)))
+	err := u.prepare(ctx)
+	if err == nil {
+		err = u.work(ctx)
+		complete := err == nil && ctx.Err() == nil && !u.declined && !slices.ContainsFunc(u.jobs, func(j *job) bool { return j.Verdict == Failed })
+		err = errors.Join(err, u.progress.close(complete))
 	}
-	return u.finish(ctx)
+	return u.finish(ctx, err)
 }
 
 // upgrade is one execution of a Tree.
 type upgrade struct {
-	Tree
-	env    environ.Env
-	events *pump.Pump
-
-	estate   *estate
-	target   command.Engine
+	*setup
 	progress *progress
 	jobs     []*job
 
 	files             rewrites
 	written, declined bool
-	problems          diags.Diagnostics
+	warnings          diags.Diagnostics
 }
 
-func (u *upgrade) check(err error) bool {
-	if !errors.Is(err, context.Canceled) && !errors.Is(err, context.DeadlineExceeded) { // finish tells of those
-		u.problems.AddError(err)
+// prepare does everything that can refuse the upgrade as a whole.
+func (u *upgrade) prepare(ctx context.Context) error {
+	if err := u.Args.Validate().Err(); err != nil {
+		return err
 	}
-	return err == nil
-}
-
-func (u *upgrade) log(format string, args ...any) {
-	u.events.Send(views.Log{Meta: views.Meta{Message: safetext.Line(fmt.Sprintf(format, args...)), Time: time.Now()}})
-}
-
-// open does everything that can refuse the upgrade as a whole.
-func (u *upgrade) open(ctx context.Context) bool {
-	dataDir := cmp.Or(u.env.Get("TF_DATA_DIR"), ".terraform")
+	dataDir := cmp.Or(u.env.Get(engine.EnvDataDir), engine.DefaultDataDir)
 	if !filepath.IsLocal(dataDir) || filepath.Clean(dataDir) == "." {
-		u.problems.Fail(&diags.InvalidArgumentsError{}, "Cannot use TF_DATA_DIR",
+		return diags.Failure(&diags.InvalidArgumentsError{}, "Cannot use TF_DATA_DIR",
 			"Each root needs a data directory of its own. Unset TF_DATA_DIR, or make it a path inside a root, such as .terraform.")
-		return false
 	}
-	if u.estate, u.problems = survey(ctx, u.Host.Dir, dataDir, u.Args.Exclude); u.problems.HasErrors() {
-		return false
-	}
-	for _, root := range u.estate.roots {
-		j := &job{folder: root, Root: Root{Dir: u.estate.rel(root.dir)}}
-		if u.jobs = append(u.jobs, j); u.estate.isExcluded(root.dir) {
-			j.skip("excluded")
-		}
-	}
-	if !u.findTarget(ctx) || !u.shareVariables() {
-		return false
-	}
-	u.events.Send(views.Version{Engine: u.target.Name, EngineVersion: u.target.Version})
-	files, problems := u.estate.edits(u.target, func(root *folder) bool { return !u.estate.isExcluded(root.dir) })
+	var problems diags.Diagnostics
+	u.estate, problems = findEstate(ctx, u.Host.Dir, dataDir, u.Args.Exclude)
 	if problems.HasErrors() {
-		u.problems.Add(problems...)
-		return false
+		return problems.Err()
 	}
-	var err error
-	u.files = files
-	u.progress, err = openProgress(u)
-	return u.check(err)
+	u.warnings.Add(problems...)
+	for _, root := range u.estate.Roots {
+		j := &job{folder: root, Root: Root{Dir: u.estate.Rel(root.Dir)}, setup: u.setup}
+		if u.estate.IsExcluded(root.Dir) {
+			j.record(skipError("excluded"))
+		}
+		u.jobs = append(u.jobs, j)
+	}
+	target, err := findTarget(ctx, u.Host, u.Args.To, u.estate)
+	if err != nil {
+		return err
+	}
+	u.target = target
+	for _, j := range u.jobs {
+		j.module, _ = config.Load(j.folder.Dir, target.Name == engine.OpenTofu) // The engine reports the mistakes.
+	}
+	if err := shareVariables(u.Args.Vars, u.jobs); err != nil {
+		return err
+	}
+	u.events.Send(views.Version{Engine: target.Name, EngineVersion: target.Version})
+	edits, problems := planEdits(u.estate, target, func(root *survey.Folder) bool { return !u.estate.IsExcluded(root.Dir) })
+	if problems.HasErrors() {
+		return problems.Err()
+	}
+	u.files = edits
+	u.progress, problems = openProgress(u.setup)
+	if problems.HasErrors() {
+		return problems.Err()
+	}
+	u.warnings.Add(problems...)
+	return nil
 }
 
-func (u *upgrade) work(ctx context.Context) {
-	if !u.check(u.rehearse(ctx)) || ctx.Err() != nil {
-		return
+// work rehearses, and then writes and applies if it is asked to.
+func (u *upgrade) work(ctx context.Context) error {
+	if err := cmp.Or(u.rehearse(ctx), ctx.Err()); err != nil {
+		return err
 	}
-	// A root with no verdict from the target stays on its engine, and so do its modules.
-	moving := map[*folder]bool{}
+	moving := u.movingRoots()
+	edits, problems := planEdits(u.estate, u.target, func(root *survey.Folder) bool { return moving[root] })
 	for _, j := range u.jobs {
-		moving[j.folder] = j.planned()
-	}
-	files, problems := u.estate.edits(u.target, func(root *folder) bool { return moving[root] })
-	u.problems.Add(problems...)
-	for _, j := range u.jobs {
-		if path, err := physical(filepath.Join(j.dir, lockFileName)); err == nil && j.planned() && j.lock.edits != nil && u.estate.ownsAlone(j.folder, path) {
-			files[path] = j.lock
+		lockFile := files.Physical(filepath.Join(j.folder.Dir, engine.LockFileName))
+		if moving[j.folder] && j.lock.edits != nil && u.estate.ownsAlone(j.folder, lockFile) {
+			edits[lockFile] = j.lock
 		}
 	}
 	rehearsed := u.files
-	if u.files = files; !u.Args.Write && !u.Args.Apply || problems.HasErrors() {
-		return
+	u.files = edits
+	if problems.HasErrors() {
+		return problems.Err()
 	}
-	u.progress.across(ctx, u.jobs, slices.Collect(maps.Keys(u.progress.digests)), func() {
-		u.written = u.check(cmp.Or(ctx.Err(), rehearsed.check(), files.check())) && u.check(files.write(func(path string) string { return path }))
+	u.warnings.Add(problems...)
+	if !u.Args.Write && !u.Args.Apply {
+		return nil
+	}
+
+	err := cmp.Or(ctx.Err(), rehearsed.check(), edits.check())
+	if err != nil {
+		return err
+	}
+	u.progress.ownChange(ctx, u.jobs, slices.Collect(maps.Keys(u.progress.digests)), func() {
+		err = edits.write(func(path string) string { return path })
 	})
-	if u.written && u.Args.Apply {
-		u.check(u.apply(ctx))
+	u.written = err == nil
+	if !u.written || !u.Args.Apply {
+		return err
 	}
+	return u.apply(ctx)
 }
 
-// each calls work for the jobs that pick chooses, several at a time, until ctx ends.
+// movingRoots says which roots have a verdict from the target in every workspace. Any other stays on its engine, and so do its modules.
+func (u *upgrade) movingRoots() map[*survey.Folder]bool {
+	moving := map[*survey.Folder]bool{}
+	for _, jobs := range u.byRoot() {
+		moving[jobs[0].folder] = !slices.ContainsFunc(jobs, func(j *job) bool { return !j.planned() })
+	}
+	return moving
+}
+
+// byRoot groups the jobs, in which a root's workspaces are neighbours.
+func (u *upgrade) byRoot() (groups [][]*job) {
+	for i, j := range u.jobs {
+		if i == 0 || j.folder != u.jobs[i-1].folder {
+			groups = append(groups, nil)
+		}
+		groups[len(groups)-1] = append(groups[len(groups)-1], j)
+	}
+	return groups
+}
+
+// each calls work for the jobs that pick chooses, until ctx ends. It takes several roots at
+// a time, but the workspaces of one in turn, since they share a data directory.
 func (u *upgrade) each(ctx context.Context, pick func(*job) bool, work func(*job)) {
 	var group errgroup.Group
 	group.SetLimit(cmp.Or(u.Args.Jobs, 4))
-	for _, j := range u.jobs {
-		if pick(j) {
-			group.Go(func() error {
-				if ctx.Err() == nil {
+	for _, jobs := range u.byRoot() {
+		group.Go(func() error {
+			for _, j := range jobs {
+				if pick(j) && ctx.Err() == nil {
 					work(j)
 				}
-				return nil
-			})
-		}
+			}
+			return nil
+		})
 	}
 	_ = group.Wait() // each job keeps its own failure
-}
-
-// complete reports whether a rerun would have nothing to continue.
-func (u *upgrade) complete(ctx context.Context) bool {
-	return ctx.Err() == nil && !u.declined && !u.problems.HasErrors() && !slices.ContainsFunc(u.jobs, func(j *job) bool { return j.Verdict == Failed })
 }
 
 func (u *upgrade) report() Report {
 	report := Report{Target: u.target, Roots: []Root{}, Edits: u.files.list(u.estate), Written: u.written}
 	for _, j := range u.jobs {
 		if j.Verdict == "" {
-			j.skip("the upgrade stopped first")
+			j.record(errStopped)
 		}
 		report.Roots = append(report.Roots, j.Root)
 	}
 	return report
 }
 
-func (u *upgrade) finish(ctx context.Context) (*Result, error) {
+// finish builds the result, from the error that ended the upgrade and those of the roots.
+func (u *upgrade) finish(ctx context.Context, err error) (*Result, error) {
+	problems := u.warnings
+	if ctx.Err() == nil || !errors.Is(err, ctx.Err()) {
+		problems.AddError(err)
+	}
 	report := u.report()
 	for _, root := range report.Roots {
 		for _, d := range root.Diagnostics {
 			if d.Severity == diags.SeverityError {
-				d.Summary = root.Dir + ": " + d.Summary
-				if d.Range != nil && !filepath.IsAbs(d.Range.Filename) && !strings.HasPrefix(d.Range.Filename, "<") {
+				d.Summary = root.label() + ": " + d.Summary
+				if d.Range != nil {
 					place := *d.Range
-					place.Filename = filepath.Join(root.Dir, place.Filename)
+					place.Filename = root.fromTree(place.Filename)
 					d.Range = &place
 				}
-				u.problems.Add(d)
+				problems.Add(d)
 			}
 		}
 	}
 	if err := ctx.Err(); err != nil {
-		u.problems.Fail(errors.Join(err, context.Canceled), "The upgrade was cancelled", "Run it again to continue.")
+		problems.Fail(errors.Join(err, context.Canceled), "The upgrade was cancelled", "Run it again to continue.")
 	}
-	result := &Result{Result: views.NewResult("upgrade", u.problems), Report: report}
+	result := &Result{Result: views.NewResult("upgrade", problems), Report: report}
 	if u.declined && result.Status == views.Succeeded {
-		result.Status, result.ExitCode = views.Declined, 1
+		result.Status = views.Declined
+		result.ExitCode = 1
 	}
 	for _, root := range report.Roots {
-		sum, part := &result.Planned, root.Planned
-		sum.Add, sum.Change, sum.Remove, sum.Outputs = sum.Add+part.Add, sum.Change+part.Change, sum.Remove+part.Remove, sum.Outputs+part.Outputs
-		sum.Import, sum.Forget, sum.Move, sum.Invoke = sum.Import+part.Import, sum.Forget+part.Forget, sum.Move+part.Move, sum.Invoke+part.Invoke
+		addSummary(&result.Planned, root.Planned)
 		result.Changed = result.Changed || root.Classification.Changes != nil || root.Classification.Cosmetic != nil
 	}
-	for _, d := range result.Diagnostics {
-		u.events.Send(views.Diagnostic{Diagnostic: d})
-	}
-	u.events.Send(views.Finished{Result: result.Result, Report: jsontree.Marshal(report)})
-	if err := cmp.Or(u.events.Flush(ctx, u.patience()), u.events.Err()); err != nil {
-		result.Diagnostics.Warn("The view failed", fmt.Sprintf("The upgrade was not affected. The cause: %s.", err))
-	}
+	workflow.Finish(ctx, u.events, u.Host.ViewTimeout, &result.Result, report)
 	return result, result.Err()
 }
 
-func (u *upgrade) patience() time.Duration { return cmp.Or(u.Host.ViewTimeout, 10*time.Second) }
+func addSummary(sum *plans.Summary, part plans.Summary) {
+	sum.Add += part.Add
+	sum.Change += part.Change
+	sum.Remove += part.Remove
+	sum.Import += part.Import
+	sum.Forget += part.Forget
+	sum.Move += part.Move
+	sum.Invoke += part.Invoke
+	sum.Outputs += part.Outputs
+}

@@ -15,8 +15,8 @@ import (
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/command"
 	"github.com/tfrun-sdk/tfrun/diags"
-	"github.com/tfrun-sdk/tfrun/internal/testenv"
-	"github.com/tfrun-sdk/tfrun/internal/testprovider"
+	"github.com/tfrun-sdk/tfrun/internal/testkit/testenv"
+	"github.com/tfrun-sdk/tfrun/internal/testkit/testprovider"
 	"github.com/tfrun-sdk/tfrun/plans"
 	"github.com/tfrun-sdk/tfrun/upgrade"
 	"github.com/tfrun-sdk/tfrun/views"
@@ -24,7 +24,7 @@ import (
 
 func TestEstate(t *testing.T) {
 	t.Parallel()
-	testenv.Each(t, testenv.Both, func(t *testing.T, e testenv.Engine) {
+	testenv.Each(t, testenv.FullOr(testenv.Both, testenv.OpenTofu), func(t *testing.T, e testenv.Engine) {
 		w := newWorld(t, nil)
 		w.dir = testenv.Case(t, "estate")
 		for _, root := range []string{"build", "frozen", "sandbox", "trusted"} {
@@ -206,6 +206,11 @@ func TestTerraformIsNotGivenFilesThatItWouldPassOver(t *testing.T) {
 func TestApplyContinuesWhereItStopped(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, map[string]string{"a/main.tf": pin + thing("a", `value = "1"`), "b/main.tf": pin + thing("b", `value = "1"`)})
+	// An upgrade applies only where there is a state.
+	for _, root := range []string{"a", "b"} {
+		w.write(root+"/old.tf", `output "old" { value = 1 }`)
+		w.write(root+"/terraform.tfstate", `{"version": 4, "lineage": "`+root+`", "serial": 1, "outputs": {"old": {"value": 1, "type": "number"}}, "resources": []}`)
+	}
 	tree := w.tree(testenv.Terraform, upgrade.Args{Apply: true})
 	if result, err := tree.Run(t.Context()); !errors.Is(err, views.ErrDeclined) || !result.Written {
 		t.Fatalf("with no approver: %v", err)

@@ -2,6 +2,7 @@ package upgrade
 
 import (
 	"bytes"
+	"path"
 	"regexp"
 	"strings"
 
@@ -19,10 +20,13 @@ type versionFile struct {
 	only, twin string
 }
 
+// toolPattern matches a tool's short name, or its repository after one of mise's backends.
+const toolPattern = `terraform|opentofu|(?:aqua|ubi|github):(?:hashicorp/terraform|opentofu/opentofu)`
+
 var (
 	barePin = regexp.MustCompile(`(?m)^\x{feff}?[ \t]*()v?([^\s#\x{feff}]+)`)
-	asdfPin = regexp.MustCompile(`(?m)^\x{feff}?[ \t]*(terraform|opentofu)[ \t]+([^\s#]+)`)
-	misePin = regexp.MustCompile(`(?m)^[ \t]*"?(terraform|opentofu)"?[ \t]*=[ \t]*(?:\[\s*|\{[^}\n]*version[ \t]*=[ \t]*)?["']((?:v?\d|latest|prefix:)[^"'\s]*)["']`)
+	asdfPin = regexp.MustCompile(`(?m)^\x{feff}?[ \t]*(` + toolPattern + `)[ \t]+([^\s#]+)`)
+	misePin = regexp.MustCompile(`(?m)^[ \t]*["']?(` + toolPattern + `)["']?[ \t]*=[ \t]*(?:\[\s*|\{[^}\n]*version[ \t]*=[ \t]*)?["']((?:v?\d|latest|prefix:)[^"'\s]*)["']`)
 
 	versionFiles = []versionFile{
 		{name: ".terraform-version", pin: barePin, template: "VERSION\n", only: engine.Terraform, twin: ".opentofu-version"},
@@ -51,7 +55,7 @@ func (f versionFile) edit(src []byte, engineName, to string) ([]byte, []Edit) {
 	tool := toolName(engineName)
 	var at []int
 	for _, match := range f.pin.FindAllSubmatchIndex(src, -1) {
-		if at == nil || string(src[match[2]:match[3]]) == tool {
+		if at == nil || path.Base(string(src[match[2]:match[3]])) == tool {
 			at = match
 		}
 	}
@@ -64,6 +68,8 @@ func (f versionFile) edit(src []byte, engineName, to string) ([]byte, []Edit) {
 	}
 	if name == "" {
 		tool = ""
+	} else if source, _, ok := strings.Cut(name, ":"); ok {
+		tool = source + ":" + map[string]string{"terraform": "hashicorp/terraform", "opentofu": "opentofu/opentofu"}[tool]
 	}
 	old, now := name+between+pinned, tool+between+to
 	if old == now {

@@ -29,6 +29,8 @@ type Meta struct {
 	Time    time.Time
 	// Module is the stream's "@module": who is speaking.
 	Module string
+	// Root names the root that the event belongs to, in a command over many roots.
+	Root string
 	// Raw is the event's line in the JSON stream, with any fields that tfrun does
 	// not know. [Marshal] prefers it, so clear it when you change an event.
 	Raw json.RawMessage
@@ -64,6 +66,22 @@ type Diagnostic struct {
 type StepStarted struct {
 	Meta
 	Step string
+}
+
+// StepFinished says that the engine has ended a step. The step's diagnostics and
+// counts follow it. It is not in the JSON stream.
+type StepFinished struct {
+	Meta
+	Step      string
+	Elapsed   time.Duration
+	Succeeded bool
+}
+
+// Retrying says that the run has failed, and will plan again.
+type Retrying struct {
+	Meta
+	// Try is 2 for the first retry.
+	Try int
 }
 
 // BrokerSkipped says why a step runs without the provider broker.

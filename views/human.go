@@ -13,13 +13,13 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/diags"
-	"github.com/tfrun-sdk/tfrun/internal/safetext"
+	"github.com/tfrun-sdk/tfrun/internal/sys/safetext"
 	"github.com/tfrun-sdk/tfrun/plans"
 )
 
 // Human is the view for people. On a terminal it has colour, unless NO_COLOR is
 // set, and live progress; elsewhere it writes plain lines. Set its fields before
-// the run. It serves one run at a time.
+// the run. It serves one run at a time, or one command over many roots.
 type Human struct {
 	// Options gives NoColor, CompactWarnings, ShowNoise, Concise, SeparateWarnings and ConsolidateErrors.
 	Options arguments.View
@@ -34,16 +34,20 @@ type Human struct {
 	live     *liveProgress // nil unless out is a terminal
 	problems diags.Diagnostics
 	outputs  plans.Outputs
-	// announced holds the plan's lines, to be printed if no PlanReady shows it better.
-	announced []string
-	planShown bool
+	// announced holds a line for each planned change. They are printed only if no PlanReady comes.
+	announced   []string
+	planShown   bool
+	testSummary string
+	// running and roots hold the roots whose runs go on, and how the others have ended.
+	running map[string]*humanRoot
+	roots   map[string]RootResult
 }
 
 // NewHuman returns a view for people that writes to w.
 func NewHuman(w io.Writer) *Human {
 	h := &Human{out: w}
 	if isTerminal(w) {
-		h.live = &liveProgress{terminal: w.(*os.File), mu: &h.mu}
+		h.live = &liveProgress{terminal: w.(*os.File), mu: &h.mu, rootLines: h.rootLines}
 	}
 	return h
 }
@@ -65,32 +69,54 @@ const (
 	cyan   style = "36"
 )
 
+func (h *Human) inColour(w io.Writer) bool {
+	if held, ok := w.(*heldText); ok {
+		w = held.destination
+	}
+	return !h.Options.NoColor && os.Getenv("NO_COLOR") == "" && isTerminal(w)
+}
+
 // painter returns the function that colours text for w.
 func (h *Human) painter(w io.Writer) func(style, string) string {
-	colour := !h.Options.NoColor && os.Getenv("NO_COLOR") == "" && isTerminal(w)
+	inColour := h.inColour(w)
 	return func(s style, text string) string {
-		if !colour || s == plain {
+		if s == plain || !inColour {
 			return text
 		}
 		return "\x1b[" + string(s) + "m" + text + "\x1b[0m"
 	}
 }
 
+// ShowsDiff implements [DiffView].
+func (*Human) ShowsDiff() bool { return true }
+
 // Render implements [View].
 func (h *Human) Render(ctx context.Context, event Event) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.err = nil
+	if event.Header().Root != "" {
+		h.renderRoot(ctx, event)
+		h.live.draw(ctx)
+		return h.err
+	}
 	switch e := event.(type) {
 	case Diagnostic:
 		// Held, so that those of one step are consolidated and follow its diff.
 		h.problems.Add(e.Diagnostic)
 	case StepStarted:
 		h.flushProblems()
-	case Log:
-		h.println(plain, safetext.Terminal(e.Message))
-	case Unknown:
-		h.println(plain, safetext.Terminal(e.Message))
+	case TestProgress:
+		if e.Status != TestPending {
+			h.println(plain, safetext.Line(e.Message))
+		}
+	case TestSummary:
+		h.testSummary = e.Message // it follows the diagnostics
+	case Retrying:
+		h.flushProblems()
+		h.println(yellow, "\n"+safetext.Line(e.Message))
+	case Log, Unknown:
+		h.println(plain, safetext.Terminal(e.Header().Message))
 	case PlannedChange:
 		h.announced = append(h.announced, e.Message)
 	case Progress:
@@ -118,6 +144,7 @@ func (h *Human) Render(ctx context.Context, event Event) error {
 	case Finished:
 		h.flushAnnounced()
 		h.flushProblems()
+		h.finishRoots()
 		h.finish(e.Result)
 	}
 	h.live.update(ctx, event)
@@ -132,13 +159,10 @@ func (h *Human) write(w io.Writer, text string) {
 }
 
 func (h *Human) println(s style, text string) {
-	if s != plain {
-		text = h.painter(h.out)(s, text)
-	}
-	h.write(h.out, text+"\n")
+	h.write(h.out, h.painter(h.out)(s, text)+"\n")
 }
 
-// flushAnnounced lists the changes of a plan that was never read whole, as a remote one is not.
+// flushAnnounced lists the changes of a plan that had no PlanReady, such as a remote one.
 func (h *Human) flushAnnounced() {
 	for _, line := range h.announced {
 		if !h.planShown {
@@ -149,28 +173,40 @@ func (h *Human) flushAnnounced() {
 }
 
 func (h *Human) progress(e Progress) {
-	if h.Options.Concise {
+	if h.Options.Concise || e.Phase == PhaseRefresh && e.Stage != StageStart {
 		return
 	}
 	// On a terminal, work that is under way is in the live lines.
-	if h.live == nil || e.Phase == PhaseProvision || e.Phase == PhaseApply && (e.Stage == StageComplete || e.Stage == StageErrored) {
-		if e.Phase != PhaseRefresh || e.Stage == StageStart {
-			h.println(plain, safetext.Line(e.Message))
-		}
+	ended := e.Phase == PhaseApply && (e.Stage == StageComplete || e.Stage == StageErrored)
+	if e.Root != "" {
+		e.Message = e.Root + ": " + e.Message
+	}
+	if h.live == nil || e.Phase == PhaseProvision || ended {
+		h.println(plain, safetext.Line(e.Message))
 	}
 }
 
-var diffMarker = regexp.MustCompile(`(?m)^ *(-/\+|\+/-|<=|[-+~]) |^ *# .* (will|must) be .*$|^Plan: .*$`)
+var (
+	diffTitle  = regexp.MustCompile(`^ *# .* (will|must) be |^Plan: `)
+	diffStyles = map[string]style{"+": green, "-": red, "~": yellow, "<=": cyan, "-/+": red, "+/-": red}
+)
 
+// colourDiff looks only at how each line starts, since one line can hold megabytes.
 func (h *Human) colourDiff(diff string) string {
+	if !h.inColour(h.out) {
+		return diff
+	}
 	paint := h.painter(h.out)
-	styles := map[string]style{"+": green, "-": red, "~": yellow, "<=": cyan, "-/+": red, "+/-": red}
-	return diffMarker.ReplaceAllStringFunc(diff, func(match string) string {
-		if s, ok := styles[strings.TrimSpace(match)]; ok {
-			return paint(s, match)
+	var lines []string
+	for line, length := range markedLines(diff) {
+		if symbol := line[:length]; symbol != "" {
+			line = paint(diffStyles[strings.TrimSpace(symbol)], symbol) + line[length:]
+		} else if diffTitle.MatchString(line[:min(len(line), 4096)]) {
+			line = paint(bold, line)
 		}
-		return paint(bold, match)
-	})
+		lines = append(lines, line)
+	}
+	return strings.Join(lines, "\n")
 }
 
 func (h *Human) finish(r Result) {
@@ -182,6 +218,13 @@ func (h *Human) finish(r Result) {
 	case r.Status == Succeeded && r.PlanFile != "":
 		h.println(plain, "Saved the plan to: "+safetext.Line(r.PlanFile))
 	}
+	if h.testSummary != "" {
+		h.println(bold, "\n"+safetext.Line(h.testSummary))
+		h.testSummary = ""
+	}
+	if r.DeclineReason != "" {
+		h.println(plain, safetext.Terminal(r.DeclineReason))
+	}
 	if r.StateOut != "" && len(r.Completed) > 0 {
 		h.println(plain, "\nKeep the new state: later runs need it to change or destroy these resources.\n\nState path: "+safetext.Line(r.StateOut))
 	}
@@ -189,5 +232,6 @@ func (h *Human) finish(r Result) {
 		h.println(green, "\nOutputs:\n")
 		h.write(h.out, outputsText(h.outputs))
 	}
-	h.outputs, h.planShown = nil, false
+	h.outputs = nil
+	h.planShown = false
 }

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/tfrun-sdk/tfrun/diags"
-	"github.com/tfrun-sdk/tfrun/internal/safetext"
+	"github.com/tfrun-sdk/tfrun/internal/sys/safetext"
 )
 
 // flushProblems prints the held diagnostics: warnings with the output, errors apart.
@@ -99,14 +99,16 @@ func sourceText(d diags.Diagnostic, paint func(style, string) string) string {
 		fmt.Fprintf(&b, ", in %s", safetext.Line(s.Context))
 	}
 	b.WriteString(":\n")
-	offset, number := 0, s.StartLine
+	offset := 0
+	number := s.StartLine
 	for line := range strings.Lines(s.Code) {
 		code := strings.TrimRight(line, "\r\n")
 		start := min(max(s.HighlightStart-offset, 0), len(code))
 		end := min(max(s.HighlightEnd-offset, start), len(code))
 		fmt.Fprintf(&b, "%4d: %s%s%s\n", number,
 			safetext.Terminal(code[:start]), paint(underline, safetext.Terminal(code[start:end])), safetext.Terminal(code[end:]))
-		offset, number = offset+len(line), number+1
+		offset += len(line)
+		number++
 	}
 	for _, v := range s.Values {
 		fmt.Fprintf(&b, "      | %s %s\n", safetext.Line(v.Traversal), safetext.Line(v.Statement))

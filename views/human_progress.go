@@ -12,8 +12,7 @@ import (
 	"golang.org/x/term"
 	"golang.org/x/text/width"
 
-	"github.com/tfrun-sdk/tfrun/internal/safetext"
-	"github.com/tfrun-sdk/tfrun/plans"
+	"github.com/tfrun-sdk/tfrun/internal/sys/safetext"
 )
 
 // liveProgress keeps a few lines at the foot of a terminal up to date. Its
@@ -21,26 +20,37 @@ import (
 type liveProgress struct {
 	terminal *os.File
 	mu       *sync.Mutex
+	// rootLines gives the lines of a command over many roots.
+	rootLines func() []string
 
-	applying    bool
-	done, total int
-	running     []Progress
-	drawn       int
-	ticking     bool
+	tracker  Tracker
+	applying bool
+	// read counts the objects that a plan has read.
+	read    int
+	running []Progress
+	drawn   int
+	ticking bool
 }
 
 func (l *liveProgress) update(ctx context.Context, event Event) {
 	if l == nil {
 		return
 	}
+	_ = l.tracker.Render(ctx, event) // it never fails
 	switch e := event.(type) {
-	case PlanReady:
-		s := e.Plan.Summary()
-		l.total = s.Add + s.Change + s.Remove
 	case StepStarted:
-		l.applying, l.done, l.running = e.Step == "apply", 0, nil
-	case ChangeSummary, Diagnostic, Finished:
+		l.applying = e.Step == "apply"
+		l.read = 0
 		l.running = nil
+	case StepFinished, ChangeSummary, Diagnostic:
+		l.running = nil
+	case Finished:
+		l.running = nil
+		if l.applying && e.Result.Status != Succeeded {
+			l.erase()
+			fmt.Fprintf(l.terminal, "\nStopped with %s.\n", l.tracker.Totals())
+		}
+		l.applying = false
 	case Progress:
 		if e.Phase == PhaseApply || e.Phase == PhaseRefresh {
 			l.track(e)
@@ -57,9 +67,7 @@ func (l *liveProgress) track(e Progress) {
 		if i := slices.IndexFunc(l.running, func(p Progress) bool { return p.Resource == e.Resource }); i >= 0 {
 			l.running = slices.Delete(l.running, i, i+1)
 		}
-		if !l.applying || e.Action != plans.Read {
-			l.done++
-		}
+		l.read++
 	}
 }
 
@@ -71,22 +79,22 @@ func (l *liveProgress) erase() {
 }
 
 func (l *liveProgress) draw(ctx context.Context) {
+	if l == nil {
+		return
+	}
 	l.erase()
-	if len(l.running) == 0 {
+	lines := l.rootLines()
+	if len(l.running) > 0 {
+		lines = l.operationLines()
+	}
+	if len(lines) == 0 {
 		return
 	}
 	columns, rows, err := term.GetSize(int(l.terminal.Fd()))
 	if err != nil || columns == 0 {
 		columns, rows = 80, 24
 	}
-	head := fmt.Sprintf("Reading: %d done", l.done)
-	if l.applying {
-		head = fmt.Sprintf("Applying: %d of %d done", l.done, max(l.total, l.done))
-	}
-	lines := []string{fmt.Sprintf("%s, %d running", head, len(l.running))}
-	for _, p := range l.running[:min(len(l.running), 10, max(rows-3, 0))] {
-		lines = append(lines, fmt.Sprintf("  %6s %-7s %s", time.Since(p.Time).Truncate(time.Second), p.Action, p.Resource.Address))
-	}
+	lines = lines[:min(len(lines), max(rows-2, 1))]
 	for i, line := range lines {
 		lines[i] = clip(safetext.Line(line), columns-1)
 	}
@@ -98,11 +106,24 @@ func (l *liveProgress) draw(ctx context.Context) {
 		time.AfterFunc(time.Second/2, func() {
 			l.mu.Lock()
 			defer l.mu.Unlock()
-			if l.ticking = false; ctx.Err() == nil {
+			l.ticking = false
+			if ctx.Err() == nil {
 				l.draw(ctx)
 			}
 		})
 	}
+}
+
+func (l *liveProgress) operationLines() []string {
+	head := fmt.Sprintf("Reading: %d done, %d running", l.read, len(l.running))
+	if l.applying {
+		head = "Applying: " + l.tracker.Totals().String()
+	}
+	lines := []string{head}
+	for _, p := range l.running[:min(len(l.running), 10)] {
+		lines = append(lines, fmt.Sprintf("  %6s %-7s %s", time.Since(p.Time).Truncate(time.Second), p.Action, p.Resource.Address))
+	}
+	return lines
 }
 
 // clip keeps a line from wrapping, which would spoil the count of lines to erase.

@@ -5,7 +5,7 @@ import (
 	"io"
 	"sync"
 
-	"github.com/tfrun-sdk/tfrun/internal/safetext"
+	"github.com/tfrun-sdk/tfrun/internal/sys/safetext"
 )
 
 type jsonView struct {
@@ -25,7 +25,7 @@ func (v *jsonView) Render(_ context.Context, event Event) error {
 	defer v.mu.Unlock()
 	var lines string
 	switch event.(type) {
-	case StepStarted, PlanReady:
+	case StepStarted, StepFinished, PlanReady:
 		return nil
 	case Version:
 		if v.opened {

@@ -5,17 +5,17 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/tfrun-sdk/tfrun/diags"
-	"github.com/tfrun-sdk/tfrun/internal/safetext"
+	"github.com/tfrun-sdk/tfrun/internal/sys/safetext"
 	"github.com/tfrun-sdk/tfrun/plans"
 )
 
 // Markdown is the view for a pull-request comment. It writes one document, when
-// the run finishes. Set its fields before the run. It serves one run at a time.
+// the run finishes. Set its fields before the run. It serves one run at a time,
+// or one command over many roots.
 type Markdown struct {
 	// MaxBytes caps the document; zero means 60,000, which fits a GitHub comment,
 	// and the least is 500. What is cut is said, and the counts always stay.
@@ -27,13 +27,22 @@ type Markdown struct {
 	w    io.Writer
 	plan *plans.Plan
 	diff string
+	// roots is nil unless the command is over many roots.
+	roots map[string]*markdownRoot
 }
 
 // NewMarkdown returns a view that writes Markdown to w.
 func NewMarkdown(w io.Writer) *Markdown { return &Markdown{w: w} }
 
+// ShowsDiff implements [DiffView].
+func (*Markdown) ShowsDiff() bool { return true }
+
 // Render implements [View].
 func (m *Markdown) Render(ctx context.Context, event Event) error {
+	if event.Header().Root != "" {
+		m.noteRoot(ctx, event)
+		return nil
+	}
 	switch e := event.(type) {
 	case PlanReady:
 		m.plan, m.diff = e.Plan, ""
@@ -42,78 +51,51 @@ func (m *Markdown) Render(ctx context.Context, event Event) error {
 		}
 	case Finished:
 		_, err := io.WriteString(m.w, m.document(e.Result))
-		m.plan, m.diff = nil, ""
+		m.plan, m.diff, m.roots = nil, "", nil
 		return err
 	}
 	return nil
 }
 
-// capped is a document that takes sections in order of importance while they fit.
-type capped struct {
-	strings.Builder
-	room int
-	cut  bool
-}
-
-const cutNotice = "\n_Shortened to fit. The run's log has the rest._\n"
-
-// section adds as many of the lines as fit, wrapped by frame.
-func (c *capped) section(lines []string, frame func(body string) string) {
-	n, size := 0, 0
-	for ; n < len(lines) && size+len(lines[n]) < c.room; n++ {
-		size += len(lines[n]) + 1
-	}
-	for ; n > 0; n -= 1 + n/16 {
-		if text := frame(strings.Join(lines[:n], "\n")); len(text) <= c.room {
-			c.WriteString(text)
-			c.room -= len(text)
-			break
-		}
-	}
-	c.cut = c.cut || n < len(lines)
-}
-
 func (m *Markdown) document(r Result) string {
-	doc := capped{room: max(cmp.Or(m.MaxBytes, 60_000), 500) - len(cutNotice)}
-	doc.section([]string{heading(r, m.plan)}, func(body string) string { return body })
-
-	problems := func(severity diags.Severity) (lines []string) {
-		for _, d := range r.Diagnostics {
-			if d.Severity == severity {
-				text := diagnosticText(diags.Diagnostics{d}, func(_ style, text string) string { return text })
-				lines = append(lines, strings.Split(text, "\n")...)
-			}
-		}
-		return lines
+	if m.roots != nil {
+		return m.rootsDocument(r)
 	}
-	folded := func(title, language string) func(string) string {
-		return func(body string) string {
-			return "\n<details><summary>" + title + "</summary>\n\n" + safetext.Block(language, body) + "\n</details>\n"
-		}
+	b := newBudget(m.MaxBytes)
+	text := b.fit([]string{heading(r, m.plan)}, asIs)
+	if r.DeclineReason != "" {
+		text += b.fit(strings.Split(r.DeclineReason, "\n"), codeBlock)
 	}
-	doc.section(problems(diags.SeverityError), func(body string) string { return "\n" + safetext.Block("text", body) })
-	doc.section(m.changeRows(), func(body string) string { return "\n| Action | Resource |\n|---|---|\n" + body + "\n" })
+	text += b.fit(problemLines(r.Diagnostics, diags.SeverityError), codeBlock)
+	text += b.fit(testRows(r.Tests), after("\n| Status | File | Run |\n|---|---|---|\n"))
+	text += b.fit(m.changeRows(), after("\n| Action | Resource |\n|---|---|\n"))
 	if m.plan != nil {
 		verdict, lines := verdictLines(m.plan, m.Noise, m.ShowNoise)
-		doc.section(lines, func(body string) string {
-			return "\nVerdict: **" + string(verdict) + "**\n\n" + safetext.Block("text", body)
-		})
+		text += b.fit(lines, func(body string) string { return "\nVerdict: **" + string(verdict) + "**\n" + codeBlock(body) })
 	}
-	doc.section(problems(diags.SeverityWarning), folded("Warnings", "text"))
+	warnings := folded("Warnings", "text")
+	if m.plan == nil && r.Status == Succeeded { // they are all that there is to read
+		warnings = codeBlock
+	}
+	text += b.fit(problemLines(r.Diagnostics, diags.SeverityWarning), warnings)
 	if len(r.Outputs) > 0 {
-		doc.section(strings.Split(outputsText(r.Outputs), "\n"), folded("Outputs", "hcl"))
+		text += b.fit(strings.Split(outputsText(r.Outputs), "\n"), folded("Outputs", "hcl"))
 	}
 	if m.diff != "" {
-		doc.section(strings.Split(leadingMarker.ReplaceAllString(m.diff, "$2$1"), "\n"), folded("Diff", "diff"))
+		text += b.fit(highlightLines(m.diff), folded("Diff", "diff"))
 	}
-	if doc.cut {
-		doc.WriteString(cutNotice)
-	}
-	return doc.String()
+	return text + b.notice()
 }
 
-// leadingMarker finds the markers that diff highlighting wants in the first column.
-var leadingMarker = regexp.MustCompile(`(?m)^( +)([-+~] )`)
+func problemLines(problems diags.Diagnostics, severities ...diags.Severity) (lines []string) {
+	for _, d := range problems {
+		if slices.Contains(severities, d.Severity) {
+			text := diagnosticText(diags.Diagnostics{d}, func(_ style, text string) string { return text })
+			lines = append(lines, strings.Split(text, "\n")...)
+		}
+	}
+	return lines
+}
 
 func heading(r Result, plan *plans.Plan) string {
 	text := fmt.Sprintf("### %s %s\n\n", safetext.Code(cmp.Or(r.Operation, "run")), r.Status)
@@ -147,4 +129,20 @@ func (m *Markdown) changeRows() (rows []string) {
 		}
 	}
 	return slices.Concat(destructive, rows)
+}
+
+// testRows puts what did not pass first, so that it is the last thing to be cut.
+func testRows(files []TestFile) []string {
+	var passed, others []string
+	for _, file := range files {
+		for _, run := range file.Runs {
+			names := safetext.Cell(file.Path) + " | " + safetext.Cell(run.Name)
+			if run.Status == TestPassed {
+				passed = append(passed, "| pass | "+names+" |")
+			} else {
+				others = append(others, fmt.Sprintf("| **%s** | %s |", safetext.Line(string(run.Status)), names))
+			}
+		}
+	}
+	return slices.Concat(others, passed)
 }

@@ -3,12 +3,13 @@ package views
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/tfrun-sdk/tfrun/diags"
-	"github.com/tfrun-sdk/tfrun/internal/buildinfo"
-	"github.com/tfrun-sdk/tfrun/internal/jsontree"
+	"github.com/tfrun-sdk/tfrun/internal/sys/buildinfo"
+	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
 	"github.com/tfrun-sdk/tfrun/plans"
 )
 
@@ -25,6 +26,7 @@ type message struct {
 	Module    string `json:"@module"`
 	Timestamp string `json:"@timestamp"`
 	Type      string `json:"type"`
+	Root      string `json:"root,omitempty"`
 
 	Terraform string `json:"terraform,omitempty"`
 	Tofu      string `json:"tofu,omitempty"`
@@ -43,6 +45,15 @@ type message struct {
 	Plan       *plans.Plan       `json:"plan,omitempty"`
 	Saved      bool              `json:"saved,omitempty"`
 	Result     json.RawMessage   `json:"result,omitempty"`
+
+	Elapsed   float64 `json:"elapsed_seconds,omitempty"`
+	Succeeded bool    `json:"succeeded,omitempty"`
+	Try       int     `json:"try,omitempty"`
+
+	Operation   string      `json:"operation,omitempty"`
+	Provisional bool        `json:"provisional,omitempty"`
+	RootResult  *RootResult `json:"root_result,omitempty"`
+	testMessage
 }
 
 type change struct {
@@ -79,9 +90,11 @@ func Marshal(event Event) []byte {
 	if meta.Time.IsZero() {
 		meta.Time = time.Now()
 	}
-	m := message{Level: "info", Module: "tfrun.ui", Timestamp: meta.Time.Format(timeLayout), Type: cmp.Or(meta.Type, "log")}
+	m := message{Level: "info", Module: "tfrun.ui", Timestamp: meta.Time.Format(timeLayout), Type: cmp.Or(meta.Type, "log"), Root: meta.Root}
 	event.wire(&m)
-	m.Level, m.Message, m.Module = cmp.Or(meta.Level, m.Level), cmp.Or(meta.Message, m.Message), cmp.Or(meta.Module, m.Module)
+	m.Level = cmp.Or(meta.Level, m.Level)
+	m.Message = cmp.Or(meta.Message, m.Message)
+	m.Module = cmp.Or(meta.Module, m.Module)
 	return jsontree.Marshal(m)
 }
 
@@ -89,54 +102,95 @@ func (Log) wire(*message)     {}
 func (Unknown) wire(*message) {}
 
 func (e Version) wire(m *message) {
-	m.Type, m.RunID, m.Tfrun, m.Format, m.UI = "version", e.RunID, buildinfo.Version(), streamFormat, cmp.Or(e.UI, "1.0")
+	m.Type = "version"
+	m.RunID = e.RunID
+	m.Tfrun = buildinfo.Version()
+	m.Format = streamFormat
+	m.UI = cmp.Or(e.UI, "1.0")
 	switch e.Engine {
 	case "terraform":
-		m.Module, m.Message, m.Terraform = "terraform.ui", "Terraform "+e.EngineVersion, e.EngineVersion
+		m.Module = "terraform.ui"
+		m.Message = "Terraform " + e.EngineVersion
+		m.Terraform = e.EngineVersion
 	case "tofu":
-		m.Module, m.Message, m.Tofu = "tofu.ui", "OpenTofu "+e.EngineVersion, e.EngineVersion
+		m.Module = "tofu.ui"
+		m.Message = "OpenTofu " + e.EngineVersion
+		m.Tofu = e.EngineVersion
 	default:
 		m.Message = "tfrun " + m.Tfrun
 	}
 }
 
 func (e Diagnostic) wire(m *message) {
-	m.Type, m.Diagnostic, m.Level, m.Message = "diagnostic", &e.Diagnostic, "error", "Error: "+e.Diagnostic.Summary
+	m.Type = "diagnostic"
+	m.Diagnostic = &e.Diagnostic
+	m.Level = "error"
+	m.Message = "Error: " + e.Diagnostic.Summary
 	if e.Diagnostic.Severity == diags.SeverityWarning {
-		m.Level, m.Message = "warn", "Warning: "+e.Diagnostic.Summary
+		m.Level = "warn"
+		m.Message = "Warning: " + e.Diagnostic.Summary
 	}
 }
 
 func (e StepStarted) wire(m *message) {
-	m.Type, m.Step, m.Message = "step_started", e.Step, "Starting "+e.Step
+	m.Type = "step_started"
+	m.Step = e.Step
+	m.Message = "Starting " + e.Step
+}
+
+func (e StepFinished) wire(m *message) {
+	m.Type = "step_finished"
+	m.Step = e.Step
+	m.Elapsed = toSeconds(e.Elapsed)
+	m.Succeeded = e.Succeeded
+	m.Message = "Finished " + e.Step
+	if !e.Succeeded {
+		m.Message = "The " + e.Step + " step did not succeed"
+	}
+}
+
+func (e Retrying) wire(m *message) {
+	m.Type = "retrying"
+	m.Try = e.Try
+	m.Message = "Trying again"
 }
 
 func (e BrokerSkipped) wire(m *message) {
-	m.Type, m.Step, m.Reason = "broker_skipped", e.Step, e.Reason
+	m.Type = "broker_skipped"
+	m.Step = e.Step
+	m.Reason = e.Reason
 	m.Message = "Running " + e.Step + " without the provider broker: " + e.Reason
 }
 
 func (e PlannedChange) wire(m *message) {
-	m.Type, m.Message = "planned_change", e.Resource.Address+": Plan to "+string(e.Action)
+	m.Type = "planned_change"
+	m.Message = e.Resource.Address + ": Plan to " + string(e.Action)
 	m.Change = &change{e.Resource, Resource{Address: e.PreviousAddress}, e.Action, e.Reason}
 }
 
 func (e Drift) wire(m *message) {
-	m.Type, m.Message = "resource_drift", e.Resource.Address+": Drift detected"
+	m.Type = "resource_drift"
+	m.Message = e.Resource.Address + ": Drift detected"
 	m.Change = &change{Resource: e.Resource, Action: e.Action}
 }
 
 func (e ChangeSummary) wire(m *message) {
-	m.Type, m.Message, m.Changes = "change_summary", countText(e.Operation, e.Summary), &changes{e.Summary, e.Operation}
+	m.Type = "change_summary"
+	m.Message = countText(e.Operation, e.Summary)
+	m.Changes = &changes{e.Summary, e.Operation}
 }
 
 func (e PlanReady) wire(m *message) {
-	m.Type, m.Message, m.Plan, m.Saved = "plan_ready", "The plan is ready", e.Plan, e.Saved
+	m.Type = "plan_ready"
+	m.Message = "The plan is ready"
+	m.Plan = e.Plan
+	m.Saved = e.Saved
 }
 
 func (e Progress) wire(m *message) {
 	m.Type = string(e.Phase) + "_" + string(e.Stage)
-	m.Message, m.Hook = e.Resource.Address+": "+m.Type, &hook{e.Resource, e.Action, e.ID, e.Elapsed.Seconds(), e.Output}
+	m.Message = e.Resource.Address + ": " + m.Type
+	m.Hook = &hook{e.Resource, e.Action, e.ID, e.Elapsed.Seconds(), e.Output}
 }
 
 func (e Outputs) wire(m *message) {
@@ -147,12 +201,17 @@ func (e Outputs) wire(m *message) {
 	for name, output := range e.Values {
 		all[name] = output
 	}
-	m.Type, m.Message, m.Outputs = "outputs", "Outputs: "+string(jsontree.Marshal(len(all))), jsontree.Marshal(all)
+	m.Type = "outputs"
+	m.Message = "Outputs: " + string(jsontree.Marshal(len(all)))
+	m.Outputs = jsontree.Marshal(all)
 }
 
 func (e Finished) wire(m *message) {
-	m.Type, m.Message, m.Result = "result", strings.TrimSpace(e.Result.Operation+" "+string(e.Result.Status)), jsontree.Marshal(e.Result)
+	m.Type = "result"
+	m.Message = strings.TrimSpace(e.Result.Operation + " " + string(e.Result.Status))
+	m.Result = jsontree.Marshal(e.Result)
 	if report := jsontree.Marshal(e.Report); len(report) > len("{}") && report[0] == '{' {
-		m.Result = append(append(m.Result[:len(m.Result)-1], ','), report[1:]...)
+		// Join the two objects: {a} and {b} become {a,b}.
+		m.Result = slices.Concat(m.Result[:len(m.Result)-1], []byte(","), report[1:])
 	}
 }

@@ -39,16 +39,30 @@ type Result struct {
 	// Changed says that the plan has changes, if only of outputs.
 	Changed bool          `json:"changed"`
 	Planned plans.Summary `json:"planned"`
-	// Verdict is the plan's under the default noise rules, and Noise the drift that
-	// they folded. Both are empty for a run that has no plan to read.
+	// Verdict is the plan's under the run's noise rules. Drift lists what changed outside
+	// the engine, with the attributes, and Noise the drift that does not count. All
+	// are empty for a run that has no plan to read.
 	Verdict plans.Verdict   `json:"verdict,omitempty"`
+	Drift   []plans.Finding `json:"drift,omitempty"`
 	Noise   []plans.Finding `json:"noise,omitempty"`
+	// Unchecked counts the instances that -minimal-refresh did not check for drift.
+	Unchecked int `json:"unchecked,omitempty"`
 	// Completed and Failed list the operations of the apply, in the order that
-	// they ended. They are filled however the run ends.
+	// they ended. They are filled however the run ends. Completed has the imports first and the forgets last.
 	Completed []Operation `json:"completed,omitempty"`
 	Failed    []Operation `json:"failed,omitempty"`
 	// Outputs is filled by a successful apply.
 	Outputs plans.Outputs `json:"outputs,omitempty"`
+
+	// Tests is filled by a test, however it ends.
+	Tests []TestFile `json:"tests,omitempty"`
+	// StateBefore is a private copy of the state before a command that edits it.
+	StateBefore string `json:"state_before,omitempty"`
+
+	// DeclineReason is the approver's reason, if it gave one.
+	DeclineReason string `json:"decline_reason,omitempty"`
+	// Durations is zero for a run that started no step.
+	Durations Durations `json:"durations,omitzero"`
 
 	// PlanFile is where the plan was saved, and StateOut where -state-out put the state.
 	PlanFile string `json:"plan_file,omitempty"`
@@ -60,7 +74,7 @@ type Result struct {
 	Errors    diags.Causes `json:"errors,omitzero"`
 }
 
-// Operation is a create, read, update or delete of one instance.
+// Operation is a create, update, delete, import or forget of one instance.
 type Operation struct {
 	Address string       `json:"address"`
 	Action  plans.Action `json:"action"`
@@ -76,7 +90,10 @@ func NewResult(operation string, problems diags.Diagnostics) Result {
 	if err == nil {
 		return r
 	}
-	r.Status, r.ExitCode, r.ErrorKind, r.Errors = Failed, 1, diags.KindOf(err), diags.CausesOf(err)
+	r.Status = Failed
+	r.ExitCode = 1
+	r.ErrorKind = diags.KindOf(err)
+	r.Errors = diags.CausesOf(err)
 	if errors.Is(err, context.Canceled) {
 		r.Status = Cancelled
 		if r.ErrorKind == diags.KindUnknown {
@@ -94,6 +111,9 @@ func (r Result) Err() error {
 	case Succeeded:
 		return nil
 	case Declined:
+		if r.DeclineReason != "" {
+			return &DeclinedError{Reason: r.DeclineReason}
+		}
 		return ErrDeclined
 	}
 	cause := r.Errors.Err()
@@ -104,7 +124,7 @@ func (r Result) Err() error {
 	if !problems.HasErrors() {
 		problems.Fail(nil, "The run did not succeed", "Its status is "+string(r.Status)+".")
 	}
-	first := &problems[slices.IndexFunc(problems, func(d diags.Diagnostic) bool { return d.Severity != diags.SeverityWarning })]
-	first.Cause = errors.Join(cause, first.Cause)
+	first := slices.IndexFunc(problems, func(d diags.Diagnostic) bool { return d.Severity != diags.SeverityWarning })
+	problems[first].Cause = errors.Join(cause, problems[first].Cause)
 	return &diags.Error{Diagnostics: problems}
 }

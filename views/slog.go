@@ -4,7 +4,7 @@ import (
 	"context"
 	"log/slog"
 
-	"github.com/tfrun-sdk/tfrun/internal/safetext"
+	"github.com/tfrun-sdk/tfrun/internal/sys/safetext"
 )
 
 // NewSlog returns a view that logs each event, with its type and its main fields
@@ -22,10 +22,16 @@ func NewSlog(logger *slog.Logger) View {
 				attrs = append(attrs, slog.String(key, safetext.Line(value)))
 			}
 		}
+		text("root", meta.Root)
 		switch e := event.(type) {
+		case RootFinished:
+			text("status", string(e.Result.Status))
+			if e.Result.Status == Failed {
+				level = slog.LevelError
+			}
 		case Version:
 			text("run_id", e.RunID)
-		case StepStarted, PlanReady:
+		case StepStarted, StepFinished, PlanReady:
 			level = slog.LevelDebug
 		case Diagnostic:
 			text("detail", e.Diagnostic.Detail)
@@ -46,6 +52,7 @@ func NewSlog(logger *slog.Logger) View {
 		case Finished:
 			text("run_id", e.Result.RunID)
 			text("status", string(e.Result.Status))
+			text("decline_reason", e.Result.DeclineReason)
 			text("error_kind", string(e.Result.ErrorKind))
 			if e.Result.Status == Failed {
 				level = slog.LevelError

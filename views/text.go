@@ -1,6 +1,7 @@
 package views
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -10,8 +11,8 @@ import (
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
-	"github.com/tfrun-sdk/tfrun/internal/safetext"
-	"github.com/tfrun-sdk/tfrun/internal/verdicttext"
+	"github.com/tfrun-sdk/tfrun/internal/report/verdicttext"
+	"github.com/tfrun-sdk/tfrun/internal/sys/safetext"
 	"github.com/tfrun-sdk/tfrun/plans"
 )
 
@@ -46,7 +47,7 @@ func diffText(ctx context.Context, e PlanReady) string {
 	var b strings.Builder
 	list := func(prefix string, changes []plans.Change) {
 		for _, c := range changes {
-			fmt.Fprintf(&b, "  %s %s%s (%s)\n", symbol(c.Action), prefix, safetext.Line(c.Address), changeText(c))
+			fmt.Fprintf(&b, "  %s %s%s (%s)\n", cmp.Or(symbols[c.Action], "~"), prefix, safetext.Line(c.Address), changeText(c))
 			if !c.Before.IsNull() {
 				fmt.Fprintf(&b, "      before: %s\n", c.Before)
 			}
@@ -67,19 +68,8 @@ func verdictLines(plan *plans.Plan, noise plans.Noise, showNoise bool) (plans.Ve
 	return found.Verdict, verdicttext.Lines(found, showNoise)
 }
 
-func symbol(action plans.Action) string {
-	switch action {
-	case plans.Create:
-		return "+"
-	case plans.Delete:
-		return "-"
-	case plans.Replace:
-		return "-/+"
-	case plans.Read:
-		return "<="
-	}
-	return "~"
-}
+// symbols marks each action as the engine's diff does. Any other action is "~".
+var symbols = map[plans.Action]string{plans.Create: "+", plans.Delete: "-", plans.Replace: "-/+", plans.Read: "<="}
 
 // changeText says in a few words what a change does.
 func changeText(c plans.Change) string {
@@ -93,7 +83,11 @@ func changeText(c plans.Change) string {
 	if c.Action != plans.NoOp {
 		words = append(words, safetext.Line(string(c.Action)))
 	}
-	return strings.Join(words, ", ")
+	text := strings.Join(words, ", ")
+	if c.Deposed != "" {
+		text += " a deposed copy"
+	}
+	return text
 }
 
 // outputsText lists outputs as HCL assignments, safe for a terminal.

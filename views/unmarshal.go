@@ -3,6 +3,7 @@ package views
 import (
 	"bytes"
 	"encoding/json"
+	"regexp"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -23,7 +24,7 @@ func Unmarshal(line []byte) Event {
 	if m.Type == "" || m.Level == "" {
 		return Log{Meta{Type: "log", Level: "info", Message: string(line), Time: time.Now()}}
 	}
-	meta := Meta{Type: m.Type, Level: m.Level, Message: m.Message, Module: m.Module, Raw: bytes.Clone(line)}
+	meta := Meta{Type: m.Type, Level: m.Level, Message: m.Message, Module: m.Module, Root: m.Root, Raw: bytes.Clone(line)}
 	meta.Time, _ = time.Parse(time.RFC3339Nano, m.Timestamp)
 	if err == nil {
 		if event := m.event(meta); event != nil {
@@ -48,6 +49,10 @@ func (m *message) event(meta Meta) Event {
 		return Diagnostic{meta, *m.Diagnostic}
 	case m.Type == "step_started":
 		return StepStarted{meta, m.Step}
+	case m.Type == "step_finished":
+		return StepFinished{meta, m.Step, fromSeconds(m.Elapsed), m.Succeeded}
+	case m.Type == "retrying":
+		return Retrying{meta, m.Try}
 	case m.Type == "broker_skipped":
 		return BrokerSkipped{meta, m.Step, m.Reason}
 	case m.Type == "planned_change" && m.Change != nil:
@@ -58,16 +63,21 @@ func (m *message) event(meta Meta) Event {
 		return ChangeSummary{meta, m.Changes.Operation, m.Changes.Summary}
 	case m.Type == "plan_ready" && m.Plan != nil:
 		return PlanReady{Meta: meta, Plan: m.Plan, Saved: m.Saved}
+	case m.Type == "root_started":
+		return RootStarted{meta, m.Operation, m.Provisional}
+	case m.Type == "root_finished" && m.RootResult != nil:
+		return RootFinished{meta, *m.RootResult}
 	case m.Type == "outputs":
 		return m.outputs(meta)
 	case m.Type == "result":
-		if e := (Finished{Meta: meta}); json.Unmarshal(m.Result, &e.Result) == nil && e.Result.Status != "" {
+		e := Finished{Meta: meta}
+		if json.Unmarshal(m.Result, &e.Result) == nil && e.Result.Status != "" {
 			return e
 		}
 	case m.Hook != nil:
 		return m.progress(meta)
 	}
-	return nil
+	return m.testEvent(meta)
 }
 
 func (m *message) outputs(meta Meta) Event {
@@ -90,20 +100,20 @@ func (m *message) outputs(meta Meta) Event {
 	return e
 }
 
+// progressType matches a phase and a stage.
+var progressType = regexp.MustCompile(`^(apply|refresh|provision|ephemeral_op)_(start|progress|complete|errored)$`)
+
 func (m *message) progress(meta Meta) Event {
 	// OpenTofu has its own words for the ephemeral events.
 	name := strings.Replace(m.Type, "ephemeral_action_", "ephemeral_op_", 1)
 	if name == "ephemeral_op_started" {
 		name = "ephemeral_op_start"
 	}
-	for _, phase := range []Phase{PhaseApply, PhaseRefresh, PhaseProvision, PhaseEphemeral} {
-		stage, ok := strings.CutPrefix(name, string(phase)+"_")
-		switch Stage(stage) {
-		case StageStart, StageProgress, StageComplete, StageErrored:
-			if h := m.Hook; ok {
-				return Progress{meta, phase, Stage(stage), h.Resource, h.Action, h.ID, time.Duration(h.Elapsed * float64(time.Second)), h.Output}
-			}
-		}
+	parts := progressType.FindStringSubmatch(name)
+	if parts == nil {
+		return nil
 	}
-	return nil
+	h := m.Hook
+	elapsed := time.Duration(h.Elapsed * float64(time.Second))
+	return Progress{meta, Phase(parts[1]), Stage(parts[2]), h.Resource, h.Action, h.ID, elapsed, h.Output}
 }

@@ -89,7 +89,8 @@ func main() {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	err := run(ctx, command.Host{Dir: os.Args[1], View: views.NewHuman(os.Stderr)}, os.Stdout)
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		log.Fatal(err)
 	}
 }

@@ -8,8 +8,6 @@ import (
 	"log"
 	"net/http"
 	"net/url"
-
-	"github.com/tfrun-sdk/tfrun/command"
 )
 
 //go:embed page
@@ -18,7 +16,7 @@ var files embed.FS
 func (s *service) handler(token string) http.Handler {
 	api := http.NewServeMux()
 	api.HandleFunc("GET /runs", func(w http.ResponseWriter, req *http.Request) {
-		runs, err := command.Runs{Host: s.host}.Run(req.Context())
+		runs, err := s.list(req.Context())
 		if err != nil {
 			log.Print("some runs cannot be read: ", err)
 		}

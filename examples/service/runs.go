@@ -58,6 +58,28 @@ func (s *service) resume(ctx context.Context) error {
 	return err
 }
 
+// listed is one run in the service's list.
+type listed struct {
+	command.RunInfo
+	// Doing says how far a run is that has not ended.
+	Doing string `json:"doing,omitempty"`
+}
+
+// list returns the runs, oldest first. With an error it still returns those that could be read.
+func (s *service) list(ctx context.Context) ([]listed, error) {
+	runs, err := command.Runs{Host: s.host}.Run(ctx)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	all := make([]listed, len(runs))
+	for i, info := range runs {
+		all[i].RunInfo = info
+		if r := s.live[info.ID]; r != nil && info.Status == views.Running {
+			all[i].Doing = r.doing()
+		}
+	}
+	return all, err
+}
+
 // find returns nil when the folder has no such run.
 func (s *service) find(ctx context.Context, id string) *run {
 	s.mu.Lock()

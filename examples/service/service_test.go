@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/tfrun-sdk/tfrun/command"
-	"github.com/tfrun-sdk/tfrun/internal/testenv"
+	"github.com/tfrun-sdk/tfrun/internal/testkit/testenv"
 )
 
 // TestMain lets a test start this binary as the service, so that it can be killed.
@@ -48,12 +48,13 @@ type process struct {
 	link, url, token string
 }
 
-func startService(t *testing.T, e testenv.Engine, dir, token string) *process {
+func startService(t *testing.T, e testenv.Engine, dir, token string, flags ...string) *process {
 	t.Helper()
 	self, err := os.Executable()
 	must(t, err)
 	p := &process{t: t, token: token, cmd: exec.Command(self, "-dir", dir, "-port", "0")}
-	p.cmd.Env = testenv.Env(t, "BE_THE_SERVICE=1", "TFRUN_ENGINE="+e.Path(t), tokenVariable+"="+token)
+	p.cmd.Args = append(p.cmd.Args, flags...)
+	p.cmd.Env = testenv.Env(t, "BE_THE_SERVICE=1", "TFRUN_ENGINE="+e.Path(t), "TFRUN_STATE_DIR="+dir+"-state", tokenVariable+"="+token)
 	p.cmd.Stderr = t.Output()
 	stdout, err := p.cmd.StdoutPipe()
 	must(t, err)
@@ -192,8 +193,7 @@ func TestRestartPicksUpTheApply(t *testing.T) {
 		testenv.Write(t, dir, "go", "")
 		// Nothing asks the service about the run, so only its start can have picked it up.
 		testenv.Eventually(t, "the run's result", func() bool {
-			found, _ := filepath.Glob(filepath.Join(dir, ".terraform", "tfrun", filepath.FromSlash(run), "result*"))
-			return found != nil
+			return testenv.Journals([]string{"TFRUN_STATE_DIR=" + dir + "-state"}, filepath.Base(run)+"/result*") != nil
 		})
 		seen := p.until(run, "succeeded")
 		for _, want := range []string{"1 to add", "progress create: complete", "output note = ", "output password = "} {

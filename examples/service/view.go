@@ -15,38 +15,83 @@ import (
 // message is the service's own wire format. Its text comes from configurations
 // and providers, so a client must never treat it as markup.
 type message struct {
-	// Kind is "status", "plan", "progress", "problem", "output" or "end".
-	Kind    string `json:"kind"`
-	Text    string `json:"text"`
+	// Kind is "status", "plan", "progress", "totals", "problem", "output" or "end".
+	Kind string `json:"kind"`
+	Text string `json:"text"`
+	// A progress message replaces the earlier one with the same Row, which counts from 1.
+	Row     int    `json:"row,omitempty"`
 	Address string `json:"address,omitempty"`
 }
 
 // feed is the service's view. It keeps a run's messages, so that any number of
 // clients can read them from the start, each at its own pace.
 type feed struct {
+	tracker views.Tracker
+	// shown holds the operations as they were last sent.
+	shown []views.TrackedOperation
+
 	mu       sync.Mutex
 	messages []message
 	grown    chan struct{}
+	status   string
 }
 
 // Render implements views.View. Events arrive with their secrets masked.
 func (f *feed) Render(ctx context.Context, event views.Event) error {
+	if err := f.tracker.Render(ctx, event); err != nil {
+		return err
+	}
 	switch e := event.(type) {
 	case views.StepStarted:
 		f.add(message{Kind: "status", Text: "running " + e.Step})
 	case views.PlanReady:
 		f.add(message{Kind: "plan", Text: describe(ctx, e)})
+		f.addProgress()
 	case views.Progress:
 		if e.Phase == views.PhaseApply {
-			f.add(message{Kind: "progress", Address: e.Resource.Address, Text: fmt.Sprintf("%s: %s", e.Action, e.Stage)})
+			f.addProgress()
 		}
 	case views.Diagnostic:
 		f.add(message{Kind: "problem", Text: fmt.Sprintf("%s: %s", e.Diagnostic.Severity, e.Diagnostic)})
 	case views.Finished:
+		f.addProgress()
 		f.addOutputs(e.Result.Outputs)
 		f.add(message{Kind: "end", Text: string(e.Result.Status)})
 	}
 	return nil
+}
+
+var stateWords = map[views.OperationState]string{
+	views.OperationWaiting:      "waiting",
+	views.OperationRunning:      "started",
+	views.OperationDone:         "complete",
+	views.OperationFailed:       "failed",
+	views.OperationNeverStarted: "never started",
+	views.OperationUnknown:      "outcome unknown",
+}
+
+// addProgress sends the operations whose state has changed, and the totals.
+func (f *feed) addProgress() {
+	operations := f.tracker.Operations()
+	for i, o := range operations {
+		if i >= len(f.shown) || f.shown[i].State != o.State {
+			f.add(message{Kind: "progress", Row: i + 1, Address: o.Address, Text: fmt.Sprintf("%s: %s", o.Action, stateWords[o.State])})
+		}
+	}
+	f.shown = operations
+	if len(operations) > 0 {
+		f.add(message{Kind: "totals", Text: f.tracker.Totals().String()})
+	}
+}
+
+// doing says in a few words how far the run is.
+func (f *feed) doing() string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if totals := f.tracker.Totals(); totals.All > 0 {
+		return f.status + ": " + totals.String()
+	}
+	return f.status
 }
 
 // describe gives the engine's diff. A run that another host made may have recorded none.
@@ -75,6 +120,9 @@ func (f *feed) add(m message) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.messages = append(f.messages, m)
+	if m.Kind == "status" {
+		f.status = m.Text
+	}
 	if f.grown != nil {
 		close(f.grown)
 		f.grown = nil

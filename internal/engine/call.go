@@ -2,12 +2,14 @@ package engine
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"os"
 	"os/exec"
 	"strings"
 	"time"
 
-	"github.com/tfrun-sdk/tfrun/internal/environ"
+	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
 )
 
 // forceWait is how long the engine gets to end by itself after a last interrupt.
@@ -21,28 +23,38 @@ type Call struct {
 	Cwd  string
 	Env  environ.Env
 	Args []string
+	// Stdin is nil unless the engine is to ask questions, or is given input.
+	Stdin *os.File
 }
 
-// IsCLIArgs reports whether an environment variable would add to the engine's
-// command line behind tfrun's back.
-func IsCLIArgs(name string) bool { return strings.HasPrefix(strings.ToUpper(name), "TF_CLI_ARGS") }
+// Environment is what the engine gets, and its providers inherit. An apply keeps
+// the flags meant for other subcommands, which a provisioner may run.
+func (c Call) Environment() environ.Env {
+	dropped := IsCLIArgs
+	if len(c.Args) > 0 && Step(c.Args[0]) == Apply {
+		dropped = func(name string) bool {
+			return strings.EqualFold(name, EnvCLIArgs) || strings.EqualFold(name, EnvCLIArgs+"_apply")
+		}
+	}
+	return c.Env.Without(dropped).With("PWD", cmp.Or(c.Cwd, c.Dir))
+}
 
 // command prepares a process in a session of its own, so that no signal from a
 // terminal reaches it but through tfrun.
 func (e *Engine) command(ctx context.Context, c Call) *exec.Cmd {
-	cwd, args := c.Dir, c.Args
-	if c.Cwd != "" && c.Cwd != c.Dir {
-		cwd, args = c.Cwd, append([]string{"-chdir=" + c.Dir}, args...)
+	cwd := cmp.Or(c.Cwd, c.Dir)
+	args := c.Args
+	if cwd != c.Dir {
+		args = append(InFolder(c.Dir), args...)
 	}
 	cmd := exec.CommandContext(ctx, e.Path, args...)
-	cmd.Dir, cmd.Env, cmd.SysProcAttr = cwd, c.Env.Without(IsCLIArgs).With("PWD", cwd), ownSession()
+	cmd.Dir = cwd
+	cmd.Env = c.Environment()
+	if c.Stdin != nil {
+		cmd.Stdin = c.Stdin
+	}
+	cmd.SysProcAttr = ownSession()
 	return cmd
-}
-
-// Output is what a short call printed.
-type Output struct {
-	Stdout, Stderr []byte
-	Code           int
 }
 
 // Run makes a short call that changes no infrastructure, and so need not outlive
@@ -50,7 +62,8 @@ type Output struct {
 func (e *Engine) Run(ctx context.Context, c Call) (Output, error) {
 	var stdout, stderr bytes.Buffer
 	cmd := e.command(ctx, c)
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, forceWait
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	cmd.WaitDelay = forceWait
 	cmd.Cancel = func() error { return interrupt(cmd.Process.Pid) }
 	err := cmd.Run()
 	if cmd.ProcessState == nil {

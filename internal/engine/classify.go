@@ -1,16 +1,15 @@
 package engine
 
 import (
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/tfrun-sdk/tfrun/diags"
-	"github.com/tfrun-sdk/tfrun/internal/config"
-	"github.com/tfrun-sdk/tfrun/internal/inputs"
-	"github.com/tfrun-sdk/tfrun/internal/textfile"
+	"github.com/tfrun-sdk/tfrun/internal/sys/files"
+	"github.com/tfrun-sdk/tfrun/internal/sys/textfile"
 )
 
 // The engine's errors have no codes, so these are their words. Each is held by a
@@ -29,6 +28,7 @@ var (
 	uninitialised = regexp.MustCompile(`^(Backend initialization required|Inconsistent dependency lock file|Required plugins are not installed|Module not installed|Module source has changed|Module version requirements have changed|Missing required provider|.* initialization required)|there is no package for|unavailable provider "`)
 	contended     = regexp.MustCompile(`(?i)already locked for workspace creation|duplicate key value violates unique constraint "pg_`)
 	noWorkspace   = regexp.MustCompile(`Currently selected workspace ".*" does not exist`)
+	probedFreely  = regexp.MustCompile(`Invalid target address|No state file was found`)
 	noSavedPlans  = regexp.MustCompile(`^Saving a generated plan is currently not supported`)
 )
 
@@ -55,9 +55,6 @@ func LacksWorkspace(problems diags.Diagnostics) bool { return anyMatches(noWorks
 // RefusesSavedPlans reports whether the backend cannot plan to a file.
 func RefusesSavedPlans(problems diags.Diagnostics) bool { return anyMatches(noSavedPlans, problems) }
 
-// LostState reports whether the backend did not take the new state.
-func LostState(problems diags.Diagnostics) bool { return anyMatches(unsaved, problems) }
-
 // WithoutStateAdvice drops the engine's advice on errored.tfstate, which tfrun may have moved.
 func WithoutStateAdvice(problems diags.Diagnostics) diags.Diagnostics {
 	return slices.DeleteFunc(problems, func(d diags.Diagnostic) bool { return d.Summary == "Failed to persist state to backend" })
@@ -66,18 +63,44 @@ func WithoutStateAdvice(problems diags.Diagnostics) diags.Diagnostics {
 // Stale reports whether a saved plan was refused because the state has changed.
 func Stale(problems diags.Diagnostics) bool { return anyMatches(stale, problems) }
 
-// Failure is what is known of a failed call besides its diagnostics.
-type Failure struct {
+// ProbeFoundNoLock reports whether the error of [Commands.ProbeLock] shows that it got the lock.
+func ProbeFoundNoLock(err error) bool { return err == nil || probedFreely.MatchString(err.Error()) }
+
+// BackendChanged is the refusal of a changed backend, with both ways forward.
+func BackendChanged(what string) diags.Diagnostic {
+	return diags.Diagnostic{
+		Severity: diags.SeverityError,
+		Summary:  "The backend has changed",
+		Detail: what + " Nothing was moved. Choose one:\n" +
+			"  - `tfrun init -migrate-state` copies the state to the new backend. Where nobody can confirm that, add -force-copy, which overwrites any state there.\n" +
+			"  - `tfrun init -reconfigure` uses the new backend as it is, and leaves the state behind.",
+		Cause: &diags.BackendChangedError{},
+	}
+}
+
+// Place is where a call was made: the root module, and the type of its backend.
+type Place struct{ Dir, Backend string }
+
+// failure is what is known of a failed call besides its diagnostics.
+type failure struct {
+	Place
 	Applying bool
 	// Resources holds the addresses whose operation or refresh did not complete.
 	Resources map[string]bool
-	// Dir is the root module, and Backend the backend's type.
-	Dir, Backend string
-	Unknown      *diags.UnknownError
+	// Unknown is the cause of an error that fits no other.
+	Unknown *diags.UnknownError
 }
 
-// Classify gives each error that has no cause a typed one.
-func Classify(problems diags.Diagnostics, f Failure) {
+func unknownError(code int, stderr string) *diags.UnknownError {
+	return &diags.UnknownError{ExitCode: code, Stderr: Tail(stripColour(stderr))}
+}
+
+func silentFailure(code int) diags.Diagnostic {
+	return diags.Diagnostic{Severity: diags.SeverityError, Summary: "The engine failed without saying why", Detail: fmt.Sprintf("Its exit status was %d.", code)}
+}
+
+// classify gives each error that has no cause a typed one.
+func classify(problems diags.Diagnostics, f failure) {
 	missing := &diags.MissingVariableError{}
 	failed := &diags.ResourceFailedError{Addresses: slices.Sorted(maps.Keys(f.Resources))}
 	for i := range problems {
@@ -91,11 +114,12 @@ func Classify(problems diags.Diagnostics, f Failure) {
 		case matches(locked, *d):
 			d.Cause = parseLock(d.Summary+"\n"+d.Detail, f.Backend)
 		case matches(stale, *d):
-			d.Cause, d.Detail = &diags.StalePlanError{}, d.Detail+" Nothing was changed. Plan again, and review the new plan."
+			d.Cause = &diags.StalePlanError{}
+			d.Detail += " Nothing was changed. Plan again, and review the new plan."
 		case matches(tooOld, *d):
 			d.Cause = &diags.EngineVersionError{}
 		case matches(migrate, *d):
-			*d = inputs.BackendChanged("The backend's settings differ from those that the folder was initialised with, or there is state to move to it.")
+			*d = BackendChanged("The backend's settings differ from those that the folder was initialised with, or there is state to move to it.")
 		case matches(install, *d):
 			d.Cause = &diags.ProviderInstallError{}
 		case d.Summary == "No value for required variable":
@@ -127,7 +151,7 @@ func blameEncoding(d *diags.Diagnostic, dir string) bool {
 		return false
 	}
 	name := d.Range.Filename
-	encoding := textfile.Encoding(config.Resolve(dir, name))
+	encoding := textfile.Encoding(files.Resolve(dir, name))
 	if encoding != "UTF-16" && (encoding == "" || !strings.HasSuffix(name, ".json") || d.Range.Start.Byte > 3) {
 		return false
 	}
@@ -142,25 +166,7 @@ func blameEncoding(d *diags.Diagnostic, dir string) bool {
 	return true
 }
 
-var (
-	lockField  = regexp.MustCompile(`(?m)^\s*(ID|Path|Operation|Who|Created): +(.*?)\s*$`)
-	lockHolder = regexp.MustCompile(`already locked:\s+ID=(\S+)`)
-)
-
-// parseLock reads the holder from a lock error. The pg backend, and http on older
-// engines, describe the lock that they asked for instead, which is left out.
-func parseLock(text, backend string) *diags.StateLockedError {
-	_, info, _ := strings.Cut(text, "Lock Info:")
-	fields := map[string]string{}
-	for _, field := range lockField.FindAllStringSubmatch(info, -1) {
-		fields[field[1]] = field[2]
-	}
-	if holder := lockHolder.FindStringSubmatch(text); holder != nil && holder[1] != fields["ID"] {
-		return &diags.StateLockedError{ID: holder[1]}
-	}
-	if backend == "pg" {
-		return &diags.StateLockedError{}
-	}
-	created, _ := time.Parse("2006-01-02 15:04:05.999999999 -0700 MST", fields["Created"])
-	return &diags.StateLockedError{ID: fields["ID"], Who: fields["Who"], Created: created.UTC(), Operation: fields["Operation"], Path: fields["Path"]}
+// RefusedToBegin reports whether an apply stopped at a held lock or a stale plan, before it did anything.
+func RefusedToBegin(problems diags.Diagnostics) bool {
+	return anyMatches(locked, problems) || Stale(problems)
 }

@@ -43,14 +43,14 @@ func (req Request) downloaded(name string) (paths []string) {
 	}
 	slices.SortFunc(versions, func(a, b *version.Version) int { return b.Compare(a) })
 	for _, v := range versions {
-		paths = append(paths, filepath.Join(req.downloadDir(), name+"-"+v.Original(), binaryName(name)))
+		paths = append(paths, filepath.Join(req.downloadDir(), name+"-"+v.Original(), BinaryName(name)))
 	}
 	return paths
 }
 
 // download fetches the newest release that meets the constraints, and checks its
 // checksum and the signature on that.
-func (req Request) download(ctx context.Context, name string, constraints func(string) []string) (string, error) {
+func (req Request) download(ctx context.Context, name string, constraints []string) (string, error) {
 	if CacheDir(req.Env) == "" {
 		return "", errors.New("there is no cache folder; set TFRUN_CACHE_DIR")
 	}
@@ -72,11 +72,11 @@ func (req Request) download(ctx context.Context, name string, constraints func(s
 	if name == OpenTofu {
 		fetch = req.Download.openTofu
 	}
-	wanted := append(constraints(name), ">= "+oldestTerraform)
+	wanted := append(constraints, ">= "+oldestTerraform)
 	if err := fetch(ctx, parseConstraints(wanted), staging); err != nil {
 		return "", err
 	}
-	e, err := probe(ctx, filepath.Join(staging, binaryName(name)), staging, req.Env)
+	e, err := probe(ctx, filepath.Join(staging, BinaryName(name)), Call{Dir: staging, Env: req.Env})
 	if err != nil {
 		return "", err
 	}
@@ -89,7 +89,7 @@ func (req Request) download(ctx context.Context, name string, constraints func(s
 	if err := os.Rename(staging, dir); err != nil && !errors.Is(err, fs.ErrExist) {
 		return "", err
 	}
-	return filepath.Join(dir, binaryName(name)), nil
+	return filepath.Join(dir, BinaryName(name)), nil
 }
 
 func (d *Download) terraform(ctx context.Context, wanted version.Constraints, dir string) error {
@@ -135,7 +135,7 @@ func (d *Download) openTofu(ctx context.Context, wanted version.Constraints, dir
 		if err != nil {
 			return err
 		}
-		return os.WriteFile(filepath.Join(dir, binaryName(OpenTofu)), binary, 0o755)
+		return os.WriteFile(filepath.Join(dir, BinaryName(OpenTofu)), binary, 0o755)
 	}
 	return fmt.Errorf("no release meets %q", wanted)
 }

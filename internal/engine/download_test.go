@@ -8,8 +8,8 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
-	"github.com/tfrun-sdk/tfrun/internal/mirrortest"
-	"github.com/tfrun-sdk/tfrun/internal/testenv"
+	"github.com/tfrun-sdk/tfrun/internal/testkit/mirrortest"
+	"github.com/tfrun-sdk/tfrun/internal/testkit/testenv"
 )
 
 // downloadRequest has an empty PATH and an empty cache, and prefers the engine.

@@ -1,16 +1,12 @@
-// Package engine finds, starts, follows and stops Terraform and OpenTofu. It is
-// the only package that knows how they, and their versions, differ.
+// Package engine holds all that is particular to Terraform and OpenTofu: how to
+// find and start one, its command lines and environment, how to read its
+// output and its errors, and what each version can do.
 package engine
 
 import (
-	"cmp"
-	"fmt"
-	"slices"
+	"strings"
 
 	"github.com/hashicorp/go-version"
-
-	"github.com/tfrun-sdk/tfrun/arguments"
-	"github.com/tfrun-sdk/tfrun/diags"
 )
 
 // The engines' names, which are those of their binaries.
@@ -19,7 +15,7 @@ const (
 	OpenTofu  = "tofu"
 )
 
-// Engine is one engine binary.
+// Engine is one engine binary. Its JSON form is part of the journal's format.
 type Engine struct {
 	Name    string `json:"name"`
 	Version string `json:"version"`
@@ -41,16 +37,6 @@ func (e *Engine) String() string { return Title(e.Name) + " " + e.Version }
 // IsOpenTofu reports whether the engine is OpenTofu.
 func (e *Engine) IsOpenTofu() bool { return e.Name == OpenTofu }
 
-// since reports whether the engine is at least the version given for its kind.
-// An empty version means never.
-func (e *Engine) since(terraform, openTofu string) bool {
-	first := terraform
-	if e.IsOpenTofu() {
-		first = openTofu
-	}
-	return first != "" && e.Meets([]string{">= " + first})
-}
-
 // Meets reports whether the version, less any prerelease part, meets all the
 // constraints. One that does not parse is left for the engine to report.
 func (e *Engine) Meets(constraints []string) bool {
@@ -66,53 +52,28 @@ func parseConstraints(texts []string) (all version.Constraints) {
 	return all
 }
 
-// TakesVariables reports whether the subcommand accepts -var-file. For "apply"
-// that means beside a saved plan.
-func (e *Engine) TakesVariables(subcommand string) bool {
-	switch subcommand {
-	case "plan":
-		return true
-	case "apply":
-		return e.since("1.10", "1.8")
-	case "force-unlock":
-		return e.since("", "1.9")
-	case "init", "validate":
-		return e.since("1.15", "1.8")
+// AllowsProvider reports whether the engines are sure to accept a provider's
+// version under a constraint. Their rules for providers are stricter than those
+// for required_version.
+func AllowsProvider(constraint, providerVersion string) bool {
+	v, err := version.NewVersion(providerVersion)
+	if err != nil {
+		return false
 	}
-	return e.since("", "1.8")
-}
-
-// ComparesAmbientVariables reports whether applying a saved plan fails when a
-// TF_VAR_ or an automatically loaded file differs from the plan's value.
-func (e *Engine) ComparesAmbientVariables() bool { return e.since("", "1.11") }
-
-// CheckFlags refuses each flag that is given and that the engine lacks.
-func (e *Engine) CheckFlags(flags []arguments.Flag) (problems diags.Diagnostics) {
-	for _, f := range flags {
-		if f.Given() == nil || e.HasFlag(f) {
-			continue
+	for part := range strings.SplitSeq(constraint, ",") {
+		part = strings.TrimSpace(part)
+		if strings.HasPrefix(part, "~>") && !strings.Contains(part, ".") {
+			part += ".0" // "~> 1" stays below 2
 		}
-		needs := Title(Terraform) + " " + f.Terraform
-		if f.Terraform == "" || e.IsOpenTofu() && f.OpenTofu != "" {
-			needs = Title(OpenTofu) + " " + f.OpenTofu
+		// A prerelease or a special build is chosen only by its exact name.
+		special := v.Prerelease() != "" || v.Metadata() != ""
+		if special && strings.TrimLeft(part, "= ") != providerVersion {
+			return false
 		}
-		problems.Fail(&diags.InvalidArgumentsError{}, fmt.Sprintf("%s has no flag -%s", e, f.Name),
-			fmt.Sprintf("It needs %s or later. Leave it out, or choose that engine with -engine.", needs))
-	}
-	return problems
-}
-
-// HasFlag reports whether the flag can be used with this engine.
-func (e *Engine) HasFlag(f arguments.Flag) bool {
-	return cmp.Or(f.Terraform, f.OpenTofu) == "" || e.since(f.Terraform, f.OpenTofu)
-}
-
-// Args gives the flags that any of the subcommands receives, each once.
-func Args(flags []arguments.Flag, subcommands ...string) (args []string) {
-	for _, f := range flags {
-		if slices.ContainsFunc(subcommands, func(s string) bool { return slices.Contains(f.Steps, s) }) {
-			args = append(args, f.Given()...)
+		parsed, err := version.NewConstraint(part)
+		if err != nil || !parsed.Check(v) {
+			return false
 		}
 	}
-	return args
+	return true
 }

@@ -12,22 +12,42 @@ import (
 	"strings"
 
 	"github.com/tfrun-sdk/tfrun/diags"
-	"github.com/tfrun-sdk/tfrun/internal/config"
-	"github.com/tfrun-sdk/tfrun/internal/environ"
+	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
 )
 
 // Request says which engine a run wants.
 type Request struct {
 	// Named is a name, NAME@VERSION or a path. It wins over TFRUN_ENGINE.
 	Named string
-	Dir   string
-	Env   environ.Env
-	// Prefer is the name to try first, where the folder does not say.
+	// Dir and Cwd are those of the run, by which a version manager's shim chooses.
+	Dir, Cwd string
+	Env      environ.Env
+	// Prefer is the name to try first.
 	Prefer string
+	// NeedsOpenTofu says that the folder has been written for OpenTofu, or used with it.
+	NeedsOpenTofu bool
 	// Constraints gives the version constraints for an engine that nobody named, and for a download.
 	Constraints func(name string) []string
+	// OwnConstraints, unless nil, gives those that an engine with [LanguageBlock] heeds.
+	OwnConstraints func() []string
+	// Pins holds a version manager's choices, by the engine's name. Pinned is the
+	// engine that they choose, if they do.
+	Pins   map[string]Pin
+	Pinned string
+	// Managed, unless nil, lists the programs that version managers have installed.
+	Managed func(name string) []string
 	// Download permits fetching an engine.
 	Download *Download
+}
+
+// Pin is a version manager's choice of version.
+type Pin struct {
+	// Source is the file or the variable that has it.
+	Source string
+	// Constraint is empty for a choice such as "latest".
+	Constraint string
+	// Err says why the choice cannot be followed.
+	Err error
 }
 
 // CacheDir is where tfrun keeps what it can make again.
@@ -42,62 +62,103 @@ func CacheDir(env environ.Env) string {
 	return filepath.Join(dir, "tfrun")
 }
 
-// Find returns the engine that was named, else one on PATH that meets the
-// constraints, else one that was downloaded, now or earlier.
+// named takes apart what was named. The name is empty for a path, and if nothing was.
+func (req Request) named() (text, name, exact string) {
+	text = cmp.Or(req.Named, req.Env.Get("TFRUN_ENGINE"))
+	name, exact, _ = strings.Cut(strings.ToLower(text), "@")
+	name = map[string]string{Terraform: Terraform, OpenTofu: OpenTofu, "opentofu": OpenTofu}[name]
+	return text, name, exact
+}
+
+// LeavesChoice reports whether the folder has a say: no path or version was named.
+func (req Request) LeavesChoice() bool {
+	text, name, exact := req.named()
+	return text == "" || name != "" && exact == ""
+}
+
+// Find returns the engine that was named, else one that is installed and meets
+// the pins and the constraints, else one that was downloaded, now or earlier.
 func Find(ctx context.Context, req Request) (*Engine, error) {
-	named := cmp.Or(req.Named, req.Env.Get("TFRUN_ENGINE"))
-	name, exact, _ := strings.Cut(strings.ToLower(named), "@")
-	if name == "opentofu" {
-		name = OpenTofu
-	}
-	names, constraints := req.order(), req.Constraints
+	text, name, exact := req.named()
 	switch {
-	case name == Terraform || name == OpenTofu:
-		names, constraints = []string{name}, func(string) []string { return nil }
-		if exact != "" {
-			constraints = func(string) []string { return []string{"= " + exact} }
-			if parseConstraints(constraints(name)) == nil {
-				return nil, noEngine(fmt.Sprintf("%q is not a version.", exact))
-			}
+	case text == "":
+		return req.search(ctx, req.order(), true)
+	case name == "":
+		return req.open(ctx, text)
+	case exact == "":
+		// A name alone takes whatever is installed, but tfrun chooses the version of a download.
+		return req.search(ctx, []string{name}, false)
+	}
+	wanted := []string{"= " + exact}
+	if parseConstraints(wanted) == nil {
+		return nil, noEngine(fmt.Sprintf("%q is not a version.", exact))
+	}
+	req.Prefer = name
+	req.Constraints = func(string) []string { return wanted }
+	req.OwnConstraints, req.Pins = nil, nil
+	return req.search(ctx, []string{name}, true)
+}
+
+// wanted gives the pin of an engine, and if constrained says so the folder's constraints.
+func (req Request) wanted(name string, constrained bool) (all []string) {
+	if pin := req.Pins[name].Constraint; pin != "" {
+		all = append(all, pin)
+	}
+	if constrained {
+		all = append(all, req.Constraints(name)...)
+	}
+	return all
+}
+
+// search tries the engines in order. Unless it is constrained, one that the user installed need only meet its pin.
+func (req Request) search(ctx context.Context, names []string, constrained bool) (*Engine, error) {
+	suits := func(e *Engine, constrained bool) bool {
+		// Terraform's constraints are no reason to move a folder to OpenTofu, which no longer heeds them.
+		if constrained && len(names) == 1 && req.OwnConstraints != nil && e.Has(LanguageBlock) {
+			return e.Meets(req.wanted(e.Name, false)) && e.Meets(req.OwnConstraints())
 		}
-	case named != "":
-		return req.open(ctx, named)
+		return e.Meets(req.wanted(e.Name, constrained))
 	}
-
-	// A name alone takes whatever is on PATH, but tfrun chooses the version of a download.
-	ofDownload := req.Constraints
-	if exact != "" {
-		ofDownload = constraints
-	}
-
 	var passedOver []string
 	for _, name := range names {
+		pin := req.Pins[name]
+		if pin.Err != nil {
+			return nil, noEngine(fmt.Sprintf("The version in %s cannot be followed: %s. Correct it, or give -engine a path or a version.", pin.Source, pin.Err))
+		}
 		installed := onPath(req.Env, name)
+		if req.Managed != nil && (pin.Source != "" || req.Prefer == name) {
+			installed = append(installed, req.Managed(name)...)
+		}
 		for i, path := range slices.Concat(installed, req.downloaded(name)) {
-			e, err := identify(ctx, path, req.Dir, req.Env)
+			e, err := identify(ctx, path, req.call())
 			switch {
 			case ctx.Err() != nil:
 				return nil, ctx.Err()
 			case err != nil:
 				passedOver = append(passedOver, fmt.Sprintf("%s (%s)", path, err))
-			case e.Meets(constraints(e.Name)) && (i < len(installed) || e.Meets(ofDownload(e.Name))):
+			case suits(e, constrained || i >= len(installed)):
 				return e, nil
 			default:
 				passedOver = append(passedOver, fmt.Sprintf("%s (%s)", path, e))
 			}
 		}
 	}
+
 	detail := fmt.Sprintf("There is no %s on PATH", strings.Join(names, " or "))
-	if wanted := constraints(names[0]); len(wanted) > 0 {
+	if wanted := req.wanted(names[0], constrained); len(wanted) > 0 {
 		detail += fmt.Sprintf(" whose version is %q", strings.Join(wanted, ", "))
 	}
-	if detail += "."; passedOver != nil {
+	detail += "."
+	if pin := req.Pins[names[0]]; pin.Source != "" {
+		detail += fmt.Sprintf(" It is pinned in %s.", pin.Source)
+	}
+	if passedOver != nil {
 		detail += " Found: " + strings.Join(passedOver, "; ") + "."
 	}
 	if req.Download == nil {
 		return nil, noEngine(detail + " Install one, or name one with -engine or TFRUN_ENGINE.")
 	}
-	path, err := req.download(ctx, names[0], ofDownload)
+	path, err := req.download(ctx, names[0], req.wanted(names[0], true))
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	} else if err != nil {
@@ -106,10 +167,10 @@ func Find(ctx context.Context, req Request) (*Engine, error) {
 	return req.open(ctx, path)
 }
 
+func (req Request) call() Call { return Call{Dir: req.Dir, Cwd: req.Cwd, Env: req.Env} }
+
 func noEngine(detail string) error {
-	var problems diags.Diagnostics
-	problems.Fail(&diags.EngineVersionError{}, "No suitable engine", detail)
-	return problems.Err()
+	return diags.Failure(&diags.EngineVersionError{}, "No suitable engine", detail)
 }
 
 // open identifies the program that a path or a command name stands for.
@@ -120,7 +181,7 @@ func (req Request) open(ctx context.Context, program string) (*Engine, error) {
 	}
 	var e *Engine
 	if err == nil {
-		e, err = identify(ctx, path, req.Dir, req.Env)
+		e, err = identify(ctx, path, req.call())
 	}
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
@@ -133,18 +194,18 @@ func (req Request) open(ctx context.Context, program string) (*Engine, error) {
 // order puts first the engine that the folder has been used with, so that having
 // both installed never switches a folder from one to the other.
 func (req Request) order() []string {
-	lock, _ := os.ReadFile(filepath.Join(req.Dir, config.LockFileName))
-	files, _ := config.FileNames(req.Dir, true)
-	usesTofu := strings.Contains(string(lock), "registry.opentofu.org/") ||
-		slices.ContainsFunc(files, func(name string) bool { return strings.HasSuffix(strings.TrimSuffix(name, ".json"), ".tofu") })
 	switch {
 	case req.Prefer == Terraform:
 		return []string{Terraform, OpenTofu}
-	case usesTofu && req.Prefer == "":
+	case req.NeedsOpenTofu && req.Prefer == "":
 		// Terraform would pass over .tofu files, and plan to destroy what they declare.
 		return []string{OpenTofu}
 	case req.Prefer == OpenTofu:
 		return []string{OpenTofu, Terraform}
+	case req.Pinned != "":
+		return []string{req.Pinned}
+	case req.Pins[Terraform].Source != "":
+		return []string{Terraform}
 	}
 	return []string{Terraform, OpenTofu}
 }
@@ -168,7 +229,8 @@ func onPath(env environ.Env, name string) (paths []string) {
 	return paths
 }
 
-func binaryName(name string) string {
+// BinaryName is the name of an engine's program on this system.
+func BinaryName(name string) string {
 	if runtime.GOOS == "windows" {
 		return name + ".exe"
 	}

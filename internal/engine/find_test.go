@@ -8,7 +8,8 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
-	"github.com/tfrun-sdk/tfrun/internal/testenv"
+	"github.com/tfrun-sdk/tfrun/internal/project"
+	"github.com/tfrun-sdk/tfrun/internal/testkit/testenv"
 )
 
 func TestFind(t *testing.T) {
@@ -37,6 +38,7 @@ func TestFind(t *testing.T) {
 		if c.file != "" {
 			testenv.Write(t, request.Dir, c.file, "")
 		}
+		request.NeedsOpenTofu = project.Open(project.Folder{Dir: request.Dir}).NeedsOpenTofu()
 		e, err := engine.Find(t.Context(), request)
 		found := err == nil && e.String() == c.want
 		refused := c.refusal != "" && diags.KindOf(err) == diags.KindEngineVersion && strings.Contains(err.Error(), c.refusal)

@@ -10,34 +10,38 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/tfrun-sdk/tfrun/internal/atomicfile"
-	"github.com/tfrun-sdk/tfrun/internal/environ"
+	"github.com/tfrun-sdk/tfrun/internal/sys/files"
+	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
 )
-
-const oldestTerraform = "1.3"
 
 // identify learns what the program at path is. Starting an engine costs as much
 // as a small plan, so the answer is cached under the file's identity.
-func identify(ctx context.Context, path, dir string, env environ.Env) (*Engine, error) {
+func identify(ctx context.Context, path string, place Call) (*Engine, error) {
 	info, err := os.Stat(path)
 	if err != nil {
 		return nil, err
 	}
 	target, _ := filepath.EvalSymlinks(path)
 	key := sha256.Sum256(fmt.Appendf(nil, "%s\x00%d\x00%d", target, info.Size(), info.ModTime().UnixNano()))
-	cache := CacheDir(env)
+	cache := CacheDir(place.Env)
 	entry := filepath.Join(cache, "versions-v1", fmt.Sprintf("%x.json", key[:16]))
 
-	e := &Engine{}
-	if text, err := os.ReadFile(entry); cache == "" || err != nil || json.Unmarshal(text, e) != nil || e.Version == "" {
-		if e, err = probe(ctx, path, dir, env); err != nil {
+	var e *Engine
+	text, err := os.ReadFile(entry)
+	cached := cache != "" && err == nil && json.Unmarshal(text, &e) == nil && e != nil && e.Version != ""
+	if !cached {
+		e, err = probe(ctx, path, place)
+		if err != nil {
 			return nil, err
 		}
-		if text, _ := json.Marshal(e); cache != "" && isEngineItself(path) && os.MkdirAll(filepath.Dir(entry), 0o700) == nil {
-			_ = atomicfile.Write(entry, text, 0o600) // without it the next run asks again
-		}
 	}
-	if e.Path = path; !e.since(oldestTerraform, "0") {
+	if !cached && cache != "" && isEngineItself(path) {
+		// If this fails, the next run asks again.
+		_ = os.MkdirAll(filepath.Dir(entry), 0o700)
+		_ = files.Replace(entry, jsontree.Marshal(e), 0o600)
+	}
+	e.Path = path
+	if !e.Has(Supported) {
 		return nil, fmt.Errorf("it is %s, and tfrun needs %s or later", e, oldestTerraform)
 	}
 	return e, nil
@@ -45,8 +49,9 @@ func identify(ctx context.Context, path, dir string, env environ.Env) (*Engine, 
 
 // probe gives the engine a flag that it must refuse. That touches nothing, and
 // its stream still opens with its name, its version and the stream's version.
-func probe(ctx context.Context, path, dir string, env environ.Env) (*Engine, error) {
-	out, err := (&Engine{Path: path}).Run(ctx, Call{Dir: dir, Env: env, Args: []string{"plan", "-json", "-tfrun-probe"}})
+func probe(ctx context.Context, path string, place Call) (*Engine, error) {
+	place.Args = []string{"plan", "-json", "-tfrun-probe"}
+	out, err := (&Engine{Path: path}).Run(ctx, place)
 	if err != nil {
 		return nil, err
 	}

@@ -4,7 +4,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/tfrun-sdk/tfrun/internal/testenv"
+	"github.com/tfrun-sdk/tfrun/internal/testkit/testenv"
 )
 
 // An engine that is not recognised is started once more in every run, to ask its version.

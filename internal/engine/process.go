@@ -8,9 +8,11 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
-	"github.com/tfrun-sdk/tfrun/internal/lines"
+	"github.com/tfrun-sdk/tfrun/internal/sys/files"
+	"github.com/tfrun-sdk/tfrun/internal/sys/lines"
 )
 
 // markerName is the environment variable by which a process, and the providers
@@ -26,7 +28,9 @@ type Process struct {
 	// exited is closed when a process that this host started has ended. It is nil
 	// for an adopted one.
 	exited chan struct{}
-	code   int
+	exit   Exit
+	// room is how far the disk is kept reserved ahead of stdout, and reserved how far it is.
+	room, reserved int64
 }
 
 type identity struct {
@@ -41,6 +45,9 @@ type Exit struct {
 	Known bool `json:"known"`
 	// Code is -1 when a signal ended the process.
 	Code int `json:"code"`
+	// Printed is the size of its stdout when it ended, and Cut says that the file is now shorter.
+	Printed int64 `json:"printed,omitempty"`
+	Cut     bool  `json:"-"`
 	// Interrupted and Forced say what tfrun asked of it.
 	Interrupted, Forced bool `json:"-"`
 	// Running says that it has not ended, and is no longer followed.
@@ -55,46 +62,67 @@ func (p *Process) save(name string, value any) error {
 }
 
 func (p *Process) load(name string, into any) {
-	if text, err := os.ReadFile(p.path(name)); err == nil {
-		_ = json.Unmarshal(text, into) // a host died writing it: as if it were absent
-	}
+	text, _ := os.ReadFile(p.path(name))
+	_ = json.Unmarshal(text, into) // if a host died writing it, it is as if it were absent
 }
 
-// Start starts the engine with dir, which must not exist, as its private folder.
-func (e *Engine) Start(dir string, c Call) (*Process, error) {
-	p := &Process{dir: dir, id: identity{Marker: rand.Text()}, exited: make(chan struct{})}
+const appending = os.O_CREATE | os.O_WRONLY | os.O_APPEND
+
+// NewProcess makes dir, which must not exist, the private folder of an engine that
+// is yet to start. It reserves room bytes of the disk for the engine's stdout, and
+// keeps that much ahead of it while it is followed.
+func NewProcess(dir string, room int64) (*Process, error) {
+	p := &Process{dir: dir, id: identity{Marker: rand.Text()}, exited: make(chan struct{}), room: room}
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return nil, err
 	}
-	var files [2]*os.File
-	for i, name := range []string{"stdout", "stderr"} {
-		f, err := os.OpenFile(p.path(name), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
-		if err != nil {
-			return nil, err
-		}
-		defer f.Close()
-		files[i] = f
+	return p, p.reserveFrom(0)
+}
+
+func (p *Process) reserveFrom(offset int64) error {
+	if p.room == 0 {
+		return nil
 	}
-	stdout, stderr := files[0], files[1]
+	stdout, err := os.OpenFile(p.StreamPath(), appending, 0o600)
+	if err != nil {
+		return err
+	}
+	defer stdout.Close()
+	p.reserved = offset + p.room
+	return reserve(stdout, p.reserved)
+}
+
+// Start starts the engine.
+func (p *Process) Start(e *Engine, c Call) error {
+	stdout, err := os.OpenFile(p.path("stdout"), appending, 0o600)
+	if err != nil {
+		return err
+	}
+	defer stdout.Close()
+	stderr, err := os.OpenFile(p.path("stderr"), appending, 0o600)
+	if err != nil {
+		return err
+	}
+	defer stderr.Close()
 	if err := errors.Join(holdWhileOpen(stdout), p.save("identity", p.id)); err != nil {
-		return nil, err
+		return err
 	}
 	c.Env = c.Env.With(markerName, p.id.Marker)
 	cmd := e.command(context.Background(), c)
 	cmd.Stdout, cmd.Stderr = stdout, stderr
 	if err := cmd.Start(); err != nil {
-		return nil, err
+		return err
 	}
 	p.id.PID = cmd.Process.Pid
 	// The engine is running, so failing to keep these records must not fail the run.
 	_ = p.save("pid", p.id)
 	go func() {
 		_ = cmd.Wait()
-		_ = p.save("exit", Exit{Known: true, Code: cmd.ProcessState.ExitCode()})
-		p.code = cmd.ProcessState.ExitCode()
+		p.exit = Exit{Known: true, Code: cmd.ProcessState.ExitCode(), Printed: p.printed()}
+		_ = p.save("exit", p.exit)
 		close(p.exited)
 	}()
-	return p, nil
+	return nil
 }
 
 // Adopt takes over a process that another host started, running or ended.
@@ -122,7 +150,7 @@ func (p *Process) Running() bool {
 // has ended or leave is closed. A line past the limit arrives as nil.
 func (p *Process) Follow(leave <-chan struct{}, visit func(offset int64, line []byte)) Exit {
 	const shortest, longest = time.Millisecond, 40 * time.Millisecond
-	var source io.Reader = eof{}
+	var source io.Reader = strings.NewReader("")
 	if f, err := os.Open(p.path("stdout")); err == nil {
 		defer f.Close()
 		source = f
@@ -132,6 +160,9 @@ func (p *Process) Follow(leave <-chan struct{}, visit func(offset int64, line []
 		running = p.Running()
 		if reader.Each(visit) > 0 {
 			pause = shortest
+			if size := p.printed(); size+p.room/2 > p.reserved {
+				_ = p.reserveFrom(size) // the engine is running, and has what is left
+			}
 		}
 		if running {
 			select {
@@ -144,21 +175,29 @@ func (p *Process) Follow(leave <-chan struct{}, visit func(offset int64, line []
 	}
 	reader.Rest(visit)
 
-	exit := Exit{Known: true, Code: p.code}
+	// The room that the engine did not use is needed for the run's result.
+	_ = os.Truncate(p.StreamPath(), p.printed())
+
+	exit := p.exit
 	if p.exited == nil {
-		exit = Exit{}
 		p.load("exit", &exit)
 	}
-	exit.Interrupted, exit.Forced = p.marked("interrupted"), p.marked("forced")
+	exit.Cut = p.printed() < exit.Printed
+	exit.Interrupted = files.Exists(p.path("interrupted"))
+	exit.Forced = files.Exists(p.path("forced"))
 	return exit
 }
 
-type eof struct{}
-
-func (eof) Read([]byte) (int, error) { return 0, io.EOF }
-
 // StreamPath is the file that holds stdout, unmasked.
 func (p *Process) StreamPath() string { return p.path("stdout") }
+
+func (p *Process) printed() int64 {
+	info, err := os.Stat(p.StreamPath())
+	if err != nil {
+		return 0
+	}
+	return info.Size()
+}
 
 // Stderr returns the end of stderr, unmasked.
 func (p *Process) Stderr() string {
@@ -173,61 +212,8 @@ func (p *Process) Stderr() string {
 	return string(text)
 }
 
-func (p *Process) marked(name string) bool {
-	_, err := os.Stat(p.path(name))
-	return err == nil
-}
-
-// signalOnce interrupts the engine unless any host has done so under this name.
-func (p *Process) signalOnce(name string) {
-	// Once the engine has printed anything it is ready for the signal. Before that it
-	// would die of it, or miss it if the host was started with the signal ignored.
-	for deadline := time.Now().Add(forceWait); p.Running() && time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
-		if info, err := os.Stat(p.StreamPath()); err != nil || info.Size() > 0 {
-			break
-		}
-	}
-	if !p.Running() {
-		return
-	}
-	mark, err := os.OpenFile(p.path(name), os.O_CREATE|os.O_EXCL, 0o600)
-	if errors.Is(err, os.ErrExist) {
-		return
-	}
-	mark.Close()
-	if pid := p.pid(); pid > 0 {
-		_ = interrupt(pid) // it fails only for a process that has just ended
-	}
-}
-
-// pid is zero for an adopted process that cannot be shown to be the engine.
-func (p *Process) pid() int {
-	if p.exited != nil {
-		return p.id.PID
-	}
-	return findLeader(p.id)
-}
-
-// Interrupt asks the engine, once, to finish what it is doing, save state and
-// stop. Its providers get no signal: they must live to finish their calls.
-func (p *Process) Interrupt() { p.signalOnce("interrupted") }
-
-// Force interrupts the engine again, and kills it if ended is not closed soon after.
-func (p *Process) Force(ended <-chan struct{}) {
-	p.signalOnce("forced")
-	select {
-	case <-ended:
-	case <-time.After(forceWait):
-		if pid := p.pid(); pid > 0 && p.Running() {
-			killGroup(pid)
-		}
-	}
-}
-
-// EndOrphans kills the providers and provisioners that a dead engine left behind.
-func (p *Process) EndOrphans() {
-	if p.exited != nil {
-		killGroup(p.id.PID)
-	}
-	killMarked(p.id)
+// NeverStarted reports whether an adopted process's folder shows that its host
+// died before starting it: the folder is there, and has none of what Start makes.
+func (p *Process) NeverStarted() bool {
+	return files.Exists(p.dir) && p.printed() == 0 && !files.Exists(p.path("stderr")) && !files.Exists(p.path("identity"))
 }

@@ -19,18 +19,18 @@ var (
 	number  = regexp.MustCompile(`(?m)^ *(\d+): ?(.*)$`)
 )
 
-// StripColour removes the engine's colour sequences.
-func StripColour(text string) string { return colour.ReplaceAllString(text, "") }
+// stripColour removes the engine's colour sequences.
+func stripColour(text string) string { return colour.ReplaceAllString(text, "") }
 
-// IsBoxed reports whether a line without colour is part of a diagnostic.
-func IsBoxed(line string) bool {
+// isBoxed reports whether a line without colour is part of a diagnostic.
+func isBoxed(line string) bool {
 	return strings.HasPrefix(line, "│") || line == "╷" || line == "╵"
 }
 
-// ParseText takes the diagnostics out of what the engine printed for people, and
+// parseText takes the diagnostics out of what the engine printed for people, and
 // returns the rest beside them.
-func ParseText(text string) (problems diags.Diagnostics, rest string) {
-	text = strings.ReplaceAll(StripColour(text), "\r\n", "\n")
+func parseText(text string) (problems diags.Diagnostics, rest string) {
+	text = strings.ReplaceAll(stripColour(text), "\r\n", "\n")
 	rest = boxed.ReplaceAllStringFunc(text, func(box string) string {
 		parts := heading.FindStringSubmatch(rule.ReplaceAllString(boxed.FindStringSubmatch(box)[1], ""))
 		if parts == nil {
@@ -47,7 +47,8 @@ func parseDiagnostic(severity diags.Severity, summary, body string) diags.Diagno
 	if place := source.FindStringSubmatch(body); place != nil {
 		body = body[len(place[0]):]
 		line, _ := strconv.Atoi(place[3])
-		d.Address, d.Range = place[1], &diags.Range{Filename: place[2], Start: diags.Pos{Line: line}, End: diags.Pos{Line: line}}
+		d.Address = place[1]
+		d.Range = &diags.Range{Filename: place[2], Start: diags.Pos{Line: line}, End: diags.Pos{Line: line}}
 		var code []string
 		for _, numbered := range number.FindAllStringSubmatch(place[5], -1) {
 			code = append(code, numbered[2])
@@ -56,17 +57,18 @@ func parseDiagnostic(severity diags.Severity, summary, body string) diags.Diagno
 			d.Snippet = &diags.Snippet{Context: place[4], Code: strings.Join(code, "\n"), StartLine: line, Values: []diags.SnippetValue{}}
 		}
 	}
-	if d.Detail = strings.TrimSpace(body); d.Summary == "" {
+	d.Detail = strings.TrimSpace(body)
+	if d.Summary == "" {
 		d.Summary, d.Detail, _ = strings.Cut(d.Detail, "\n")
 	}
 	return d
 }
 
-// TextProblems gives the diagnostics in a call's stderr. After a success they are
+// textProblems gives the diagnostics in a call's stderr. After a success they are
 // all warnings, whatever they call themselves. After a failure with no error
 // among them, the rest of the text is the error.
-func TextProblems(stderr string, failed bool) diags.Diagnostics {
-	problems, rest := ParseText(stderr)
+func textProblems(stderr string, failed bool) diags.Diagnostics {
+	problems, rest := parseText(stderr)
 	switch {
 	case !failed:
 		for i := range problems {

@@ -67,8 +67,9 @@ func build(version, goos, goarch string) ([]byte, error) {
 	}
 	defer os.RemoveAll(dir)
 	cmd := exec.Command("go", "build", "-trimpath", "-o", dir,
-		"-ldflags=-s -w -X github.com/tfrun-sdk/tfrun/internal/buildinfo.release="+version, "./cmd/tfrun")
-	cmd.Env, cmd.Stderr = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+goos, "GOARCH="+goarch), os.Stderr
+		"-ldflags=-s -w -X github.com/tfrun-sdk/tfrun/internal/sys/buildinfo.release="+version, "./cmd/tfrun")
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+goos, "GOARCH="+goarch)
+	cmd.Stderr = os.Stderr
 	err = errors.Join(cmd.Run(), os.CopyFS(filepath.Join(dir, "docs"), os.DirFS("docs")))
 	for _, name := range []string{"LICENSE", "README.md"} {
 		text, readErr := os.ReadFile(name)

@@ -10,31 +10,52 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strings"
 
-	"github.com/tfrun-sdk/tfrun/internal/testenv"
+	"github.com/tfrun-sdk/tfrun/internal/testkit/testenv"
 )
 
 func main() {
 	log.SetFlags(0)
 	installOnly := flag.Bool("install", false, "install and stop")
-	servers := flag.Bool("servers", false, "also test on PostgreSQL, SeaweedFS, Temporal and a browser (needs micromamba and Chromium)")
+	servers := flag.Bool("servers", false, "also test on PostgreSQL, SeaweedFS, Temporal, an AWS emulator and a browser (needs micromamba and Chromium)")
+	full := flag.Bool("full", false, "run the slowest tests on every pinned engine, and not on one")
+	everyEngine := flag.Bool("every-engine", false, "only compare tfrun with the plain engine, on every minor version of both")
 	flag.Parse()
 
-	if err := testenv.Install(context.Background(), *servers, os.Stderr); err != nil {
+	engines := testenv.Installed
+	if *everyEngine {
+		engines = testenv.EveryMinor
+	}
+	if err := testenv.Install(context.Background(), engines, *servers, os.Stderr); err != nil {
 		log.Fatal(err)
 	}
 	if *installOnly {
 		return
 	}
 	args := []string{"test", "-timeout=30m"}
+	var tags []string
 	if *servers {
-		args = append(args, "-tags=servers")
+		tags = append(tags, "servers")
 	}
-	args = append(append(args, flag.Args()...), "./...")
+	if *full {
+		tags = append(tags, "full")
+	}
+	args = append(args, "-tags="+strings.Join(tags, ","))
+	modules := []string{".", "fleet"}
+	packages := []string{"./..."}
+	if *everyEngine {
+		modules = []string{"."}
+		packages = []string{"./internal/testkit/sameanswer", "-every-engine"}
+	}
+	args = slices.Concat(args, flag.Args(), packages)
 	failed := false
-	for _, module := range []string{".", "fleet"} {
+	for _, module := range modules {
 		cmd := exec.Command("go", args...)
-		cmd.Dir, cmd.Stdout, cmd.Stderr = filepath.Join(testenv.Root(), module), os.Stdout, os.Stderr
+		cmd.Dir = filepath.Join(testenv.Root(), module)
+		cmd.Stdout = os.Stdout
+		cmd.Stderr = os.Stderr
 		if err := cmd.Run(); err != nil {
 			log.Printf("tests of module %s: %v", module, err)
 			failed = true

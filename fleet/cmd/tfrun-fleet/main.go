@@ -20,9 +20,9 @@ import (
 	"go.temporal.io/sdk/log"
 	_ "gocloud.dev/blob/s3blob"
 
+	"github.com/tfrun-sdk/tfrun/command"
 	"github.com/tfrun-sdk/tfrun/fleet"
-	"github.com/tfrun-sdk/tfrun/internal/buildinfo"
-	"github.com/tfrun-sdk/tfrun/internal/safetext"
+	"github.com/tfrun-sdk/tfrun/views"
 )
 
 func main() {
@@ -41,6 +41,7 @@ type subcommand struct {
 
 var subcommands = []subcommand{
 	{"worker", "", "Plan and apply for the fleet, until stopped", (*session).worker},
+	{"plan", "DIR...", "Plan roots, each with the planned outputs of those before it", (*session).plan},
 	{"apply", "DIR...", "Apply or destroy roots, in dependency order", (*session).apply},
 	{"approve", "ROOT...", "Approve or decline the plans that wait", (*session).approve},
 	{"status", "[ROOT|ROLLOUT]...", "Show where runs stand", (*session).status},
@@ -57,7 +58,7 @@ func (s exitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
 type session struct {
 	stdout, stderr            io.Writer
 	address, namespace, store string
-	json                      bool
+	json, detailedExitCode    bool
 	source                    source
 	client                    fleet.Client
 }
@@ -74,7 +75,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	if s.json {
 		s.emit(map[string]string{"type": "result", "status": "failed", "error": err.Error()})
 	}
-	fmt.Fprintln(stderr, "Error:", safetext.Terminal(err.Error()))
+	fmt.Fprintln(stderr, "Error:", views.SafeText(err.Error()))
 	return 1
 }
 
@@ -88,7 +89,7 @@ func (s *session) dispatch(ctx context.Context, args []string) error {
 		usage(s.stdout)
 		return nil
 	case "version":
-		fmt.Fprintln(s.stdout, "tfrun-fleet, with tfrun", buildinfo.Version())
+		fmt.Fprintln(s.stdout, "tfrun-fleet, with tfrun", command.SDKVersion())
 		return nil
 	}
 	i := slices.IndexFunc(subcommands, func(c subcommand) bool { return c.name == args[0] })
@@ -134,7 +135,8 @@ func parse(flags *flag.FlagSet, args []string) (operands []string, err error) {
 		if used := len(args) - flags.NArg(); used > 0 && args[used-1] == "--" {
 			return append(operands, flags.Args()...), nil
 		}
-		operands, args = append(operands, flags.Arg(0)), flags.Args()[1:]
+		operands = append(operands, flags.Arg(0))
+		args = flags.Args()[1:]
 	}
 }
 

@@ -2,24 +2,19 @@ package main
 
 import (
 	"encoding/json"
-	"os"
+	"errors"
+	"fmt"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/tfrun-sdk/tfrun/fleet"
-	"github.com/tfrun-sdk/tfrun/internal/testenv"
+	"github.com/tfrun-sdk/tfrun/internal/testkit/testenv"
 )
 
-const asBinary = "TFRUN_FLEET_TEST_MAIN"
-
-func TestMain(m *testing.M) {
-	if os.Getenv(asBinary) != "" {
-		main()
-	}
-	os.Exit(m.Run())
-}
+const manifestName = "tfrun-fleet.json"
 
 func TestRootsFromManifests(t *testing.T) {
 	top, _ := filepath.EvalSymlinks(t.TempDir())
@@ -39,7 +34,7 @@ func TestRootsFromManifests(t *testing.T) {
 				want[i].Dir = filepath.Join(top, root.Name)
 			}
 		}
-		if got, err := from.roots([]string{"./app", "base", filepath.Join(top, "app")}); err != nil || !reflect.DeepEqual(got, want) {
+		if got, _, err := from.roots(t.Context(), []string{"./app", "base", filepath.Join(top, "app")}); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("got %+v, %v\nwant %+v", got, err, want)
 		}
 	}
@@ -55,7 +50,8 @@ func TestMistakesAreFoundBeforeConnecting(t *testing.T) {
 		testenv.Write(t, top, name+"/"+manifestName, text)
 	}
 	for args, want := range map[string]string{
-		"plan":                         `no subcommand "plan"`,
+		"import":                       `no subcommand "import"`,
+		"plan -changed-since=main":     "in a git checkout",
 		"apply":                        "name at least one",
 		"apply good -auto-aprove":      "not defined: -auto-aprove",
 		"apply absent":                 `"absent" is not a folder`,
@@ -74,7 +70,7 @@ func TestMistakesAreFoundBeforeConnecting(t *testing.T) {
 		"worker good":                  "takes only flags",
 		"worker -concurrency=0":        "at least 1",
 		"status -json -diff":           "cannot go with -json",
-		"apply -json -auto-approve no": `{"error":"\"no\" is not a folder`,
+		"apply -json -auto-approve no": `{"error":"No such folder: \"no\" is not a folder`,
 	} {
 		var out strings.Builder
 		// A mistake that slips through finds nothing at this address.
@@ -82,6 +78,19 @@ func TestMistakesAreFoundBeforeConnecting(t *testing.T) {
 		if status := run(t.Context(), line, &out, &out); status != 1 || !strings.Contains(out.String(), want) {
 			t.Errorf("%s: status %d, and no %q in:\n%s", args, status, want, &out)
 		}
+	}
+}
+
+func TestRootsAreFoundAsTfrunAllFindsThem(t *testing.T) {
+	t.Chdir(testenv.Case(t, "repository"))
+	found, _, err := source{}.roots(t.Context(), []string{"apps", "cache"})
+	var got []string
+	for _, root := range found {
+		got = append(got, fmt.Sprint(root.Name+" ", len(root.Inputs), len(root.RemoteStates), root.ReadOnly))
+	}
+	want := []string{"apps/api@prod 1 0 false", "apps/api@staging 1 0 false", "apps/web 0 1 false", "cache 0 1 false", "network 0 0 true", "database 2 0 true"}
+	if err := errors.Join(err, fleet.Request{Roots: found}.Validate().Err()); err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %q, %v", got, err)
 	}
 }
 

@@ -7,8 +7,8 @@ import (
 	"text/tabwriter"
 
 	"github.com/tfrun-sdk/tfrun/fleet"
-	"github.com/tfrun-sdk/tfrun/internal/safetext"
 	"github.com/tfrun-sdk/tfrun/plans"
+	"github.com/tfrun-sdk/tfrun/views"
 )
 
 type statusLine struct {
@@ -23,14 +23,15 @@ type resultLine struct {
 	Roots   []fleet.Status `json:"roots"`
 }
 
-// announce tells of something done, unless it failed with err. The format takes the value.
+// announce returns err if it is set. Otherwise it prints what was done: under -json
+// as {"type": kind, key: value}, and for people as the format with the value in it.
 func (s *session) announce(err error, kind, key, value, format string) error {
 	switch {
 	case err != nil:
 	case s.json:
 		s.emit(map[string]string{"type": kind, key: value})
 	default:
-		fmt.Fprintln(s.stdout, safetext.Line(fmt.Sprintf(format, value)))
+		fmt.Fprintln(s.stdout, views.SafeLine(fmt.Sprintf(format, value)))
 	}
 	return err
 }
@@ -54,6 +55,9 @@ func details(status fleet.Status) string {
 	for _, loss := range status.Lost {
 		parts = append(parts, fmt.Sprintf("an apply was lost with the machine %s, and may have done any part of its plan", loss.Machine))
 	}
+	if status.Provisional {
+		parts = append(parts, "provisional")
+	}
 	if status.Plan != nil {
 		parts = append(parts, "plan "+status.Plan.ID)
 	}
@@ -69,7 +73,7 @@ func details(status fleet.Status) string {
 	if status.Error != "" {
 		parts = append(parts, status.Error)
 	}
-	return safetext.Line(strings.Join(parts, "; "))
+	return views.SafeLine(strings.Join(parts, "; "))
 }
 
 func describe(status fleet.Status) string {
@@ -85,27 +89,35 @@ func (s *session) update(ctx context.Context, status fleet.Status) {
 		s.emit(statusLine{"status", status})
 		return
 	}
-	fmt.Fprintf(s.stdout, "%s: %s\n", safetext.Line(status.Root), describe(status))
+	fmt.Fprintf(s.stdout, "%s: %s\n", views.SafeLine(status.Root), describe(status))
 	if status.Plan != nil {
 		if err := s.showPlan(ctx, status); err != nil {
-			fmt.Fprintln(s.stderr, safetext.Terminal(err.Error()))
+			fmt.Fprintln(s.stderr, views.SafeText(err.Error()))
 		}
 	}
 }
 
 func (s *session) showPlan(ctx context.Context, status fleet.Status) error {
 	defer fmt.Fprintf(s.stdout, "\nTo apply it: tfrun-fleet approve -address=%s%s -plan=%s %s\n\n",
-		s.address, s.namespaceFlag(), safetext.Line(status.Plan.ID), safetext.Line(status.WorkflowID))
+		s.address, s.namespaceFlag(), views.SafeLine(status.Plan.ID), views.SafeLine(status.WorkflowID))
+	return s.showDiff(ctx, status, *status.Plan)
+}
+
+func (s *session) showDiff(ctx context.Context, status fleet.Status, plan fleet.Plan) error {
 	store, err := fleet.OpenStore(ctx, s.store)
 	if err != nil {
 		return err
 	}
 	defer store.Close()
-	diff, err := status.Plan.Diff(ctx, store)
+	diff, err := plan.Diff(ctx, store)
 	if err != nil {
 		return fmt.Errorf("cannot show the diff of %s; check -store: %w", status.Root, err)
 	}
-	fmt.Fprintf(s.stdout, "\nThe plan of %s:\n\n%s\n", safetext.Line(status.Root), safetext.Terminal(strings.TrimSpace(diff)))
+	kind := "plan"
+	if status.Provisional {
+		kind = "provisional plan"
+	}
+	fmt.Fprintf(s.stdout, "\nThe %s of %s:\n\n%s\n", kind, views.SafeLine(status.Root), views.SafeText(strings.TrimSpace(diff)))
 	return nil
 }
 
@@ -130,7 +142,7 @@ func (s *session) table(statuses []fleet.Status) {
 	w := tabwriter.NewWriter(s.stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(w, "ROOT\tPHASE\tWORKFLOW\tDETAILS")
 	for _, status := range statuses {
-		fmt.Fprintf(w, "%s\t%s\t%s\t%s\n", safetext.Line(status.Root), status.Phase, status.WorkflowID, details(status))
+		fmt.Fprintf(w, "%s\t%s\t%s\t%s\n", views.SafeLine(status.Root), status.Phase, status.WorkflowID, details(status))
 	}
 	_ = w.Flush() // as for every other line
 }
@@ -146,12 +158,17 @@ func (s *session) conclude(ctx context.Context, id string, report fleet.Report) 
 		return
 	}
 	for _, status := range report.Roots {
+		if status.Preview != nil {
+			if err := s.showDiff(ctx, status, *status.Preview); err != nil {
+				fmt.Fprintln(s.stderr, views.SafeText(err.Error()))
+			}
+		}
 		if status.RunID == "" || status.ErrorKind == "" {
 			continue
 		}
 		result, _ := s.client.Result(ctx, status.Run) // the table has the first error anyway
 		for _, d := range result.Diagnostics {
-			fmt.Fprintf(s.stderr, "\n%s: %s: %s\n", safetext.Line(status.Root), d.Severity, safetext.Terminal(d.String()))
+			fmt.Fprintf(s.stderr, "\n%s: %s: %s\n", views.SafeLine(status.Root), d.Severity, views.SafeText(d.String()))
 		}
 	}
 	fmt.Fprintln(s.stdout)

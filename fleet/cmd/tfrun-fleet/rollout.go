@@ -13,23 +13,34 @@ import (
 	"go.temporal.io/api/enums/v1"
 
 	"github.com/tfrun-sdk/tfrun/fleet"
+	"github.com/tfrun-sdk/tfrun/views"
 )
 
 func (s *session) requestFlags(flags *flag.FlagSet) *fleet.Request {
 	var r fleet.Request
 	s.jsonFlag(flags)
 	s.source.flags(flags)
+	s.source.filterFlags(flags)
 	flags.IntVar(&r.Concurrency, "concurrency", 0, "how many roots are in progress at once (default 10)")
 	flags.DurationVar(&r.Options.LockTimeout, "lock-timeout", 0, "how long to wait for a lock, or for another run of a state (default 1h)")
 	flags.DurationVar(&r.Options.HeartbeatTimeout, "heartbeat-timeout", 0, "how long a worker may be silent before it counts as dead (default 20s)")
 	return &r
 }
 
-// prepare finds the request's mistakes before it troubles the server.
-func (s *session) prepare(ctx context.Context, request *fleet.Request, dirs []string) (err error) {
-	if request.Roots, err = s.source.roots(dirs); err != nil {
+// prepare reads the roots into the request, and connects once the request is valid.
+func (s *session) prepare(ctx context.Context, request *fleet.Request, dirs []string) error {
+	found, warnings, err := s.source.roots(ctx, dirs)
+	if err != nil {
 		return err
 	}
+	for _, d := range warnings {
+		fmt.Fprintln(s.stderr, "Warning:", views.SafeText(d.String()))
+	}
+	if len(found) == 0 {
+		s.conclude(ctx, "", fleet.Report{Roots: []fleet.Status{}})
+		return exitStatus(0)
+	}
+	request.Roots = found
 	if err := request.Validate().Err(); err != nil {
 		return err
 	}
@@ -52,7 +63,20 @@ func (s *session) apply(flags *flag.FlagSet) action {
 		if err := s.prepare(ctx, request, dirs); err != nil {
 			return err
 		}
-		return s.roll(ctx, *request, *detach)
+		return s.runRollout(ctx, *request, *detach)
+	}
+}
+
+func (s *session) plan(flags *flag.FlagSet) action {
+	request := s.requestFlags(flags)
+	s.storeFlag(flags)
+	flags.BoolVar(&s.detailedExitCode, "detailed-exitcode", false, "exit with 2 when any root has changes")
+	return func(ctx context.Context, dirs []string) error {
+		request.Options.Operation = fleet.Preview
+		if err := s.prepare(ctx, request, dirs); err != nil {
+			return err
+		}
+		return s.runRollout(ctx, *request, false)
 	}
 }
 
@@ -82,15 +106,15 @@ func (s *session) drift(flags *flag.FlagSet) action {
 			return err
 		}
 		if *every == 0 {
-			return s.roll(ctx, *request, false)
+			return s.runRollout(ctx, *request, false)
 		}
 		err := s.client.ScheduleDrift(ctx, schedule, *every, *request)
 		return s.announce(err, "scheduled", "schedule", schedule, "The schedule %s now checks these roots. `tfrun-fleet status` shows what it finds.")
 	}
 }
 
-// roll starts a rollout and follows it to its end.
-func (s *session) roll(ctx context.Context, request fleet.Request, detach bool) error {
+// runRollout starts a rollout and follows it to its end.
+func (s *session) runRollout(ctx context.Context, request fleet.Request, detach bool) error {
 	id, err := s.client.Start(ctx, request)
 	if err := s.announce(err, "started", "rollout", id, "Started %s."); err != nil {
 		return err
@@ -107,10 +131,13 @@ func (s *session) roll(ctx context.Context, request fleet.Request, detach bool) 
 		return fmt.Errorf("stopped following the rollout: %w\nIf it has not ended, it goes on: see `tfrun-fleet status %s`, or `tfrun-fleet cancel %[2]s`", cmp.Or(ctx.Err(), err), id)
 	}
 	s.conclude(ctx, id, report)
+	has := func(phase fleet.Phase) bool {
+		return slices.ContainsFunc(report.Roots, func(root fleet.Status) bool { return root.Phase == phase })
+	}
 	switch {
 	case report.Err() != nil:
 		return exitStatus(1)
-	case slices.ContainsFunc(report.Roots, func(root fleet.Status) bool { return root.Phase == fleet.Drifted }):
+	case has(fleet.Drifted), s.detailedExitCode && has(fleet.Planned):
 		return exitStatus(2)
 	}
 	return nil

@@ -1,155 +1,116 @@
 package main
 
 import (
-	"bytes"
-	"encoding/json"
+	"cmp"
+	"context"
 	"errors"
 	"flag"
 	"fmt"
-	"io/fs"
-	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 
+	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/fleet"
-	"github.com/tfrun-sdk/tfrun/internal/textfile"
+	"github.com/tfrun-sdk/tfrun/roots"
 )
 
-const manifestName = "tfrun-fleet.json"
-
-// manifest is what a root's folder may say of it. Other roots are named by their
-// paths from that folder.
-type manifest struct {
-	Version       int                        `json:"version"`
-	Workspace     string                     `json:"workspace"`
-	Engine        string                     `json:"engine"`
-	BackendConfig []string                   `json:"backend_config"`
-	State         string                     `json:"state"`
-	VarFiles      []string                   `json:"var_files"`
-	Vars          map[string]json.RawMessage `json:"vars"`
-	Secrets       map[string]string          `json:"secrets"`
-	Inputs        map[string]fleet.Input     `json:"inputs"`
-	DependsOn     []string                   `json:"depends_on"`
+// source says which roots a command line means, and where the workers get them.
+type source struct {
+	git, ref string
+	filter   roots.Filter
 }
-
-func readManifest(dir string) (m manifest, err error) {
-	path := filepath.Join(dir, manifestName)
-	text, err := textfile.Read(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return m, nil
-	} else if err != nil {
-		return m, err
-	}
-	var header struct{ Version int }
-	if err = json.Unmarshal(text, &header); err == nil && header.Version != 1 {
-		err = errors.New(`this tfrun-fleet reads files with "version": 1`)
-	}
-	if err == nil {
-		decoder := json.NewDecoder(bytes.NewReader(text))
-		decoder.DisallowUnknownFields()
-		err = decoder.Decode(&m)
-	}
-	if err != nil {
-		return m, fmt.Errorf("%s: %w", path, err)
-	}
-	return m, nil
-}
-
-// source says where the workers get the folders that a command line names.
-type source struct{ git, ref string }
 
 func (s *source) flags(flags *flag.FlagSet) {
 	flags.StringVar(&s.git, "git", "", "take the roots from the repository at this `URL`; run at the top of a checkout of it")
 	flags.StringVar(&s.ref, "ref", "", "the commit, branch or tag for -git")
 }
 
-// locate gives a folder one name and one path, however it was spelled.
-func (s source) locate(dir string) (name, path string, err error) {
-	resolve := func(dir string) (string, error) {
-		absolute, err := filepath.Abs(dir)
-		if err != nil {
-			return "", err
-		}
-		return filepath.EvalSymlinks(absolute)
+func (s *source) filterFlags(flags *flag.FlagSet) {
+	for _, f := range s.filter.Flags() {
+		flags.Var(f.Value, f.Name, f.Help)
 	}
-	top, err := resolve(".")
-	if err != nil {
-		return "", "", err
-	}
-	if path, err = resolve(dir); err != nil {
-		return "", "", fmt.Errorf("%q is not a folder: %w", dir, err)
-	}
-	if info, err := os.Stat(path); err != nil || !info.IsDir() {
-		return "", "", fmt.Errorf("%q is not a folder", dir)
-	}
-	relative, err := filepath.Rel(top, path)
-	switch {
-	case err == nil && filepath.IsLocal(relative) && (relative != "." || s.git != ""):
-		return filepath.ToSlash(relative), path, nil
-	case s.git != "":
-		return "", "", fmt.Errorf("%q is outside the current folder, which under -git must be the top of a checkout", dir)
-	}
-	return path, path, nil
 }
 
-// root reads one folder, and returns the folders of the roots that it depends on.
-func (s source) root(dir string) (root fleet.Root, needed []string, err error) {
-	name, path, err := s.locate(dir)
-	if err != nil {
-		return root, nil, err
+// roots selects as `tfrun all` does, except that a folder with configuration stands for itself alone.
+// The roots are in the order of the folders, and those that only lend their outputs come last.
+func (s source) roots(ctx context.Context, dirs []string) (found []fleet.Root, warnings diags.Diagnostics, err error) {
+	if len(dirs) == 0 && s.filter.ChangedSince == "" {
+		return nil, nil, errors.New("name at least one root's folder, or give -changed-since")
 	}
-	m, err := readManifest(path)
-	if err != nil {
-		return root, nil, err
+	s.filter.Dirs = dirs
+	var places []string
+	for _, dir := range dirs {
+		places = append(places, resolve(dir))
+		if s.git != "" && !isWithin(resolve("."), resolve(dir)) {
+			return nil, nil, outsideCheckout(dir)
+		}
 	}
-	root = fleet.Root{
-		Name: name, Dir: path, Git: s.git, Ref: s.ref, Workspace: m.Workspace, Engine: m.Engine, BackendConfig: m.BackendConfig,
-		State: m.State, VarFiles: m.VarFiles, Vars: m.Vars, Secrets: m.Secrets, Inputs: m.Inputs, DependsOn: m.DependsOn,
+	selection, problems := roots.Query{Filter: s.filter, Exact: true}.Select(ctx)
+	if err := problems.Err(); err != nil {
+		return nil, nil, err
 	}
+	position := func(root roots.Root) int {
+		if root.ReadOnly {
+			return len(places)
+		}
+		if i := slices.Index(places, root.Dir); i >= 0 {
+			return i
+		}
+		return slices.IndexFunc(places, func(place string) bool { return isWithin(place, root.Dir) })
+	}
+	slices.SortStableFunc(selection.Roots, func(a, b roots.Root) int { return cmp.Compare(position(a), position(b)) })
+	names := map[string]string{}
+	for _, root := range selection.Roots {
+		if s.git != "" && !filepath.IsLocal(root.Folder()) {
+			return nil, nil, outsideCheckout(root.Folder())
+		}
+		names[root.Name] = s.nameOf(root)
+	}
+	for _, root := range selection.Roots {
+		found = append(found, s.forWorkers(root, names))
+	}
+	return found, problems, nil
+}
+
+// resolve gives a folder one path, however it was spelled. The query reports one that does not exist.
+func resolve(dir string) string {
+	absolute, _ := filepath.Abs(dir)
+	physical, _ := filepath.EvalSymlinks(absolute)
+	return cmp.Or(physical, absolute)
+}
+
+func isWithin(dir, path string) bool {
+	relative, err := filepath.Rel(dir, path)
+	return err == nil && filepath.IsLocal(relative)
+}
+
+func outsideCheckout(dir string) error {
+	return fmt.Errorf("%q is outside the current folder, which under -git must be the top of a checkout", dir)
+}
+
+// nameOf gives the current folder, and those outside it, their absolute paths as names.
+func (s source) nameOf(root roots.Root) string {
+	if folder := root.Folder(); s.git == "" && (folder == "." || !filepath.IsLocal(folder)) {
+		return root.Dir + root.Name[len(folder):]
+	}
+	return root.Name
+}
+
+func (s source) forWorkers(root roots.Root, names map[string]string) fleet.Root {
 	if s.git != "" {
-		root.Dir = name
+		root.Dir = root.Folder()
 	}
-	rename := func(other string) string {
-		if !filepath.IsAbs(other) {
-			other = filepath.Join(path, other)
-		}
-		otherName, otherPath, problem := s.locate(other)
-		if needed = append(needed, otherPath); problem != nil {
-			err = errors.Join(err, fmt.Errorf("%s: %w", filepath.Join(path, manifestName), problem))
-		}
-		return otherName
+	root.Git = s.git
+	root.Ref = s.ref
+	root.Name = names[root.Name]
+	for i, name := range root.DependsOn {
+		root.DependsOn[i] = names[name]
 	}
-	for i, other := range root.DependsOn {
-		root.DependsOn[i] = rename(other)
+	for i, state := range root.RemoteStates {
+		root.RemoteStates[i].Root = names[state.Root]
 	}
-	for _, variable := range slices.Sorted(maps.Keys(root.Inputs)) {
-		input := root.Inputs[variable]
-		root.Inputs[variable] = fleet.Input{Root: rename(input.Root), Output: input.Output}
+	for variable, input := range root.Inputs {
+		root.Inputs[variable] = roots.Input{Root: names[input.Root], Output: input.Output}
 	}
-	return root, needed, err
-}
-
-// roots reads the folders, and as read-only roots all others that they depend on.
-func (s source) roots(dirs []string) (roots []fleet.Root, err error) {
-	if len(dirs) == 0 {
-		return nil, errors.New("name at least one root's folder")
-	}
-	seen, queue := map[string]bool{}, slices.Clone(dirs)
-	for i := 0; i < len(queue); i++ {
-		name, _, err := s.locate(queue[i])
-		if err != nil {
-			return nil, err
-		}
-		if seen[name] {
-			continue
-		}
-		root, needed, err := s.root(queue[i])
-		if err != nil {
-			return nil, err
-		}
-		seen[name], root.ReadOnly = true, i >= len(dirs)
-		roots, queue = append(roots, root), append(queue, needed...)
-	}
-	return roots, nil
+	return fleet.RootOf(root)
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os/user"
+	"slices"
 	"strings"
 
 	"github.com/tfrun-sdk/tfrun/fleet"
@@ -16,34 +17,48 @@ func isRollout(operand string) bool {
 	return strings.HasPrefix(operand, "tfrun-rollout-") || strings.HasPrefix(operand, "tfrun-drift-")
 }
 
-// workflowID takes an id as it is, and finds a folder's.
-func (s *session) workflowID(operand string) (string, error) {
+// workflowIDs takes an id as it is, and finds those of a folder's roots.
+func (s *session) workflowIDs(ctx context.Context, operand string) (ids []string, err error) {
 	if isRollout(operand) || strings.HasPrefix(operand, "tfrun-root-") {
-		return operand, nil
+		return []string{operand}, nil
 	}
-	root, _, err := s.source.root(operand)
-	return root.WorkflowID(), err
+	found, _, err := s.source.roots(ctx, []string{operand})
+	for _, root := range found {
+		if !root.ReadOnly {
+			ids = append(ids, root.WorkflowID())
+		}
+	}
+	return ids, err
 }
 
 // find returns the latest run of each root that the operands name.
 func (s *session) find(ctx context.Context, operands []string) (statuses []fleet.Status, err error) {
 	for _, operand := range operands {
-		id, err := s.workflowID(operand)
+		ids, err := s.workflowIDs(ctx, operand)
 		if err != nil {
 			return nil, err
 		}
-		found := make([]fleet.Status, 1)
-		if !isRollout(id) {
-			found[0], err = s.client.Status(ctx, fleet.Run{WorkflowID: id})
-		} else if _, err = s.client.Temporal.DescribeWorkflow(ctx, id, ""); err == nil {
-			found, err = s.client.List(ctx, fleet.Filter{Rollout: id})
+		for _, id := range ids {
+			found, err := s.statusesOf(ctx, id)
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", operand, err)
+			}
+			statuses = append(statuses, found...)
 		}
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", operand, err)
-		}
-		statuses = append(statuses, found...)
 	}
 	return statuses, nil
+}
+
+func (s *session) statusesOf(ctx context.Context, id string) ([]fleet.Status, error) {
+	if !isRollout(id) {
+		status, err := s.client.Status(ctx, fleet.Run{WorkflowID: id})
+		return []fleet.Status{status}, err
+	}
+	// List would give nothing, and no error, for a rollout that does not exist.
+	if _, err := s.client.Temporal.DescribeWorkflow(ctx, id, ""); err != nil {
+		return nil, err
+	}
+	return s.client.List(ctx, fleet.Filter{Rollout: id})
 }
 
 func (s *session) status(flags *flag.FlagSet) action {
@@ -67,12 +82,7 @@ func (s *session) status(flags *flag.FlagSet) action {
 		if err != nil {
 			return err
 		}
-		var shown []fleet.Status
-		for _, status := range statuses {
-			if !*open || !status.Phase.Done() {
-				shown = append(shown, status)
-			}
-		}
+		shown := slices.DeleteFunc(statuses, func(status fleet.Status) bool { return *open && status.Phase.Done() })
 		s.table(shown)
 		for _, status := range shown {
 			if *diff && status.Plan != nil {
@@ -138,11 +148,11 @@ func (s *session) cancel(flags *flag.FlagSet) action {
 			return err
 		}
 		for _, operand := range operands {
-			id, problem := s.workflowID(operand)
-			if problem == nil {
-				problem = s.client.Cancel(ctx, id)
+			ids, problem := s.workflowIDs(ctx, operand)
+			for _, id := range ids {
+				problem = errors.Join(problem, s.client.Cancel(ctx, id))
 			}
-			if problem = s.announce(problem, "cancelling", "id", operand, "Asked %s to stop."); problem != nil {
+			if problem := s.announce(problem, "cancelling", "id", operand, "Asked %s to stop."); problem != nil {
 				err = errors.Join(err, fmt.Errorf("%s: %w", operand, problem))
 			}
 		}

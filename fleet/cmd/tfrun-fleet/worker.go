@@ -1,12 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
 	"fmt"
 	"log/slog"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,7 +17,6 @@ import (
 	"github.com/tfrun-sdk/tfrun/command"
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/fleet"
-	"github.com/tfrun-sdk/tfrun/internal/environ"
 	"github.com/tfrun-sdk/tfrun/views"
 )
 
@@ -42,7 +43,7 @@ func (s *session) worker(flags *flag.FlagSet) action {
 		}
 		logger := slog.New(slog.NewTextHandler(s.stderr, nil))
 		// A root gets the secrets that it names, and no others.
-		env := environ.Or(nil).Without(func(name string) bool { return strings.HasPrefix(name, secretPrefix) })
+		env := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, secretPrefix) })
 		host := worker.New(s.client.Temporal, s.client.TaskQueue, worker.Options{
 			MaxConcurrentActivityExecutionSize: *concurrency,
 			MaxHeartbeatThrottleInterval:       2 * time.Second,
@@ -51,10 +52,9 @@ func (s *session) worker(flags *flag.FlagSet) action {
 		w, err := fleet.Register(host, s.client.Temporal, fleet.WorkerOptions{
 			WorkDir: *workDir, Store: store, Secret: secretFromEnvironment,
 			Configure: func(root fleet.Root, host *command.Host) {
-				host.Env, host.View = env, views.NewSlog(logger.With("root", root.Name))
-				if host.Engine == "" {
-					host.Engine = *engine
-				}
+				host.Env = env
+				host.View = views.NewSlog(logger.With("root", root.Name))
+				host.Engine = cmp.Or(host.Engine, *engine)
 			},
 		})
 		if err != nil {
@@ -70,9 +70,8 @@ func (s *session) worker(flags *flag.FlagSet) action {
 
 func secretFromEnvironment(_ context.Context, name string) (string, error) {
 	text, found := os.LookupEnv(secretPrefix + name)
-	var problems diags.Diagnostics
 	if !found {
-		problems.Fail(&diags.InvalidArgumentsError{}, "No such secret", fmt.Sprintf("Set %s in every worker's environment.", secretPrefix+name))
+		return "", diags.Failure(&diags.InvalidArgumentsError{}, "No such secret", fmt.Sprintf("Set %s in every worker's environment.", secretPrefix+name))
 	}
-	return text, problems.Err()
+	return text, nil
 }

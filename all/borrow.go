@@ -1,0 +1,134 @@
+package all
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/tfrun-sdk/tfrun/arguments"
+	"github.com/tfrun-sdk/tfrun/command"
+	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
+	"github.com/tfrun-sdk/tfrun/plans"
+	"github.com/tfrun-sdk/tfrun/roots"
+)
+
+// loan is what a root takes from other roots for one run.
+type loan struct {
+	// vars holds all of the root's variables, with the inputs.
+	vars arguments.Vars
+	// host masks the sensitive outputs that the root takes.
+	host command.Host
+	// digests has a hash of each output that is taken, by "ROOT OUTPUT".
+	digests map[string]string
+	// unknown names the outputs that placeholders stand in for.
+	unknown []string
+	// futureStates holds the remote states whose planned outputs differ from the stored ones.
+	futureStates []futureState
+}
+
+// futureState is what a terraform_remote_state block will read once its root is applied.
+type futureState struct {
+	roots.RemoteState
+	outputs map[string]output
+}
+
+var errNoOutput = errors.New("no such output")
+
+func digest(value any) string { return fmt.Sprintf("%x", sha256.Sum256(jsontree.Marshal(value))) }
+
+// borrow gathers a root's inputs and remote states. Unless it may guess, an output that does not exist yet is an error.
+func borrow(ctx context.Context, s *session, u *unit, mayGuess bool) (*loan, error) {
+	l := &loan{vars: slices.Clone(u.vars), host: u.host, digests: map[string]string{}}
+	for _, variable := range sortedKeys(u.Inputs) {
+		if sets(u.vars, variable) { // the command's own value wins
+			continue
+		}
+		if err := l.addInput(ctx, s, u, variable, mayGuess); err != nil {
+			return nil, err
+		}
+	}
+	for _, state := range u.RemoteStates {
+		if err := l.addRemoteState(ctx, s, u, state); err != nil {
+			return nil, err
+		}
+	}
+	return l, nil
+}
+
+func (l *loan) addInput(ctx context.Context, s *session, u *unit, variable string, mayGuess bool) error {
+	input := u.Inputs[variable]
+	lender := s.byName[input.Root]
+	lent, err := outputsOf(ctx, s, lender)
+	if err != nil {
+		return err
+	}
+	o, found := lent.ByName[input.Output]
+	if !found && !lent.Complete && !isNullByDesign(ctx, s, lender, input.Output) {
+		o.Unknown = true
+	}
+	if !o.isFinal() && !mayGuess {
+		return diags.Failure(errors.Join(errNoOutput, &diags.MissingVariableError{Names: []string{variable}}), "An input has no value",
+			fmt.Sprintf("The manifest of %s gives the variable %q the output %q of %s, whose state does not have it. Apply that root first, or select it too.",
+				u.Name, variable, input.Output, input.Root))
+	}
+	value := arguments.Value(variable, l.take(u, lender, input.Output, o, u.typeOf(variable)).Value)
+	value.Secret = o.Sensitive
+	l.vars = append(l.vars, value)
+	return nil
+}
+
+func (l *loan) addRemoteState(ctx context.Context, s *session, u *unit, state roots.RemoteState) error {
+	lender := s.byName[state.Root]
+	// A state that this command does not change is the engine's to read, like any data source.
+	staysAsItIs := lender.ReadOnly || s.destroy
+	if staysAsItIs && !state.Sensitive {
+		return nil
+	}
+	lent, err := outputsOf(ctx, s, lender)
+	if err != nil {
+		return err
+	}
+	future := futureState{RemoteState: state, outputs: map[string]output{}}
+	differs := false
+	for _, name := range sortedKeys(lent.ByName) {
+		o := lent.ByName[name]
+		if state.Outputs != nil && !slices.Contains(state.Outputs, name) {
+			continue
+		}
+		differs = differs || o.Changes
+		o = l.take(u, lender, name, o, shapeOf(o.Before))
+		if o.Value != nil {
+			future.outputs[name] = o
+		}
+	}
+	if differs {
+		l.futureStates = append(l.futureStates, future)
+	}
+	return nil
+}
+
+// take notes that the root uses an output, and returns it with placeholders for what is unknown.
+func (l *loan) take(u, lender *unit, name string, o output, wanted cty.Type) output {
+	if o.Sensitive {
+		u.secrets.AddJSON(jsontree.Marshal(o.Value))
+		// The root's diff may show the old value too, and terraform_remote_state marks neither.
+		l.host.Secrets = append(slices.Clip(l.host.Secrets), plans.NewValue(jsontree.Marshal([]any{o.Value, o.Before}), true))
+	}
+	if o.isFinal() {
+		if o.Value != nil { // a state has no entry for null
+			l.digests[lender.Name+" "+name] = digest(o.Value)
+		}
+		return o
+	}
+	l.unknown = append(l.unknown, fmt.Sprintf("%q of %s", name, lender.Name))
+	if given, ok := lender.Placeholders[name]; ok && jsontree.AnyTrue(o.Unknown) {
+		return output{Value: parse(given)}
+	}
+	o.Value = fill(o.Value, o.Unknown, wanted, name)
+	return o
+}

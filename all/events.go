@@ -1,0 +1,80 @@
+package all
+
+import (
+	"context"
+	"time"
+
+	"github.com/tfrun-sdk/tfrun/command"
+	"github.com/tfrun-sdk/tfrun/internal/report/workflow"
+	"github.com/tfrun-sdk/tfrun/views"
+)
+
+// rootView passes one root's events on to the command's view.
+type rootView struct {
+	*session
+	root string
+}
+
+func (v rootView) ShowsDiff() bool {
+	view, ok := v.host.View.(views.DiffView)
+	return ok && view.ShowsDiff()
+}
+
+func (v rootView) Render(ctx context.Context, event views.Event) error {
+	switch e := event.(type) {
+	case views.Finished: // RootFinished takes its place
+	case views.PlanReady:
+		v.sendPlan(ctx, e)
+	default:
+		v.events.Send(views.ForRoot(event, v.root))
+	}
+	return nil
+}
+
+// sendPlan minds that a diff can be had only while the root's run waits for Render.
+func (v rootView) sendPlan(ctx context.Context, ready views.PlanReady) {
+	if ready.Saved || !v.ShowsDiff() {
+		v.events.Send(views.ForRoot(ready, v.root))
+		_ = workflow.Flush(ctx, v.events, v.host.ViewTimeout) // the command's end warns of a view that failed
+		return
+	}
+	diff, err := ready.Diff(ctx)
+	ready.LoadDiff = func(context.Context) (string, error) { return diff, err }
+	v.events.Send(views.ForRoot(ready, v.root))
+}
+
+// begin announces a run of the root, and returns the host with a view for that run.
+func (u *unit) begin(s *session, host command.Host, operation string, provisional bool) command.Host {
+	s.events.Send(views.RootStarted{Meta: u.meta(), Operation: operation, Provisional: provisional})
+	if s.host.View != nil {
+		host.View = rootView{s, u.Name}
+	}
+	return host
+}
+
+// end makes a run's result the root's outcome, and announces it.
+func (u *unit) end(s *session, result *command.Result, provisional bool, note string) {
+	u.outcome.Status = result.Status
+	u.outcome.Result = &result.Result
+	u.outcome.Plan = result.Plan
+	u.outcome.Provisional = provisional
+	u.outcome.Note = note
+	u.announce(s)
+}
+
+// fail ends the root with an error that arose before its run. It returns false, for a step to return.
+func (u *unit) fail(s *session, operation string, err error) bool {
+	u.begin(s, u.host, operation, false)
+	result := resultOf(operation, err, nil)
+	for _, d := range result.Diagnostics {
+		s.events.Send(views.Diagnostic{Meta: u.meta(), Diagnostic: d})
+	}
+	u.end(s, &command.Result{Result: result}, false, "")
+	return false
+}
+
+func (u *unit) announce(s *session) {
+	s.events.Send(views.RootFinished{Meta: u.meta(), Result: u.outcome.RootResult})
+}
+
+func (u *unit) meta() views.Meta { return views.Meta{Root: u.Name, Time: time.Now()} }

@@ -1,0 +1,119 @@
+package all
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/internal/report/verdicttext"
+	"github.com/tfrun-sdk/tfrun/internal/report/workflow"
+	"github.com/tfrun-sdk/tfrun/plans"
+	"github.com/tfrun-sdk/tfrun/views"
+)
+
+// finish is the one place where a command ends. The error is the command's own, not a root's.
+func (s *session) finish(ctx context.Context, err error) (*Result, error) {
+	defer s.events.Close()
+	if removeErr := os.RemoveAll(s.scratch); removeErr != nil {
+		s.warnings.Warn("The folder of plans could not be removed", fmt.Sprintf("It may hold secrets: %s.", removeErr))
+	}
+	result := &Result{Roots: []Root{}, Deleted: s.deleted}
+	for _, u := range s.selected() {
+		u.settle(s, err)
+		result.Roots = append(result.Roots, u.outcome)
+	}
+	if unfinished := slices.ContainsFunc(result.Roots, func(r Root) bool { return r.Status != views.Succeeded }); unfinished && ctx.Err() != nil {
+		err = errors.Join(err, diags.Failure(context.Canceled, "The command was cancelled", "The table says how far each root has come."))
+	}
+	result.Result = resultOf(s.operation, errors.Join(err, failureOf(result.Roots)), s.warnings)
+	result.RunID = s.runID
+	sumUp(result)
+	switch {
+	case result.Status != views.Succeeded:
+	case slices.ContainsFunc(result.Roots, func(r Root) bool { return r.Status == views.Declined }):
+		result.Status = views.Declined
+		result.DeclineReason = s.declineReason
+		result.ExitCode = 1
+	case s.detailedExitCode && result.Changed:
+		result.ExitCode = 2
+	}
+	report := struct {
+		Roots   []Root   `json:"roots"`
+		Deleted []string `json:"deleted,omitempty"`
+	}{result.Roots, result.Deleted}
+	workflow.Finish(ctx, s.events, s.host.ViewTimeout, &result.Result, report)
+	return result, result.Err()
+}
+
+func resultOf(operation string, err error, warnings diags.Diagnostics) views.Result {
+	problems := slices.Clone(warnings)
+	problems.AddError(err)
+	return views.NewResult(operation, problems)
+}
+
+// settle marks a root as skipped if the command ends without having run it.
+func (u *unit) settle(s *session, commandErr error) {
+	ranToItsEnd := u.applied || s.operation == "plan" && u.outcome.Status == views.Succeeded
+	if ranToItsEnd || u.outcome.Status != views.Succeeded && u.outcome.Status != views.Skipped {
+		return
+	}
+	u.outcome.Status = views.Skipped
+	u.outcome.Result = nil
+	u.outcome.Provisional = false
+	u.outcome.Note = u.passedOver
+	if u.passedOver == "" && commandErr != nil {
+		u.outcome.Note = "The command ended before this root's turn."
+	}
+	u.announce(s)
+}
+
+// failureOf returns an error that has the causes of every root that failed, or nil.
+func failureOf(outcomes []Root) error {
+	var names []string
+	var causes []error
+	for _, root := range outcomes {
+		if root.Status == views.Failed || root.Status == views.Cancelled {
+			names = append(names, root.Name)
+			causes = append(causes, root.Result.Err())
+		}
+	}
+	if names == nil {
+		return nil
+	}
+	return diags.Failure(errors.Join(causes...), verdicttext.Count(len(names), "root")+" did not succeed", strings.Join(names, ", ")+".")
+}
+
+// verdicts is in the order in which one outweighs another.
+var verdicts = []plans.Verdict{plans.VerdictClean, plans.VerdictUnchecked, plans.VerdictDrift, plans.VerdictCosmetic, plans.VerdictChanges}
+
+// sumUp fills the result's own fields from the roots'.
+func sumUp(result *Result) {
+	for _, root := range result.Roots {
+		if root.Result == nil {
+			continue
+		}
+		// Nobody knows that a provisional plan stays empty.
+		result.Changed = result.Changed || root.Result.Changed || root.Provisional
+		result.Unchecked += root.Result.Unchecked
+		if slices.Index(verdicts, root.Result.Verdict) > slices.Index(verdicts, result.Verdict) {
+			result.Verdict = root.Result.Verdict
+		}
+		sum, part := &result.Planned, root.Result.Planned
+		sum.Add += part.Add
+		sum.Change += part.Change
+		sum.Remove += part.Remove
+		sum.Import += part.Import
+		sum.Forget += part.Forget
+		sum.Move += part.Move
+		sum.Invoke += part.Invoke
+		sum.Outputs += part.Outputs
+	}
+	isComplete := !slices.ContainsFunc(result.Roots, func(r Root) bool { return r.Result == nil || r.Result.Verdict == "" || r.Provisional })
+	if !isComplete && result.Verdict == plans.VerdictClean {
+		result.Verdict = ""
+	}
+}

@@ -1,0 +1,144 @@
+package all
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/tfrun-sdk/tfrun/arguments"
+	"github.com/tfrun-sdk/tfrun/command"
+	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/internal/engine/planjson"
+	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
+	"github.com/tfrun-sdk/tfrun/plans"
+)
+
+// outputs is what one root lends to others. Its JSON form is part of a [Forecast].
+type outputs struct {
+	ByName map[string]output `json:"by_name"`
+	// Complete says that they come from this command's plan or apply, so one that is absent is null.
+	// A state does not tell that from an output that has yet to be applied.
+	Complete bool `json:"complete"`
+}
+
+// output is an output's real value, as a JSON tree.
+type output struct {
+	Value any `json:"value"`
+	// Unknown mirrors the value's shape, with true at each part that is known only after an apply.
+	Unknown any `json:"unknown"`
+	// Before is the value in the state, and Kind is the type if that is known.
+	Before any             `json:"before"`
+	Kind   json.RawMessage `json:"type,omitempty"`
+
+	Sensitive bool `json:"sensitive"`
+	// Changes says that the state has another value. Unsure says that it may come from a placeholder.
+	Changes bool `json:"changes"`
+	Unsure  bool `json:"unsure"`
+}
+
+func (o output) isFinal() bool { return !o.Unsure && !jsontree.AnyTrue(o.Unknown) }
+
+func parse(text json.RawMessage) any {
+	tree, _ := jsontree.Parse(text) // it is the engine's JSON, or nothing
+	return tree
+}
+
+// holdsSecret reports whether a value repeats a secret that the root was given.
+func (u *unit) holdsSecret(value any) bool {
+	for _, text := range jsontree.Leaves(value) {
+		if u.secrets.Holds(text) {
+			return true
+		}
+	}
+	return false
+}
+
+// plannedOutputs gives the outputs as they will be once the plan is applied.
+func plannedOutputs(u *unit, document *planjson.Document, provisional bool) *outputs {
+	planned := &outputs{ByName: map[string]output{}, Complete: true}
+	for name, change := range document.OutputChanges {
+		o := output{Value: parse(change.After), Unknown: parse(change.AfterUnknown), Before: parse(change.Before)}
+		o.Kind = document.PlannedValues.Outputs[name].Type
+		o.Sensitive = jsontree.AnyTrue(parse(change.AfterSensitive)) || u.holdsSecret(o.Value)
+		o.Changes = change.Action() != string(plans.NoOp)
+		o.Unsure = provisional && o.Changes
+		planned.ByName[name] = o
+	}
+	return planned
+}
+
+// finalOutputs takes the outputs of an apply or of a state. It fails if one is withheld, as in a journal.
+func finalOutputs(u *unit, stored plans.Outputs) (*outputs, error) {
+	revealed, err := stored.Reveal()
+	if err != nil {
+		return nil, err
+	}
+	final := &outputs{ByName: map[string]output{}}
+	for name, each := range revealed {
+		o := output{Kind: each.Type}
+		if err := each.Value.Decode(&o.Value); err != nil {
+			return nil, err
+		}
+		o.Sensitive = stored[name].Value.IsSensitive() || u.holdsSecret(o.Value)
+		final.ByName[name] = o
+	}
+	return final, nil
+}
+
+// outputsOf gives what a root lends at present. A destroy uses the states, which are as they were when it began.
+func outputsOf(ctx context.Context, s *session, lender *unit) (*outputs, error) {
+	if s.destroy || lender.lends == nil {
+		return storedOutputs(ctx, lender)
+	}
+	return lender.lends, nil
+}
+
+// storedOutputs reads a root's state, once.
+func storedOutputs(ctx context.Context, u *unit) (*outputs, error) {
+	return u.stored.get(func() (*outputs, error) { return readOutputs(ctx, u) })
+}
+
+func readOutputs(ctx context.Context, u *unit) (*outputs, error) {
+	text, err := command.State{Host: u.host, Backend: u.backend(), Vars: u.vars}.Pull(ctx)
+	var state struct{ Outputs plans.Outputs }
+	if err == nil && len(text) > 0 {
+		err = json.Unmarshal(text, &state)
+	}
+	if err != nil {
+		return nil, diags.Failure(err, "Cannot read the outputs of "+u.Name, fmt.Sprint(err))
+	}
+	return finalOutputs(u, state.Outputs)
+}
+
+// isNullByDesign reports whether an output that a root's state lacks is null, and not just waiting
+// for an apply. Only a plan can tell, which nobody is shown.
+func isNullByDesign(ctx context.Context, s *session, lender *unit, name string) bool {
+	planned, err := lender.unplanned.get(func() (*outputs, error) {
+		lent, err := borrow(ctx, s, lender, false)
+		if err != nil {
+			return nil, err
+		}
+		args := s.options.forPlan(false, lent.vars)
+		args.Backend = lender.backend()
+		args.State = arguments.State{NoLock: true}
+		result, err := command.Plan{Host: lender.host, Args: args}.Run(ctx)
+		if err != nil {
+			return nil, err
+		}
+		document, err := documentOf(result)
+		if err != nil {
+			return nil, err
+		}
+		return plannedOutputs(lender, document, false), nil
+	})
+	return err == nil && !planned.ByName[name].Changes
+}
+
+// documentOf fails for a plan that a remote service has kept to itself.
+func documentOf(result *command.Result) (*planjson.Document, error) {
+	var text []byte
+	if result.Plan != nil {
+		text = result.Plan.Document()
+	}
+	return planjson.Decode(text)
+}

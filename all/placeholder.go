@@ -1,0 +1,102 @@
+package all
+
+import (
+	"fmt"
+	"hash/crc32"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/zclconf/go-cty/cty"
+	ctyjson "github.com/zclconf/go-cty/cty/json"
+
+	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
+)
+
+// fill returns a JSON tree with a placeholder of the wanted type at each part that unknown marks.
+// The known parts stay, and so does the length of a list. Name says which output or part it is.
+func fill(value, unknown any, wanted cty.Type, name string) any {
+	switch marks := unknown.(type) {
+	case bool:
+		if marks {
+			return placeholder(wanted, name)
+		}
+	case []any:
+		known, _ := value.([]any)
+		filled := make([]any, max(len(known), len(marks)))
+		copy(filled, known)
+		for i, mark := range marks {
+			filled[i] = fill(filled[i], mark, partOf(wanted, strconv.Itoa(i)), fmt.Sprint(name, "-", i))
+		}
+		return filled
+	case map[string]any:
+		known, _ := value.(map[string]any)
+		filled := map[string]any{}
+		maps.Copy(filled, known)
+		for key, mark := range marks {
+			filled[key] = fill(filled[key], mark, partOf(wanted, key), name+"-"+key)
+		}
+		return filled
+	}
+	return value
+}
+
+// partOf gives the type of an element or an attribute.
+func partOf(whole cty.Type, key string) cty.Type {
+	index, err := strconv.Atoi(key)
+	switch {
+	case whole.IsCollectionType():
+		return whole.ElementType()
+	case whole.IsObjectType() && whole.HasAttribute(key):
+		return whole.AttributeType(key)
+	case whole.IsTupleType() && err == nil && index < whole.Length():
+		return whole.TupleElementType(index)
+	}
+	return cty.DynamicPseudoType
+}
+
+// placeholder makes up a value. A collection gets one element, so that indexing it works.
+func placeholder(wanted cty.Type, name string) any {
+	switch {
+	case wanted == cty.Number:
+		return 1
+	case wanted == cty.Bool:
+		return false
+	case wanted.IsListType() || wanted.IsSetType():
+		return fill(nil, []any{true}, wanted, name)
+	case wanted.IsTupleType():
+		return fill(nil, slices.Repeat([]any{true}, wanted.Length()), wanted, name)
+	case wanted.IsMapType():
+		return map[string]any{"placeholder": placeholder(wanted.ElementType(), name)}
+	case wanted.IsObjectType():
+		object := map[string]any{}
+		for key, kind := range wanted.AttributeTypes() {
+			object[key] = placeholder(kind, name+"-"+key)
+		}
+		return object
+	}
+	return placeholderText(name)
+}
+
+// placeholderText differs from name to name, since a set would fold equal elements. Providers
+// check the form of two common kinds of text, which are told by a word in the name.
+func placeholderText(name string) string {
+	words := strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return r == '_' || r == '-' })
+	text := "placeholder-" + strings.Join(words, "-")
+	for _, word := range slices.Backward(words) {
+		switch word {
+		case "arn", "arns":
+			return "arn:aws:iam::000000000000:role/" + text
+		case "cidr", "cidrs":
+			return fmt.Sprintf("10.%d.0.0/16", crc32.ChecksumIEEE([]byte(name))%256)
+		}
+	}
+	return text
+}
+
+// shapeOf gives the type that a JSON tree suggests, which is dynamic for null.
+func shapeOf(value any) cty.Type {
+	shape, _ := ctyjson.ImpliedType(jsontree.Marshal(value)) // any tree has one
+	return shape
+}

@@ -1,0 +1,200 @@
+package all
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/tfrun-sdk/tfrun/command"
+	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/engine/planjson"
+	"github.com/tfrun-sdk/tfrun/internal/sys/files"
+	"github.com/tfrun-sdk/tfrun/plans"
+	"github.com/tfrun-sdk/tfrun/roots"
+)
+
+// rootPlan is what an apply must know of one root's plan. Its JSON form is part of a folder of saved plans.
+type rootPlan struct {
+	// File is the name of the plan's file. It is empty for a plan that can only be looked at.
+	File string `json:"file,omitempty"`
+	// Changed says that the plan has changes, and Changes is their hash. A provisional plan has no hash.
+	Changed bool   `json:"changed"`
+	Changes string `json:"changes,omitempty"`
+	// Inputs is [loan.digests].
+	Inputs map[string]string `json:"inputs,omitempty"`
+	// ReadsData says that the root has data sources, which may see what other roots change.
+	ReadsData bool `json:"reads_data,omitempty"`
+
+	// dir has the file.
+	dir string
+	// approved is set by an approver, or by giving the folder. isFresh says that
+	// the plan was made after the roots before it were applied.
+	approved, isFresh bool
+}
+
+// plan is the body of [Plan].
+func plan(ctx context.Context, s *session, args PlanArgs) error {
+	if err := args.Validate().Err(); err != nil {
+		return err
+	}
+	if err := s.open(ctx, args.Filter); err != nil {
+		return err
+	}
+	if err := requireSecrets(s.selected()); err != nil {
+		return err
+	}
+	if args.OutDir == "" {
+		planAll(ctx, s, "")
+		return nil
+	}
+	dir := files.Resolve(s.host.Dir, args.OutDir)
+	if err := clearPlanDir(dir); err != nil {
+		return err
+	}
+	planAll(ctx, s, dir)
+	if ctx.Err() != nil {
+		return diags.Failure(ctx.Err(), "The plans were not saved", "The command was cancelled.")
+	}
+	return writeIndex(s, dir)
+}
+
+func requireSecrets(units []*unit) (err error) {
+	for _, u := range units {
+		err = errors.Join(err, u.varsErr)
+	}
+	return err
+}
+
+// planAll plans every root that is not applied yet. It saves the plans in dir, unless that is empty.
+func planAll(ctx context.Context, s *session, dir string) {
+	order := roots.Forward
+	if s.destroy { // every root is planned with the outputs that exist now
+		order = roots.Unordered
+	}
+	s.walk(ctx, order, func(u *unit) bool {
+		if u.final {
+			return false
+		}
+		l, err := borrow(ctx, s, u, !s.destroy)
+		if err != nil {
+			return endUnlessEmpty(ctx, s, u, "plan", err)
+		}
+		return planRoot(ctx, s, u, l, dir)
+	})
+}
+
+// planRoot plans one root. Only a plan of the root's own folder, with real values, is saved.
+func planRoot(ctx context.Context, s *session, u *unit, l *loan, dir string) bool {
+	u.plan = nil
+	provisional := l.unknown != nil
+	made := &rootPlan{Inputs: l.digests, dir: dir}
+	args := s.options.forPlan(s.destroy, l.vars)
+	args.Backend = u.backend()
+	host := l.host
+	switch {
+	case l.futureStates != nil:
+		copied, folder, err := standIn(ctx, s.scratch, l)
+		defer os.RemoveAll(folder) // the command's end tries again
+		if err != nil {
+			return u.fail(s, "plan", fmt.Errorf("making a stand-in for %s: %w", u.Name, err))
+		}
+		host = copied
+	case dir != "" && !provisional:
+		made.File = keyOf(u.Root) + ".tfplan"
+		args.Out = filepath.Join(dir, made.File)
+	}
+
+	result, err := command.Plan{Host: u.begin(s, host, "plan", provisional), Args: args}.Run(ctx)
+	if dir == s.scratch {
+		result.PlanFile = ""
+	}
+	if l.futureStates != nil {
+		result.RunID = "" // its journal goes with the stand-in
+	}
+	u.end(s, result, provisional, provisionalNote(l, err))
+	if err != nil {
+		return false
+	}
+	made.Changed = result.Changed
+	u.plan = made
+	document, err := documentOf(result)
+	if err != nil {
+		u.lends = unreadOutputs(ctx, u, result.Changed)
+		return true
+	}
+	if !provisional {
+		made.Changes = digestChanges(document)
+	}
+	made.ReadsData = readsData(document.Configuration.Root)
+	u.lends = plannedOutputs(u, document, provisional)
+	return true
+}
+
+func provisionalNote(l *loan, planErr error) string {
+	if l.unknown == nil {
+		return ""
+	}
+	note := "Not known yet: " + strings.Join(slices.Compact(slices.Sorted(slices.Values(l.unknown))), ", ") + "."
+	if planErr != nil {
+		note += ` If a placeholder has the wrong form, give one under "placeholders" in that root's tfrun.json.`
+	}
+	return note
+}
+
+// unreadOutputs is for a plan that only a remote service can read. If it has changes, any output may be among them.
+func unreadOutputs(ctx context.Context, u *unit, changed bool) *outputs {
+	lent, err := readOutputs(ctx, u)
+	if err != nil {
+		return nil // a root that needs them reads the state, and fails
+	}
+	for name, o := range lent.ByName {
+		o.Unsure = changed
+		lent.ByName[name] = o
+	}
+	return lent
+}
+
+// digestChanges is the same for two plans that do the same.
+func digestChanges(document *planjson.Document) string {
+	changes := slices.DeleteFunc(slices.Clone(document.ResourceChanges), func(r planjson.Resource) bool {
+		stays := r.Change.Action() == string(plans.NoOp) && r.PreviousAddress == "" && r.Change.Importing == nil
+		return stays || r.Type == engine.RemoteStateType
+	})
+	return digest([]any{changes, document.OutputChanges, document.ActionInvocations})
+}
+
+// readsData reports whether a module, or one that it calls, has a data source.
+func readsData(module planjson.Module) bool {
+	for _, resource := range module.Resources {
+		if strings.HasPrefix(resource.Address, "data.") {
+			return true
+		}
+	}
+	for _, call := range module.Calls {
+		if readsData(call.Module) {
+			return true
+		}
+	}
+	return false
+}
+
+// endUnlessEmpty ends a root with the error of its loan. But a root with an empty state needs no
+// inputs to be destroyed, which lets a destroy be repeated when its lenders are gone.
+func endUnlessEmpty(ctx context.Context, s *session, u *unit, operation string, loanErr error) bool {
+	if !s.destroy || !errors.Is(loanErr, errNoOutput) {
+		return u.fail(s, operation, loanErr)
+	}
+	current, err := command.State{Host: u.host, Backend: u.backend(), Vars: u.vars}.Run(ctx)
+	if err != nil || len(current.Instances())+len(current.Outputs) > 0 {
+		return u.fail(s, operation, errors.Join(loanErr, err))
+	}
+	u.applied = true
+	u.begin(s, u.host, operation, false)
+	u.end(s, &command.Result{Result: resultOf(s.operation, nil, nil)}, false, "Its state is empty.")
+	return true
+}

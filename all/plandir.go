@@ -1,0 +1,168 @@
+package all
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/tfrun-sdk/tfrun/internal/sys/files"
+	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
+	"github.com/tfrun-sdk/tfrun/internal/sys/textfile"
+	"github.com/tfrun-sdk/tfrun/roots"
+)
+
+// indexName is the file that lists a folder's plans. It is written last, so a folder that has it is whole.
+const indexName = "tfrun-plans.json"
+
+const indexVersion = 1
+
+type index struct {
+	Version int  `json:"version"`
+	Destroy bool `json:"destroy,omitempty"`
+	// Roots lists every selected root. One whose plan failed or was skipped has none.
+	Roots []indexEntry `json:"roots"`
+}
+
+type indexEntry struct {
+	Name        string    `json:"name"`
+	Provisional bool      `json:"provisional,omitempty"`
+	Plan        *rootPlan `json:"plan,omitempty"`
+	// SHA256 is that of the plan's file.
+	SHA256  string  `json:"sha256,omitempty"`
+	Request request `json:"request"`
+}
+
+// IsPlanDir reports whether a [Plan] has saved its plans in the folder.
+func IsPlanDir(dir string) bool { return files.Exists(filepath.Join(dir, indexName)) }
+
+func cannotSave(err error) error {
+	if err == nil {
+		return nil
+	}
+	return invalidArguments("Cannot save the plans", "%s.", err)
+}
+
+// clearPlanDir makes the folder, and removes the plans that an earlier command saved there.
+func clearPlanDir(dir string) error {
+	earlier, _ := readIndex(dir) // without one, there is nothing of tfrun's to remove
+	err := errors.Join(os.MkdirAll(dir, 0o700), os.RemoveAll(filepath.Join(dir, indexName)))
+	for _, entry := range earlier.Roots {
+		if entry.Plan != nil && entry.Plan.File != "" {
+			_ = os.Remove(filepath.Join(dir, entry.Plan.File)) // no index will name it
+		}
+	}
+	return cannotSave(err)
+}
+
+func writeIndex(s *session, dir string) error {
+	saved := index{Version: indexVersion, Destroy: s.destroy, Roots: []indexEntry{}}
+	for _, u := range s.selected() {
+		entry := indexEntry{Name: u.Name, Provisional: u.outcome.Provisional, Plan: u.plan, Request: describeRequest(u, rand.Text())}
+		if u.plan != nil && u.plan.File != "" {
+			content, err := os.ReadFile(filepath.Join(dir, u.plan.File))
+			if err != nil {
+				return cannotSave(err)
+			}
+			entry.SHA256 = checksum(content)
+		}
+		saved.Roots = append(saved.Roots, entry)
+	}
+	return cannotSave(files.Replace(filepath.Join(dir, indexName), jsontree.Marshal(saved), 0o600))
+}
+
+func checksum(content []byte) string { return fmt.Sprintf("%x", sha256.Sum256(content)) }
+
+func readIndex(dir string) (index, error) {
+	var saved index
+	text, err := textfile.Read(filepath.Join(dir, indexName))
+	if errors.Is(err, fs.ErrNotExist) {
+		return index{}, errors.New("it does not exist. `all plan -out-dir` writes it once every root is planned")
+	}
+	if err == nil {
+		err = json.Unmarshal(text, &saved)
+	}
+	if err != nil {
+		return index{}, err
+	}
+	if saved.Version != indexVersion {
+		return index{}, fmt.Errorf("it has version %d, and this tfrun reads version %d", saved.Version, indexVersion)
+	}
+	for _, entry := range saved.Roots {
+		if entry.Plan != nil && entry.Plan.File != "" && !filepath.IsLocal(entry.Plan.File) {
+			return index{}, fmt.Errorf("the plan of %s is outside the folder", entry.Name)
+		}
+	}
+	return saved, nil
+}
+
+// openPlanDir selects the roots of a folder of plans, and gives each its plan, approved.
+func openPlanDir(ctx context.Context, s *session, dir string) error {
+	saved, err := readIndex(dir)
+	if err != nil {
+		return invalidArguments("Cannot read the saved plans", "%s: %s.", filepath.Join(dir, indexName), err)
+	}
+	s.destroy = saved.Destroy
+	s.plansDigest = digest(saved)
+	var filter roots.Filter
+	for _, entry := range saved.Roots {
+		filter.Dirs = append(filter.Dirs, entry.Name)
+	}
+	if filter.Dirs == nil {
+		s.warnings.Warn("No root is selected", "The command that saved the plans selected none.")
+		return nil
+	}
+	if err := s.open(ctx, filter); err != nil {
+		return err
+	}
+	for _, u := range s.units {
+		u.ReadOnly = true // a root that lies within a planned one was not planned for that
+	}
+	for _, entry := range saved.Roots {
+		err = errors.Join(err, adopt(s.byName[entry.Name], entry, dir, s.scratch))
+	}
+	return err
+}
+
+// adopt gives a root its saved plan. It works on a copy, so that what is checked is what is applied.
+func adopt(u *unit, entry indexEntry, dir, scratch string) error {
+	if u == nil {
+		return invalidArguments("A planned root is gone", "The plans have %s, which is not a root here. Apply them from the folder and the commit that they were made in.", entry.Name)
+	}
+	u.ReadOnly = false
+	u.plannedWith = entry.Request
+	u.plan = entry.Plan
+	if u.plan != nil {
+		u.plan.approved = true
+		u.plan.dir = filepath.Join(scratch, "saved")
+	}
+	if u.plan == nil || u.plan.File == "" { // it is sure to be planned again
+		return checkSameVariables(u)
+	}
+	path := filepath.Join(dir, u.plan.File)
+	content, err := os.ReadFile(path)
+	if err == nil && checksum(content) != entry.SHA256 {
+		err = fmt.Errorf("%s is not the file that was saved", path)
+	}
+	if err != nil {
+		return invalidArguments("Cannot read the saved plans", "The plan of %s: %s. Plan again.", u.Name, err)
+	}
+	return errors.Join(os.MkdirAll(u.plan.dir, 0o700), os.WriteFile(filepath.Join(u.plan.dir, u.plan.File), content, 0o600))
+}
+
+// checkSameVariables refuses to plan a root again with other values than its saved plan was made with.
+func checkSameVariables(u *unit) error {
+	if u.varsErr != nil {
+		return u.varsErr
+	}
+	if differences := u.plannedWith.differences(u); differences != "" {
+		return invalidArguments("The plans were made with other values",
+			"%s has to be planned again, and this command differs from the plan's in: %s. Give apply the variables and the workspace that plan had.", u.Name, differences)
+	}
+	return nil
+}

@@ -1,0 +1,174 @@
+package all
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/tfrun-sdk/tfrun/arguments"
+	"github.com/tfrun-sdk/tfrun/command"
+	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/internal/report/pump"
+	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
+	"github.com/tfrun-sdk/tfrun/internal/sys/files"
+	"github.com/tfrun-sdk/tfrun/roots"
+	"github.com/tfrun-sdk/tfrun/views"
+)
+
+const defaultJobs = 4
+
+// session is what lasts from the start of one command to its end.
+type session struct {
+	operation string
+	// host has an absolute Dir.
+	host    command.Host
+	options Options
+	secret  SecretSource
+	events  *pump.Pump
+
+	destroy, detailedExitCode bool
+	runID                     string
+	// plansDigest identifies the saved plans that the command was given, if any.
+	plansDigest string
+
+	// units holds the selected roots and those that lend them outputs, each after its dependencies.
+	units   []*unit
+	byName  map[string]*unit
+	deleted []string
+	// scratch is a private folder for plans.
+	scratch  string
+	warnings diags.Diagnostics
+	// declineReason is the approver's, if it gave one.
+	declineReason string
+}
+
+func newSession(ctx context.Context, operation string, host command.Host, options Options, secret SecretSource) *session {
+	host.Dir = folderOf(host)
+	host.Env = environ.Or(host.Env)
+	options.Vars = withFilesIn(host.Dir, options.Vars)
+	if secret == nil {
+		secret = secretsIn(host.Env)
+	}
+	s := &session{operation: operation, host: host, options: options, secret: secret, events: pump.New(ctx, host.View), byName: map[string]*unit{}}
+	s.events.Send(views.Version{Meta: views.Meta{Time: time.Now()}})
+	return s
+}
+
+func folderOf(host command.Host) string {
+	dir, _ := filepath.Abs(host.Dir) // if the working directory is gone, the search for roots reports it
+	return files.Physical(cmp.Or(dir, host.Dir))
+}
+
+// withFilesIn makes the paths of variable files absolute, since each root runs in its own folder.
+func withFilesIn(dir string, vars arguments.Vars) arguments.Vars {
+	vars = slices.Clone(vars)
+	for i, v := range vars {
+		if v.Path != "" {
+			vars[i].Path = files.Resolve(dir, v.Path)
+		}
+	}
+	return vars
+}
+
+func invalidArguments(summary, detail string, args ...any) error {
+	return diags.Failure(&diags.InvalidArgumentsError{}, summary, fmt.Sprintf(detail, args...))
+}
+
+// open selects the roots, and finds the mistakes that can be seen before anything runs.
+func (s *session) open(ctx context.Context, filter roots.Filter) error {
+	selection, problems := List{Host: s.host, Filter: filter, Vars: s.options.Vars}.Run(ctx)
+	if problems.HasErrors() {
+		return problems.Err()
+	}
+	s.warnings.Add(problems...)
+	s.deleted = selection.Deleted
+	if len(selection.Roots) == 0 {
+		s.warnings.Warn("No root is selected", "The change touches none, or all are left out.")
+	}
+	for _, root := range selection.Roots {
+		u := newUnit(root, s.host)
+		u.readVariables(ctx, s.options.Vars, s.secret)
+		s.units = append(s.units, u)
+		s.byName[root.Name] = u
+	}
+	if s.destroy {
+		s.warnOfDependents(selection)
+	}
+	if err := checkVariables(s.options.Vars, selection); err != nil {
+		return err
+	}
+	var err error
+	s.scratch, err = os.MkdirTemp("", "tfrun-all-")
+	return err
+}
+
+// selected returns the roots that are run.
+func (s *session) selected() []*unit {
+	return slices.DeleteFunc(slices.Clone(s.units), func(u *unit) bool { return u.ReadOnly })
+}
+
+// warnOfDependents tells of the roots that stay, and use one that is destroyed.
+func (s *session) warnOfDependents(selection roots.Selection) {
+	for _, root := range slices.Concat(selection.Roots, selection.Others) {
+		for _, name := range root.Dependencies() {
+			if selection.Why[root.Name] == "" && selection.Why[name] != "" {
+				s.warnings.Warn("A root that stays depends on one that is destroyed", fmt.Sprintf("%s depends on %s, and is not selected.", root.Name, name))
+			}
+		}
+	}
+}
+
+// order is the order in which the roots are changed.
+func (s *session) order() roots.Order {
+	if s.destroy {
+		return roots.Reverse
+	}
+	return roots.Forward
+}
+
+// walk calls step for each selected root that is not applied yet, for several at once. A root
+// waits for those before it in the order, and is passed over if the step of one of them returned false.
+func (s *session) walk(ctx context.Context, order roots.Order, step func(*unit) bool) {
+	all := make([]roots.Root, len(s.units))
+	for i, u := range s.units {
+		all[i] = u.Root
+	}
+	graph := roots.NewGraph(all, order)
+	type ending struct {
+		root      int
+		succeeded bool
+	}
+	ended := make(chan ending)
+	for running := 0; running > 0 || graph.Ready(); {
+		if !graph.Ready() || running == cmp.Or(s.options.Jobs, defaultJobs) {
+			e := <-ended
+			running--
+			graph.Finish(e.root, e.succeeded)
+			continue
+		}
+		i, blocker := graph.Take()
+		u := s.units[i]
+		if order == roots.Forward {
+			u.followsChange = slices.ContainsFunc(u.Dependencies(), func(name string) bool { return s.byName[name].passesChangeOn() })
+		}
+		u.passedOver = ""
+		switch {
+		case u.ReadOnly || u.applied:
+		case ctx.Err() != nil:
+			u.passedOver = cancelledNote
+		case blocker >= 0:
+			u.passedOver = fmt.Sprintf("It must follow %s, which did not succeed.", s.units[blocker].Name)
+		default:
+			running++
+			go func() { ended <- ending{i, step(u)} }()
+			continue
+		}
+		graph.Finish(i, u.passedOver == "")
+	}
+}
+
+const cancelledNote = "The command was cancelled."

@@ -1,0 +1,120 @@
+package all
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/hashicorp/hcl/v2/ext/typeexpr"
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/tfrun-sdk/tfrun/arguments"
+	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/internal/project/config"
+	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
+	"github.com/tfrun-sdk/tfrun/internal/sys/files"
+	"github.com/tfrun-sdk/tfrun/roots"
+)
+
+// secretPrefix keeps a manifest from naming any other variable of the environment.
+const secretPrefix = "TFRUN_SECRET_"
+
+func secretsIn(env environ.Env) SecretSource {
+	return func(_ context.Context, name string) (string, error) {
+		text := env.Get(secretPrefix + name)
+		if text == "" { // a CI system gives an empty value for a secret that it does not have
+			return "", fmt.Errorf("%s is not set", secretPrefix+name)
+		}
+		return text, nil
+	}
+}
+
+// readVariables gathers the manifest's values, its secrets, and then those of the command's that the root declares.
+func (u *unit) readVariables(ctx context.Context, given arguments.Vars, lookUp SecretSource) {
+	u.vars = u.OwnVars()
+	for _, name := range sortedKeys(u.Secrets) {
+		if sets(given, name) {
+			continue
+		}
+		text, err := lookUp(ctx, u.Secrets[name])
+		if err != nil {
+			u.varsErr = errors.Join(u.varsErr, diags.Failure(errors.Join(err, &diags.MissingVariableError{Names: []string{name}}), "A secret is missing",
+				fmt.Sprintf("The manifest of %s gives the variable %q the secret %q: %s.", u.Name, name, u.Secrets[name], err)))
+			continue
+		}
+		secret := arguments.Text(name, text)
+		secret.Secret = true
+		u.vars = append(u.vars, secret)
+	}
+	for _, v := range given {
+		if v.Name == "" || declares(u.readings, v.Name) {
+			u.vars = append(u.vars, v)
+		}
+	}
+	u.learnSecrets()
+}
+
+func (u *unit) learnSecrets() {
+	for _, v := range u.vars {
+		if text, isJSON := v.Reveal(); v.Secret && isJSON {
+			u.secrets.AddJSON([]byte(text))
+		} else if v.Secret {
+			u.secrets.Add(text)
+		}
+	}
+}
+
+func sets(vars arguments.Vars, name string) bool {
+	return slices.ContainsFunc(vars, func(v arguments.Var) bool { return v.Name == name })
+}
+
+func declares(readings []*config.Module, variable string) bool {
+	return slices.ContainsFunc(readings, func(m *config.Module) bool { return m.Variables[variable] != nil })
+}
+
+// checkVariables refuses a file that is not there, and a value that no root of the repository declares.
+// The roots that are not selected count, so that one command line suits every pull request.
+func checkVariables(given arguments.Vars, selection roots.Selection) error {
+	var problems diags.Diagnostics
+	for _, v := range given {
+		isDeclared := func(root roots.Root) bool {
+			return declares(readRootModule(root.Dir), v.Name)
+		}
+		switch {
+		case v.Name == "" && !files.Exists(v.Path):
+			problems.AddError(invalidArguments("Cannot read a variable file", "There is no file %s.", v.Path))
+		case v.Name != "" && !slices.ContainsFunc(slices.Concat(selection.Roots, selection.Others), isDeclared):
+			problems.AddError(invalidArguments("Value for an undeclared variable", "No root declares the variable %q.", v.Name))
+		}
+	}
+	return problems.Err()
+}
+
+// readRootModule reads a folder as each engine does, or once if they read the same files. The run reports mistakes.
+func readRootModule(dir string) []*config.Module {
+	asOpenTofu, _ := config.Load(dir, true)
+	if !asOpenTofu.HasTofuFiles {
+		return []*config.Module{asOpenTofu}
+	}
+	asTerraform, _ := config.Load(dir, false)
+	return []*config.Module{asOpenTofu, asTerraform}
+}
+
+// typeOf gives a variable's type, which is dynamic if it declares none.
+func (u *unit) typeOf(variable string) cty.Type {
+	found := cty.DynamicPseudoType
+	for _, block := range u.readings[0].Blocks("variable", "name") {
+		attr := config.Attributes(block.Body, "type")["type"]
+		if block.Labels[0] != variable || attr == nil {
+			continue
+		}
+		if declared, _, mistakes := typeexpr.TypeConstraintWithDefaults(attr.Expr); !mistakes.HasErrors() {
+			found = declared
+		}
+	}
+	return found
+}
+
+func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

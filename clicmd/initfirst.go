@@ -1,0 +1,60 @@
+package clicmd
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/tfrun-sdk/tfrun/arguments"
+	"github.com/tfrun-sdk/tfrun/command"
+	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/views"
+)
+
+// initFirst runs the init that one of the engine's own commands needs, if it needs
+// one. Whatever goes wrong, that command may follow, since the engine may manage
+// without. Only an interrupt stops it.
+func initFirst(config Config, args []string) (interrupted bool) {
+	if engine.NeedsOf(args) == engine.NeedsNothing {
+		return false
+	}
+	inv := &invocation{Config: config, name: args[0]}
+	defer inv.close()
+	ctx := inv.handleSignals()
+	_ = inv.readInitDefaults(ctx)
+
+	// Stdout is the engine's. A folder that cannot be prepared is for the engine to describe.
+	human := views.NewHuman(inv.Stderr)
+	human.Options, _ = arguments.ParseView(args[1:])
+	began := false
+	inv.Host.View = views.Func(func(ctx context.Context, event views.Event) error {
+		switch event.(type) {
+		case views.StepStarted:
+			began = true
+		case views.Diagnostic:
+			if !began {
+				return nil
+			}
+		}
+		return human.Render(ctx, event)
+	})
+	var vars arguments.Vars
+	_, _ = arguments.Parse(vars.Flags(), variableFlags(args))
+	_, _ = command.Prepare{Host: inv.Host, For: args, Vars: vars}.Run(ctx)
+	return ctx.Err() != nil
+}
+
+// variableFlags picks -var and -var-file, which init may need, out of a command line.
+func variableFlags(args []string) (picked []string) {
+	for i, arg := range args {
+		name, _, hasValue := strings.Cut(strings.TrimLeft(arg, "-"), "=")
+		if !strings.HasPrefix(arg, "-") || !slices.Contains([]string{"var", "var-file"}, name) {
+			continue
+		}
+		picked = append(picked, arg)
+		if !hasValue && i+1 < len(args) {
+			picked = append(picked, args[i+1])
+		}
+	}
+	return picked
+}

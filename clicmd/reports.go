@@ -1,0 +1,55 @@
+package clicmd
+
+import (
+	"context"
+	"io"
+	"os"
+
+	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/htmlview"
+	"github.com/tfrun-sdk/tfrun/internal/sys/files"
+	"github.com/tfrun-sdk/tfrun/views"
+)
+
+// openFileViews returns the views of -json-into, -markdown-into and -html-into.
+func openFileViews(inv *invocation) (opened []views.View, problems diags.Diagnostics) {
+	markdown := func(w io.Writer) views.View {
+		view := views.NewMarkdown(w)
+		view.ShowNoise = inv.options.ShowNoise
+		return forOthers(inv, view)
+	}
+	for _, each := range []struct {
+		flag, path string
+		open       func(io.Writer) views.View
+	}{
+		{"json-into", inv.options.JSONInto, func(w io.Writer) views.View { return views.NewJSON(w) }},
+		{"markdown-into", inv.options.MarkdownInto, markdown},
+		{"html-into", inv.options.HTMLInto, func(w io.Writer) views.View { return forOthers(inv, htmlview.New(w)) }},
+	} {
+		if each.path == "" {
+			continue
+		}
+		file, err := os.OpenFile(files.Resolve(inv.Host.Dir, each.path), os.O_CREATE|os.O_WRONLY|os.O_TRUNC, 0o600)
+		if err != nil {
+			problems.Fail(&diags.InvalidArgumentsError{}, "Cannot write the file of -"+each.flag, err.Error()+".")
+			continue
+		}
+		inv.closers = append(inv.closers, func() { file.Close() })
+		opened = append(opened, each.open(file))
+	}
+	return opened, problems
+}
+
+// forOthers keeps from a view the diff that -show-sensitive has unmasked, which is for the terminal alone.
+func forOthers(inv *invocation, view views.View) views.View {
+	if !inv.options.ShowSensitive {
+		return view
+	}
+	return views.Func(func(ctx context.Context, event views.Event) error {
+		if ready, ok := event.(views.PlanReady); ok {
+			ready.LoadDiff = nil
+			event = ready
+		}
+		return view.Render(ctx, event)
+	})
+}

@@ -1,0 +1,158 @@
+package engine
+
+import (
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
+	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
+)
+
+// backendSecrets is what is secret in one type of backend. A setting counts at any
+// depth, as web_identity_token does in assume_role_with_web_identity.
+type backendSecrets struct{ settings, variables string }
+
+// secretsByBackend has every backend of both engines that takes a credential.
+var secretsByBackend = map[string]backendSecrets{
+	"azurerm": {
+		"access_key client_certificate client_certificate_password client_secret customer_provided_key oidc_request_token oidc_token sas_token",
+		"ARM_ACCESS_KEY ARM_CLIENT_CERTIFICATE ARM_CLIENT_CERTIFICATE_PASSWORD ARM_CLIENT_SECRET ARM_CUSTOMER_PROVIDED_KEY ARM_OIDC_REQUEST_TOKEN " +
+			"ARM_OIDC_TOKEN ARM_SAS_TOKEN ACTIONS_ID_TOKEN_REQUEST_TOKEN SYSTEM_ACCESSTOKEN",
+	},
+	"cloud":      {settings: "token"},
+	"consul":     {"access_token http_auth", "CONSUL_HTTP_TOKEN CONSUL_HTTP_AUTH"},
+	"cos":        {"secret_id secret_key security_token external_id", "TENCENTCLOUD_SECRET_ID TENCENTCLOUD_SECRET_KEY TENCENTCLOUD_SECURITY_TOKEN"},
+	"gcs":        {"access_token credentials encryption_key", "GOOGLE_BACKEND_CREDENTIALS GOOGLE_CREDENTIALS GOOGLE_ENCRYPTION_KEY GOOGLE_OAUTH_ACCESS_TOKEN"},
+	"http":       {"password client_private_key_pem headers", "TF_HTTP_PASSWORD TF_HTTP_CLIENT_PRIVATE_KEY_PEM"},
+	"kubernetes": {"password token client_key env", "KUBE_PASSWORD KUBE_TOKEN KUBE_CLIENT_KEY_DATA"},
+	"oci":        {"private_key private_key_password sse_customer_key", "OCI_private_key OCI_private_key_password"},
+	"oss": {
+		"access_key secret_key security_token",
+		"ALICLOUD_ACCESS_KEY_SECRET ALICLOUD_SECRET_KEY ALICLOUD_SECURITY_TOKEN ALIBABA_CLOUD_ACCESS_KEY_SECRET ALIBABA_CLOUD_SECURITY_TOKEN",
+	},
+	"pg":     {"conn_str", "PG_CONN_STR PGPASSWORD"},
+	"remote": {settings: "token"},
+	"s3": {
+		"access_key secret_key token sse_customer_key web_identity_token external_id",
+		"AWS_SECRET_ACCESS_KEY AWS_SESSION_TOKEN AWS_SSE_CUSTOMER_KEY AWS_WEB_IDENTITY_TOKEN",
+	},
+}
+
+var (
+	// secretName fits the setting of a backend that is newer than the table, and a header, a variable or a parameter.
+	secretName = regexp.MustCompile(`(?i)(password|passwd|secret|token|credentials?|signature|[_-]?api[_-]?key|(access|secret|private)[_-]key|^sig)$`)
+	// plainHeader fits the entries of headers and env that describe a request, and do not vouch for it.
+	plainHeader   = regexp.MustCompile(`(?i)^(accept.*|content-.*|user-agent|.*(profile|region))$`)
+	passwordInDSN = regexp.MustCompile(`\bpassword\s*=\s*(?:'((?:[^'\\]|\\.)*)'|(\S+))`)
+)
+
+// IsCredential reports whether a backend's setting of that name holds a credential.
+func IsCredential(name string) bool {
+	for _, secrets := range secretsByBackend {
+		if slices.Contains(strings.Fields(secrets.settings), name) {
+			return true
+		}
+	}
+	return secretName.MatchString(name)
+}
+
+// Credentials returns the secret text in a backend's settings, which are a JSON object.
+func Credentials(settings []byte) (secrets []string) {
+	var walk func(name string, node any, secret bool)
+	walk = func(name string, node any, secret bool) {
+		secret = IsCredential(name) || secret && !plainHeader.MatchString(name)
+		switch node := node.(type) {
+		case map[string]any:
+			for key, member := range node {
+				walk(key, member, secret)
+			}
+		case []any:
+			// In a command's arguments, a flag names what follows it.
+			flag := name
+			for _, item := range node {
+				walk(flag, item, secret)
+				text, _ := item.(string)
+				flag = name
+				if key, value, joined := strings.Cut(text, "="); joined {
+					walk(key, value, false)
+				} else if strings.HasPrefix(text, "-") {
+					flag = text
+				}
+			}
+		case string:
+			secrets = append(secrets, secretsInURL(node)...)
+			if secret {
+				secrets = append(secrets, credentialParts(node)...)
+			}
+		}
+	}
+	tree, _ := jsontree.Parse(settings)
+	walk("", tree, false)
+	return slices.DeleteFunc(secrets, func(secret string) bool { return secret == "" })
+}
+
+// CredentialsInEnv returns those that a backend of the type takes from the environment.
+func CredentialsInEnv(backend string, env environ.Env) (secrets []string) {
+	for _, name := range strings.Fields(secretsByBackend[backend].variables) {
+		secrets = append(secrets, credentialParts(env.Get(name))...)
+		secrets = append(secrets, secretsInURL(env.Get(name))...)
+	}
+	return secrets
+}
+
+// credentialParts returns a credential, and the part of it that an error may quote alone.
+func credentialParts(text string) []string {
+	parts := []string{text}
+	if dsn := passwordInDSN.FindStringSubmatch(text); dsn != nil {
+		return append(parts, dsn[1]+dsn[2])
+	}
+	if words := strings.Fields(text); len(words) == 2 { // as in "Bearer TOKEN"
+		return append(parts, words[1])
+	}
+	if _, password, found := strings.Cut(text, ":"); found && !strings.ContainsAny(text, "/{") {
+		return append(parts, password)
+	}
+	return parts
+}
+
+func secretsInURL(text string) (secrets []string) {
+	address, err := url.Parse(text)
+	if err != nil {
+		return nil
+	}
+	password, _ := address.User.Password()
+	for name, values := range address.Query() {
+		if secretName.MatchString(name) {
+			secrets = append(secrets, values...)
+		}
+	}
+	return append(secrets, password)
+}
+
+// WithoutCredentials returns the settings that say where a state is, as a JSON tree.
+func WithoutCredentials(settings []byte) any {
+	var strip func(node any) any
+	strip = func(node any) any {
+		switch node := node.(type) {
+		case map[string]any:
+			for name, member := range node {
+				node[name] = strip(member)
+				if IsCredential(name) && name != "conn_str" { // which also names the database
+					delete(node, name)
+				}
+			}
+			jsontree.Prune(node)
+		case string:
+			node = passwordInDSN.ReplaceAllString(node, "")
+			for _, secret := range secretsInURL(node) {
+				node = strings.ReplaceAll(node, secret, "")
+			}
+			return node
+		}
+		return node
+	}
+	tree, _ := jsontree.Parse(settings)
+	return strip(tree)
+}

@@ -1,0 +1,82 @@
+package engine
+
+import (
+	"strings"
+
+	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
+)
+
+// The environment variables that the engines read.
+const (
+	EnvDataDir     = "TF_DATA_DIR"
+	EnvWorkspace   = "TF_WORKSPACE"
+	EnvPluginCache = "TF_PLUGIN_CACHE_DIR"
+	EnvInput       = "TF_INPUT"
+	// EnvCLIArgs adds flags to every subcommand, and with "_NAME" after it to one.
+	EnvCLIArgs = "TF_CLI_ARGS"
+	// EnvVariablePrefix comes before the name of an input variable.
+	EnvVariablePrefix = "TF_VAR_"
+	// EnvLogPath sends the engine's log to a file in place of stderr.
+	EnvLogPath = "TF_LOG_PATH"
+	// EnvReattach names providers that are running already.
+	EnvReattach = "TF_REATTACH_PROVIDERS"
+)
+
+// The names that the engines give to files and workspaces.
+const (
+	DefaultDataDir   = ".terraform"
+	DefaultWorkspace = "default"
+	LockFileName     = ".terraform.lock.hcl"
+	// StateFileName is a local state. In the data directory it is the record of the backend's settings.
+	StateFileName = "terraform.tfstate"
+	// WorkspacesDir holds the local states of the workspaces other than the default one.
+	WorkspacesDir = "terraform.tfstate.d"
+	// ErroredStateName is where the engine writes a state that the backend did not take.
+	ErroredStateName = "errored.tfstate"
+)
+
+// A provider starts only if this variable has this value.
+const (
+	EnvProviderCookie = "TF_PLUGIN_MAGIC_COOKIE"
+	ProviderCookie    = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2"
+)
+
+// ReadOnlyLockFile is the value of -lockfile that forbids changes.
+const ReadOnlyLockFile = "readonly"
+
+// IsCLIArgs reports whether an environment variable would add to the engine's
+// command line without tfrun knowing.
+func IsCLIArgs(name string) bool { return strings.HasPrefix(strings.ToUpper(name), EnvCLIArgs) }
+
+// Registry is the host of a provider whose source address names none.
+func Registry(openTofu bool) string {
+	if openTofu {
+		return "registry.opentofu.org"
+	}
+	return "registry.terraform.io"
+}
+
+// LogsToStderr reports whether env asks the engine for a log, and names no file for it.
+func LogsToStderr(env environ.Env) bool {
+	return env.Get(EnvLogPath) == "" && env.Get("TF_LOG")+env.Get("TF_LOG_CORE")+env.Get("TF_LOG_PROVIDER") != ""
+}
+
+// ProviderLogVariable returns the variable by which env asks for the providers' logs, or "".
+func ProviderLogVariable(env environ.Env) string {
+	for _, entry := range env {
+		name, _, _ := strings.Cut(entry, "=")
+		isLog := name == "TF_LOG" || strings.HasPrefix(name, "TF_LOG_PROVIDER") || strings.HasPrefix(name, "TF_LOG_SDK")
+		if !isLog {
+			continue
+		}
+		if level := env.Get(name); level != "" && !strings.EqualFold(level, "off") {
+			return name
+		}
+	}
+	return ""
+}
+
+// SilenceProvider returns the variables that turn off the log of a provider, such as "aws".
+func SilenceProvider(name string) []string {
+	return []string{"TF_LOG_SDK=off", "TF_LOG_PROVIDER_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_")) + "=off"}
+}

@@ -1,0 +1,315 @@
+// Package planfile reads what must be known of a saved plan before the engine
+// sees it. The format is not a public promise, so this reads as little as it can.
+package planfile
+
+import (
+	"archive/zip"
+	"bytes"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math"
+	"os"
+	"strings"
+	"sync"
+
+	rawmsgpack "github.com/vmihailenco/msgpack/v5"
+	"github.com/zclconf/go-cty/cty"
+	ctyjson "github.com/zclconf/go-cty/cty/json"
+	"github.com/zclconf/go-cty/cty/msgpack"
+
+	"github.com/tfrun-sdk/tfrun/internal/sys/protofield"
+)
+
+// Limits, far above real plans, that bound the work that a hostile file can cause.
+const (
+	MaxSize     = 512 << 20 // the file, and its tfplan entry unpacked
+	maxEntries  = 100_000
+	maxLockFile = 16 << 20
+	maxValue    = 64 << 10 // the backend's settings, or one variable
+)
+
+const knownFormat = 3
+
+// File is a saved plan's header.
+type File struct {
+	// Readable is false for a plan that only the engine can judge: an encrypted
+	// one, one kept on a remote service, or one of an unknown format.
+	Readable          bool
+	Encrypted, Remote bool
+
+	EngineVersion          string
+	BackendType, Workspace string
+	Mode                   uint64
+	Errored                bool
+	// Ephemeral names the variables that must be given again at apply.
+	Ephemeral []string
+	LockFile  []byte
+	Note      Note
+	// ChangesSize and StateSize are the unpacked sizes of the changes and of the state before them.
+	// In an encrypted plan, the first is the whole file's.
+	ChangesSize, StateSize int64
+	// Content is the whole file.
+	Content []byte
+
+	// These are in MessagePack.
+	backendConfig []byte
+	variables     map[string][]byte
+}
+
+// Note is what the engine does not save in a plan and tfrun needs to apply it.
+// It travels as the zip comment, which the engine ignores.
+type Note struct {
+	// Version is 1, or 0 for a plan that the plain engine saved.
+	Version int    `json:"tfrun"`
+	Engine  string `json:"engine"`
+	// StatePath is the -state that the plan was made with.
+	StatePath string `json:"state,omitempty"`
+	// Secrets and Ephemeral name the variables that were given as such.
+	Secrets   []string `json:"secrets,omitempty"`
+	Ephemeral []string `json:"ephemeral,omitempty"`
+	// Unchecked counts the instances that a minimal refresh did not read.
+	Unchecked int `json:"unchecked,omitempty"`
+}
+
+// ErrNotPlan is the cause of each refusal of a file that is no saved plan.
+var ErrNotPlan = errors.New("not a saved plan")
+
+// Lazy is a plan file that is read at most once, however many parts of a run need it.
+type Lazy struct {
+	Path string
+	// Read is safe for concurrent use.
+	Read func() (*File, error)
+}
+
+// Open returns the plan at path, which need not have been written yet.
+func Open(path string) *Lazy {
+	return &Lazy{Path: path, Read: sync.OnceValues(func() (*File, error) { return Read(path) })}
+}
+
+// Read reads a plan file of at most MaxSize.
+func Read(path string) (*File, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	data, err := readAtMost(f, MaxSize)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(data)
+}
+
+func readAtMost(f fs.File, limit int64) ([]byte, error) {
+	info, err := f.Stat()
+	if err != nil {
+		return nil, err
+	}
+	var data []byte
+	if info.Size() <= limit {
+		data, err = io.ReadAll(io.LimitReader(f, limit+1))
+	}
+	if max(info.Size(), int64(len(data))) > limit {
+		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", info.Name(), limit>>20)
+	}
+	return data, err
+}
+
+// Parse reads the header of a plan file's content.
+func Parse(data []byte) (*File, error) {
+	archive, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
+	if err != nil {
+		return parseOther(data)
+	}
+	if len(archive.File) > maxEntries {
+		return nil, fmt.Errorf("the archive has more than the limit of %d entries", maxEntries)
+	}
+	plan, err := readEntry(archive, "tfplan", MaxSize)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%w: it is a zip archive with no plan in it", ErrNotPlan)
+	} else if err != nil {
+		return nil, err
+	}
+	f := &File{Readable: true, Content: data, ChangesSize: int64(len(plan)), variables: map[string][]byte{}}
+	if state, err := fs.Stat(archive, "tfstate"); err == nil {
+		f.StateSize = min(state.Size(), MaxSize)
+	}
+	f.LockFile, err = readEntry(archive, ".terraform.lock.hcl", maxLockFile)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	if json.Unmarshal([]byte(archive.Comment), &f.Note) != nil {
+		f.Note = Note{}
+	}
+	if !f.decode(plan) {
+		return &File{Content: data, ChangesSize: f.ChangesSize, StateSize: f.StateSize}, nil
+	}
+	if f.Note.Version > 0 {
+		// OpenTofu lists every ephemeral variable, even one that kept its default.
+		f.Ephemeral = f.Note.Ephemeral
+	}
+	return f, nil
+}
+
+func readEntry(archive *zip.Reader, name string, limit int64) ([]byte, error) {
+	entry, err := archive.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer entry.Close()
+	return readAtMost(entry, limit)
+}
+
+// OnService returns the file that stands for the plan of a run on a service.
+func OnService(host, runID string) *File {
+	content, _ := json.Marshal(map[string]any{"remote_plan_format": 1, "run_id": runID, "hostname": host})
+	return &File{Remote: true, Content: content}
+}
+
+// parseOther recognises the plans that are JSON, and names common mistakes.
+func parseOther(data []byte) (*File, error) {
+	var keys map[string]json.RawMessage
+	_ = json.Unmarshal(data, &keys)
+	hint := "it is not what `plan -out` writes"
+	switch {
+	case keys["encrypted_data"] != nil && keys["lineage"] == nil:
+		return &File{Encrypted: true, Content: data, ChangesSize: int64(len(data))}, nil
+	case keys["remote_plan_format"] != nil:
+		return &File{Remote: true, Content: data}, nil
+	case keys["lineage"] != nil:
+		hint = "it is a state file"
+	case keys["planned_values"] != nil:
+		hint = "it is the JSON that `show -json` prints of one"
+	case bytes.HasPrefix(data, []byte("PK")):
+		hint = "it is truncated or damaged, as happens when a plan is copied as text"
+	case len(data) == 0:
+		hint = "it is empty"
+	}
+	return nil, fmt.Errorf("%w: %s", ErrNotPlan, hint)
+}
+
+// decode reads the fields of the plan's protobuf message, and reports whether it is of a known format.
+func (f *File) decode(plan []byte) bool {
+	fields, err := protofield.Split(plan)
+	var format uint64
+	for _, field := range fields {
+		switch field.Number {
+		case 1:
+			format = field.Varint()
+		case 2:
+			if value := protofield.Value(protofield.Value(field.Value, 2), 1); len(value) <= maxValue {
+				f.variables[string(protofield.Value(field.Value, 1))] = bytes.Clone(value)
+			}
+		case 13:
+			f.BackendType = string(protofield.Value(field.Value, 1))
+			f.backendConfig = bytes.Clone(protofield.Value(protofield.Value(field.Value, 2), 1))
+			f.Workspace = string(protofield.Value(field.Value, 3))
+		case 14:
+			f.EngineVersion = string(field.Value)
+		case 17:
+			f.Mode = field.Varint()
+		case 20:
+			f.Errored = field.Varint() != 0
+		case 22, 28: // OpenTofu's and Terraform's. Each uses the other number for something that is no name.
+			if name := string(field.Value); name != "" && !strings.ContainsFunc(name, func(r rune) bool { return r <= ' ' }) {
+				f.Ephemeral = append(f.Ephemeral, name)
+			}
+		}
+	}
+	return err == nil && format == knownFormat && f.BackendType != "" && f.Workspace != ""
+}
+
+// EngineName is "terraform" or "tofu", or "" when the plan does not tell.
+func (f *File) EngineName() string {
+	switch {
+	case f.Note.Engine != "":
+		return f.Note.Engine
+	case bytes.Contains(f.LockFile, []byte(`"tofu init"`)):
+		return "tofu"
+	case bytes.Contains(f.LockFile, []byte(`"terraform init"`)):
+		return "terraform"
+	}
+	return ""
+}
+
+// BackendConfig returns the backend's settings as a JSON object, secrets included.
+func (f *File) BackendConfig() (json.RawMessage, error) {
+	if len(f.backendConfig) > maxValue {
+		return nil, fmt.Errorf("the plan's backend settings are larger than the limit of %d KiB", maxValue>>10)
+	}
+	settings, err := toJSON(f.backendConfig, msgpack.ImpliedType)
+	if err != nil {
+		return nil, fmt.Errorf("the plan's backend settings are damaged: %w", err)
+	}
+	return settings, nil
+}
+
+// Variables returns the planned values as JSON, secrets included. It leaves out
+// those that are damaged, or too large to be meant for a module's source.
+func (f *File) Variables() map[string]json.RawMessage {
+	ownType := func([]byte) (cty.Type, error) { return cty.DynamicPseudoType, nil }
+	values := map[string]json.RawMessage{}
+	for name, packed := range f.variables {
+		if value, err := toJSON(packed, ownType); err == nil {
+			values[name] = value
+		}
+	}
+	return values
+}
+
+func toJSON(packed []byte, typeOf func([]byte) (cty.Type, error)) (text json.RawMessage, err error) {
+	defer func() {
+		if recover() != nil { // cty panics on some malformed input
+			err = errors.New("a value is malformed")
+		}
+	}()
+	// cty allocates whatever length a list claims, so first see that the items are there.
+	if err := rawmsgpack.NewDecoder(bytes.NewReader(packed)).Skip(); err != nil {
+		return nil, err
+	}
+	kind, err := typeOf(packed)
+	if err != nil {
+		return nil, err
+	}
+	value, err := msgpack.Unmarshal(packed, kind)
+	if err != nil {
+		return nil, err
+	}
+	return ctyjson.SimpleJSONValue{Value: cty.UnknownAsNull(value)}.MarshalJSON()
+}
+
+// Annotate returns the plan's content with the note in it. A plan that is no
+// plain zip archive comes back as it was.
+func Annotate(data []byte, note Note) []byte {
+	const trailer = 22 // the zip's last record, which ends with the comment's length
+	note.Version = 1
+	comment, _ := json.Marshal(note)
+	if len(data) < trailer || !bytes.HasPrefix(data[len(data)-trailer:], []byte("PK\x05\x06")) || len(comment) > math.MaxUint16 {
+		return data
+	}
+	return append(binary.LittleEndian.AppendUint16(bytes.Clone(data[:len(data)-2]), uint16(len(comment))), comment...)
+}
+
+// Header has the fields of plans.Header, whose package imports this one. Mode is plans.Mode.
+type Header[Mode ~string] struct {
+	EngineVersion      string
+	Backend            string
+	Workspace          string
+	Mode               Mode
+	Errored            bool
+	Encrypted          bool
+	EphemeralVariables []string
+}
+
+// HeaderOf returns what a host may know of the file.
+func HeaderOf[Mode ~string](f *File) Header[Mode] {
+	h := Header[Mode]{f.EngineVersion, f.BackendType, f.Workspace, "", f.Errored, f.Encrypted, f.Ephemeral}
+	if f.Readable {
+		h.Mode = map[uint64]Mode{0: "normal", 1: "destroy", 2: "refresh-only"}[f.Mode]
+	}
+	return h
+}

@@ -1,0 +1,144 @@
+// Package planjson decodes the output of `show -json PLAN`.
+//
+// Values stay as JSON text. terraform-json would decode each of them three times over, in the
+// prior state, the planned values and the changes, and rounds the numbers of the configuration.
+package planjson
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/tfrun-sdk/tfrun/state"
+)
+
+// Document is the part of a plan that tfrun reads.
+type Document struct {
+	FormatVersion string `json:"format_version"`
+	// PlannedValues is nil when the JSON is not a plan.
+	PlannedValues *struct {
+		// Outputs has the type of each output whose value is known.
+		Outputs map[string]struct{ Type json.RawMessage }
+	} `json:"planned_values"`
+	Variables         map[string]struct{ Value json.RawMessage }
+	ResourceChanges   []Resource `json:"resource_changes"`
+	Errored           bool
+	ResourceDrift     []Resource                 `json:"resource_drift"`
+	OutputChanges     map[string]Change          `json:"output_changes"`
+	ActionInvocations []struct{ Address string } `json:"action_invocations"`
+	Configuration     struct {
+		Root Module `json:"root_module"`
+	}
+
+	// text is kept for [Document.Objects], which few plans need.
+	text []byte
+}
+
+// Resource is the change of one object.
+type Resource struct {
+	Address, Mode, Type, Deposed string
+	PreviousAddress              string `json:"previous_address"`
+	ProviderName                 string `json:"provider_name"`
+	ActionReason                 string `json:"action_reason"`
+	Change                       Change
+}
+
+// Change holds the two sides of a change, and their marks.
+type Change struct {
+	Actions         []string
+	Before, After   json.RawMessage
+	AfterUnknown    json.RawMessage `json:"after_unknown"`
+	BeforeSensitive json.RawMessage `json:"before_sensitive"`
+	AfterSensitive  json.RawMessage `json:"after_sensitive"`
+	ReplacePaths    [][]any         `json:"replace_paths"`
+	Importing       *struct{ ID string }
+}
+
+// Action names the steps of the change in one word, as the engine's event stream does.
+func (c Change) Action() string {
+	steps := strings.Join(c.Actions, ",")
+	switch steps {
+	case "no-op":
+		return "noop"
+	case "delete,create", "create,delete":
+		return "replace"
+	case "create,forget", "forget,create":
+		return "create_and_forget"
+	}
+	return steps
+}
+
+// Module is the configuration of one module.
+type Module struct {
+	Resources []struct {
+		Address     string
+		Expressions Arguments
+	}
+	Calls map[string]struct{ Module Module } `json:"module_calls"`
+}
+
+// Arguments holds the expressions and nested blocks of a resource block, by name. Dynamic blocks are not among them.
+type Arguments map[string]json.RawMessage
+
+// Decode reads a plan.
+func Decode(text []byte) (*Document, error) {
+	d := Document{text: text}
+	if err := json.Unmarshal(withoutCopies(text), &d); err != nil {
+		return nil, fmt.Errorf("reading the plan's JSON: %w", err)
+	}
+	return &d, nil
+}
+
+type stateModule struct {
+	Resources []struct {
+		Address, Mode string
+		DeposedKey    string `json:"deposed_key"`
+		Values        json.RawMessage
+	}
+	Children []stateModule `json:"child_modules"`
+}
+
+// Objects returns the attributes of each current managed object after the refresh, by its address.
+func (d *Document) Objects() map[string]json.RawMessage {
+	var plan struct {
+		Prior struct {
+			Values struct {
+				Root stateModule `json:"root_module"`
+			}
+		} `json:"prior_state"`
+	}
+	_ = json.Unmarshal(d.text, &plan) // What it cannot read is left out, and its drift then counts.
+	objects := map[string]json.RawMessage{}
+	for queue := []stateModule{plan.Prior.Values.Root}; len(queue) > 0; queue = append(queue[1:], queue[0].Children...) {
+		for _, r := range queue[0].Resources {
+			if r.Mode == string(state.Managed) && r.DeposedKey == "" {
+				objects[r.Address] = r.Values
+			}
+		}
+	}
+	return objects
+}
+
+// Blocks returns the arguments of every resource block, by its address without instance keys.
+func (m Module) Blocks() map[string]Arguments {
+	blocks := map[string]Arguments{}
+	for _, r := range m.Resources {
+		blocks[r.Address] = r.Expressions
+	}
+	for name, call := range m.Calls {
+		for address, arguments := range call.Module.Blocks() {
+			blocks["module."+name+"."+address] = arguments
+		}
+	}
+	return blocks
+}
+
+// BlockOf names the resource block that declares an instance.
+func BlockOf(addr state.Address) string {
+	steps := addr.Module.Steps()
+	for i := range steps {
+		steps[i].Key = state.Key{}
+	}
+	addr.Module = state.NewModulePath(steps...)
+	return addr.Resource().String()
+}

@@ -1,0 +1,81 @@
+package engine
+
+import (
+	"errors"
+	"os"
+	"sync"
+	"time"
+)
+
+// signalOnce interrupts the engine unless any host has done so under this name.
+func (p *Process) signalOnce(name string) {
+	// Once the engine has printed anything it is ready for the signal. Before that it
+	// would die of it, or miss it if the host was started with the signal ignored.
+	for deadline := time.Now().Add(forceWait); p.Running() && time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
+		if p.printed() > 0 {
+			break
+		}
+	}
+	if !p.Running() {
+		return
+	}
+	mark, err := os.OpenFile(p.path(name), os.O_CREATE|os.O_EXCL, 0o600)
+	if errors.Is(err, os.ErrExist) {
+		return
+	}
+	mark.Close()
+	if pid := p.pid(); pid > 0 {
+		_ = interrupt(pid) // it fails only for a process that has just ended
+	}
+}
+
+// pid is zero for an adopted process that cannot be shown to be the engine.
+func (p *Process) pid() int {
+	if p.exited != nil {
+		return p.id.PID
+	}
+	return findLeader(p.id)
+}
+
+// StopWhen signals the engine until done is called, which is once it has ended or is left alone.
+//
+// When cancel is closed, one interrupt asks it to finish what it is doing, save
+// state and stop. Its providers get no signal: they must live to finish their
+// calls. When force is closed too, it gets a second, and is killed soon after.
+func (p *Process) StopWhen(cancel, force <-chan struct{}) (done func()) {
+	ended := make(chan struct{})
+	var signalling sync.WaitGroup
+	signalling.Go(func() {
+		select {
+		case <-ended:
+			return
+		case <-cancel:
+			p.signalOnce("interrupted")
+		}
+		select {
+		case <-ended:
+			return
+		case <-force:
+			p.signalOnce("forced")
+		}
+		select {
+		case <-ended:
+		case <-time.After(forceWait):
+			if pid := p.pid(); pid > 0 && p.Running() {
+				killGroup(pid)
+			}
+		}
+	})
+	return func() {
+		close(ended)
+		signalling.Wait()
+	}
+}
+
+// EndOrphans kills the providers and provisioners that a dead engine left behind.
+func (p *Process) EndOrphans() {
+	if p.exited != nil {
+		killGroup(p.id.PID)
+	}
+	killMarked(p.id)
+}

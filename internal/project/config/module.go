@@ -1,0 +1,144 @@
+// Package config reads what can be known of a configuration without running
+// it: its backend, variables, providers, modules and resource types. The engine
+// stays the judge of whether a configuration is valid.
+package config
+
+import (
+	"bytes"
+	"encoding/json"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+	ctyjson "github.com/zclconf/go-cty/cty/json"
+
+	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
+)
+
+// Module is one folder of configuration, with its override files applied.
+type Module struct {
+	Dir string
+	// Files holds the parsed files in the order that the engine applies them.
+	// Their ranges name them relative to the root module.
+	Files []*hcl.File
+	// RequiredVersions are the required_version constraints, all of which must hold.
+	RequiredVersions []string
+	// OpenTofuVersions are the constraints meant for OpenTofu alone: those of
+	// language blocks, and required_version in .tofu files.
+	OpenTofuVersions []string
+	HasLanguageBlock bool
+	// HasTofuFiles says that there are files that Terraform does not read, and
+	// HasLoneTofuFiles that one of them has no .tf file to stand for it.
+	HasTofuFiles, HasLoneTofuFiles bool
+	// Backend is the backend or cloud block, or nil.
+	Backend *Backend
+	// Encrypted is set by OpenTofu's encryption block.
+	Encrypted bool
+	Variables map[string]*Variable
+	// Requirements holds required_providers, by local name.
+	Requirements map[string]Requirement
+	// ProviderConfigs holds the provider blocks.
+	ProviderConfigs []ProviderConfig
+	// Resources is keyed by block type, resource type and name.
+	Resources map[string]*Resource
+	Calls     map[string]*Call
+}
+
+// Backend is a backend block, or a cloud block with the type "cloud".
+type Backend struct {
+	Type string
+	Body hcl.Body
+}
+
+// BackendSettings gives the constant settings of the backend block, at any depth, as a JSON object.
+func (m *Module) BackendSettings() []byte {
+	if m.Backend == nil {
+		return nil
+	}
+	return jsontree.Marshal(constants(m.Backend.Body))
+}
+
+func constants(body hcl.Body) map[string]any {
+	settings := map[string]any{}
+	attrs, _ := body.JustAttributes() // it complains of nested blocks, and gives the attributes
+	for name, attr := range attrs {
+		value, _ := attr.Expr.Value(nil)
+		if text, err := (ctyjson.SimpleJSONValue{Value: cty.UnknownAsNull(value)}).MarshalJSON(); err == nil {
+			settings[name] = json.RawMessage(text)
+		}
+	}
+	if native, ok := body.(*hclsyntax.Body); ok {
+		for _, block := range native.Blocks {
+			settings[block.Type] = constants(block.Body)
+		}
+	}
+	return settings
+}
+
+// Variable is a declared input variable.
+type Variable struct {
+	Name, Description    string
+	Required             bool
+	Sensitive, Ephemeral bool
+	// Literal says that -var and TF_VAR_ text is the value itself, not an expression.
+	Literal bool
+	// Default is nil for a required variable.
+	Default hcl.Expression
+	Range   hcl.Range
+}
+
+// Requirement is an entry of required_providers. Either field may be empty.
+type Requirement struct{ Source, Version string }
+
+// ProviderConfig is a provider block: its local name, and the constraint that old ones have.
+type ProviderConfig struct{ Name, Version string }
+
+// Resource is a resource, data, ephemeral or action block.
+type Resource struct {
+	Block, Type, Name string
+	// Provider is the local name of its provider.
+	Provider string
+	// Dynamic names the blocks that its dynamic blocks make.
+	Dynamic []string
+}
+
+// Call is a module block. Source is empty when it is not a literal.
+type Call struct{ Source, Version string }
+
+// Local reports whether the call names a folder by a relative path.
+func (c Call) Local() bool {
+	source := strings.ReplaceAll(c.Source, `\`, "/")
+	return strings.HasPrefix(source, "./") || strings.HasPrefix(source, "../")
+}
+
+// Quote converts mistakes in the module to diagnostics that show their lines.
+func (m *Module) Quote(mistakes hcl.Diagnostics) (problems diags.Diagnostics) {
+	problems.AddHCL(mistakes)
+	for i, mistake := range mistakes {
+		for _, file := range m.Files {
+			place := mistake.Subject
+			if place == nil || file.Body.MissingItemRange().Filename != place.Filename || place.Start.Byte > len(file.Bytes) {
+				continue
+			}
+			start := bytes.LastIndexByte(file.Bytes[:place.Start.Byte], '\n') + 1
+			code, _, _ := bytes.Cut(file.Bytes[start:], []byte("\n"))
+			problems[i].Snippet = &diags.Snippet{
+				Code: string(code), StartLine: place.Start.Line, Values: []diags.SnippetValue{},
+				HighlightStart: place.Start.Byte - start, HighlightEnd: min(place.End.Byte-start, len(code)),
+			}
+		}
+	}
+	return problems
+}
+
+// Blocks returns the module's top-level blocks of one type, with those of override files last.
+func (m *Module) Blocks(kind string, labels ...string) (blocks hcl.Blocks) {
+	schema := &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: kind, LabelNames: labels}}}
+	for _, file := range m.Files {
+		content, _, _ := file.Body.PartialContent(schema)
+		blocks = append(blocks, content.Blocks...)
+	}
+	return blocks
+}

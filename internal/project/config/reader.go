@@ -1,0 +1,129 @@
+package config
+
+import (
+	"maps"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+
+	"github.com/tfrun-sdk/tfrun/internal/sys/files"
+	"github.com/tfrun-sdk/tfrun/internal/sys/textfile"
+)
+
+// Reader reads the modules of one root. It reads and parses each file once,
+// however often and for whichever engine it is asked. It is not safe for
+// concurrent use, but what it returns is never changed afterwards.
+type Reader struct {
+	root   string
+	parsed map[string]parsedFile
+}
+
+type parsedFile struct {
+	file     *hcl.File // nil if it could not be read
+	problems hcl.Diagnostics
+}
+
+// NewReader returns a reader for the root module in dir.
+func NewReader(dir string) *Reader { return &Reader{root: dir, parsed: map[string]parsedFile{}} }
+
+// Load reads the module in dir. It returns what it could read even with errors.
+func Load(dir string, openTofu bool) (*Module, hcl.Diagnostics) {
+	return NewReader(dir).Module(".", openTofu)
+}
+
+// Forget makes the reader read the files below dir again, as it must once init has replaced them.
+func (r *Reader) Forget(dir string) {
+	maps.DeleteFunc(r.parsed, func(name string, _ parsedFile) bool { return files.Within(dir, files.Resolve(r.root, name)) })
+}
+
+// Module reads the module in dir, which is relative to the root.
+func (r *Reader) Module(dir string, openTofu bool) (*Module, hcl.Diagnostics) {
+	m := &Module{
+		Dir:          files.Resolve(r.root, dir),
+		Variables:    map[string]*Variable{},
+		Requirements: map[string]Requirement{},
+		Resources:    map[string]*Resource{},
+		Calls:        map[string]*Call{},
+	}
+	names, err := FileNames(m.Dir, openTofu)
+	if err != nil {
+		return m, unreadable(err)
+	}
+	var problems hcl.Diagnostics
+	for _, name := range names {
+		stem, ext, suffix := split(name)
+		if ext == ".tofu" {
+			m.HasTofuFiles = true
+			m.HasLoneTofuFiles = m.HasLoneTofuFiles || !files.Exists(filepath.Join(m.Dir, stem+".tf"+suffix))
+		}
+		parsed := r.file(filepath.Join(dir, name))
+		problems = append(problems, parsed.problems...)
+		if parsed.file != nil {
+			m.Files = append(m.Files, parsed.file)
+			problems = append(problems, m.decode(parsed.file.Body, isOverride(name), ext == ".tofu")...)
+		}
+	}
+	return m, problems
+}
+
+func (r *Reader) file(name string) parsedFile {
+	parsed, ok := r.parsed[name]
+	if ok {
+		return parsed
+	}
+	src, err := textfile.Read(files.Resolve(r.root, name))
+	if err != nil {
+		parsed.problems = unreadable(err)
+	} else {
+		parsed.file, parsed.problems = textfile.Parse(src, name, strings.HasSuffix(name, ".json"))
+	}
+	r.parsed[name] = parsed
+	return parsed
+}
+
+func unreadable(err error) hcl.Diagnostics {
+	return hcl.Diagnostics{{Severity: hcl.DiagError, Summary: "Cannot read the configuration", Detail: err.Error()}}
+}
+
+// FileNames lists the configuration files that the engine reads in dir, with
+// override files last. OpenTofu reads x.tofu in place of x.tf.
+func FileNames(dir string, openTofu bool) ([]string, error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	present := map[string]bool{}
+	for _, entry := range entries {
+		present[entry.Name()] = !entry.IsDir()
+	}
+	var primary, overrides []string
+	for _, entry := range entries {
+		name := entry.Name()
+		stem, ext, suffix := split(name)
+		wanted := ext == ".tofu" && openTofu || ext == ".tf" && (!openTofu || !present[stem+".tofu"+suffix])
+		switch {
+		case !wanted || entry.IsDir() || strings.HasPrefix(name, "."):
+		case isOverride(name):
+			overrides = append(overrides, name)
+		default:
+			primary = append(primary, name)
+		}
+	}
+	return append(primary, overrides...), nil
+}
+
+// split takes "a.tf.json" apart into "a", ".tf" and ".json".
+func split(name string) (stem, ext, suffix string) {
+	if rest, ok := strings.CutSuffix(name, ".json"); ok {
+		name, suffix = rest, ".json"
+	}
+	ext = filepath.Ext(name)
+	return strings.TrimSuffix(name, ext), ext, suffix
+}
+
+func isOverride(name string) bool {
+	stem, _, _ := split(name)
+	return stem == "override" || strings.HasSuffix(stem, "_override")
+}

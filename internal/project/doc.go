@@ -1,2 +1,0 @@
-// Package project has the tests that hold the repository to its own rules.
-package project

@@ -1,0 +1,106 @@
+package inputs
+
+import (
+	"fmt"
+	"reflect"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"github.com/tfrun-sdk/tfrun/arguments"
+	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
+)
+
+// BackendConfig is what -backend-config gives.
+type BackendConfig struct {
+	Files Files
+	// Cleared is an empty -backend-config, which drops what earlier ones gave.
+	Cleared bool
+	values  values
+	// computed says that a value is an expression that only the engine can evaluate.
+	computed bool
+}
+
+// ReadBackendConfig reads NAME=VALUE pairs and files.
+func ReadBackendConfig(dir string, entries arguments.BackendConfig) (c BackendConfig, problems diags.Diagnostics) {
+	c.values = values{}
+	if len(entries) == 1 && entries[0] == "" {
+		c.Cleared = true
+		return c, nil
+	}
+	for _, entry := range entries {
+		name, text, isPair := strings.Cut(entry, "=")
+		if isPair && hclsyntax.ValidIdentifier(name) {
+			c.values[name] = backendValue(name, text)
+			// OpenTofu would read the strings of a JSON file as templates.
+			c.Files = c.Files.withExpression(name, expression(c.values[name]))
+			continue
+		}
+		file, found, more := readFile(dir, entry, "backend file")
+		c.Files = append(c.Files, file)
+		for name, s := range found {
+			c.values[name] = s.value
+			c.computed = c.computed || s.mistakes != nil
+		}
+		// A backend file may have blocks, which only the backend's schema can judge.
+		for _, d := range more {
+			if !strings.HasPrefix(d.Summary, "Unexpected ") || !strings.HasSuffix(d.Summary, " block") {
+				problems.Add(d)
+			}
+		}
+	}
+	return c, problems
+}
+
+// backendValue reads text as an expression when it is a list or an object, as
+// the engine does for a setting of such a type. Credentials are always strings,
+// though they may hold JSON.
+func backendValue(name, text string) []byte {
+	trimmed := strings.TrimSpace(text)
+	if (strings.HasPrefix(trimmed, "[") || strings.HasPrefix(trimmed, "{")) && (name == "headers" || !engine.IsCredential(name)) {
+		if value, mistakes := evaluateText(name, text); !mistakes.HasErrors() {
+			return value
+		}
+	}
+	return jsontree.Marshal(text)
+}
+
+// Settings returns the given values as a JSON object.
+func (c BackendConfig) Settings() []byte { return jsontree.Marshal(c.values) }
+
+// Match reports whether every given value is known to be the one in the JSON object that init recorded.
+func (c BackendConfig) Match(recorded []byte) bool {
+	normal := func(object []byte) (settings map[string]any) {
+		_ = jsontree.Decode(object, &settings) // a damaged record matches nothing
+		jsontree.Prune(settings)
+		asText(settings)
+		return settings
+	}
+	given, before := normal(c.Settings()), normal(recorded)
+	for name := range c.values {
+		if !reflect.DeepEqual(given[name], before[name]) {
+			return false
+		}
+	}
+	return !c.computed && !c.Cleared
+}
+
+// asText turns each scalar into text, since the backend's schema gives a recorded value its type.
+func asText(node any) any {
+	switch node := node.(type) {
+	case nil:
+	case []any:
+		for i, v := range node {
+			node[i] = asText(v)
+		}
+	case map[string]any:
+		for k, v := range node {
+			node[k] = asText(v)
+		}
+	default:
+		return fmt.Sprint(node)
+	}
+	return node
+}

@@ -1,0 +1,168 @@
+// Package project reads a root module's folder, once, into a [Snapshot]: its
+// configuration, its lock file, what init has recorded there, and the engine's
+// own configuration. It changes no file.
+package project
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/project/cliconfig"
+	"github.com/tfrun-sdk/tfrun/internal/project/config"
+	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
+	"github.com/tfrun-sdk/tfrun/internal/sys/files"
+	"github.com/tfrun-sdk/tfrun/internal/sys/textfile"
+)
+
+// Folder is a root module, and the environment that a run sees it in.
+type Folder struct {
+	Dir string
+	Env environ.Env
+	// Workspace is the host's choice, if it made one.
+	Workspace string
+}
+
+// DataDir is where init keeps its work.
+func (f Folder) DataDir() string {
+	return files.Resolve(f.Dir, cmp.Or(f.Env.Get(engine.EnvDataDir), engine.DefaultDataDir))
+}
+
+// LockFilePath is the place of the dependency lock file.
+func (f Folder) LockFilePath() string { return filepath.Join(f.Dir, engine.LockFileName) }
+
+// BackendRecordPath is the file in which init keeps the backend's settings, credentials included.
+func (f Folder) BackendRecordPath() string { return filepath.Join(f.DataDir(), engine.StateFileName) }
+
+// ambientWorkspace is the one that the environment or the folder selects, or "".
+func (f Folder) ambientWorkspace() string {
+	selected, _ := os.ReadFile(filepath.Join(f.DataDir(), "environment"))
+	return cmp.Or(f.Env.Get(engine.EnvWorkspace), strings.TrimSpace(string(selected)))
+}
+
+// WorkspaceNow is the workspace that the engine would choose by itself if it started
+// now. Someone may select another in the middle of a run.
+func (f Folder) WorkspaceNow() string { return cmp.Or(f.ambientWorkspace(), engine.DefaultWorkspace) }
+
+// initFile is a file that init writes, as it was when it was read.
+type initFile struct {
+	path string
+	// info is nil if the file did not exist.
+	info fs.FileInfo
+	text []byte
+	err  error
+}
+
+func readInitFile(path string) initFile {
+	f := initFile{path: path}
+	f.info, f.err = os.Stat(path)
+	if f.err == nil {
+		f.text, f.err = textfile.Read(path)
+	} else if errors.Is(f.err, fs.ErrNotExist) {
+		f.err = nil
+	}
+	return f
+}
+
+func (f initFile) changed() bool {
+	now, _ := os.Stat(f.path)
+	if now == nil || f.info == nil {
+		return now != f.info
+	}
+	return !os.SameFile(now, f.info) || now.Size() != f.info.Size() || !now.ModTime().Equal(f.info.ModTime())
+}
+
+// Source is a folder before an engine is chosen for it. Which files count depends on the engine.
+type Source struct {
+	Folder
+	reader                                 *config.Reader
+	lockFile, manifest, record, pluginDirs initFile
+	// unrecorded lists the folders of fetched modules that the manifest lacks.
+	unrecorded []string
+}
+
+// Open starts to read a folder. What cannot be read is for the engine to report.
+func Open(folder Folder) Source {
+	return Source{Folder: folder, reader: config.NewReader(folder.Dir)}.readInitFiles()
+}
+
+func (s Source) readInitFiles() Source {
+	s.lockFile = readInitFile(s.LockFilePath())
+	s.manifest = readInitFile(config.ManifestPath(s.DataDir()))
+	s.record = readInitFile(s.BackendRecordPath())
+	s.pluginDirs = readInitFile(filepath.Join(s.DataDir(), "plugin_path"))
+	return s
+}
+
+func (s Source) tree(openTofu bool) *config.Tree {
+	return s.reader.Tree(config.ParseManifest(s.manifest.text), openTofu)
+}
+
+// Snapshot is a folder as one engine sees it. It is never changed, so any
+// goroutine may read it. Init makes it out of date, and gives cause for a new one.
+type Snapshot struct {
+	Folder
+	OpenTofu bool
+	*config.Tree
+	// Locks holds the lock file's entries by provider address. It is nil with LocksErr.
+	Locks    map[string]config.Locked
+	LocksErr error
+	// CLI is the engine's own configuration, as far as CLIErr let it be read.
+	CLI    cliconfig.Config
+	CLIErr error
+	// ChosenWorkspace is the one that the host, the environment or the folder
+	// chose, in that order. It is empty if none did.
+	ChosenWorkspace string
+
+	source Source
+}
+
+// Snapshot reads the rest of the folder for one of the engines.
+func (s Source) Snapshot(openTofu bool) *Snapshot {
+	snapshot := Snapshot{Folder: s.Folder, OpenTofu: openTofu}
+	snapshot.ChosenWorkspace = cmp.Or(s.Workspace, s.ambientWorkspace())
+	snapshot.CLI, snapshot.CLIErr = cliconfig.Load(s.Env, openTofu)
+	return snapshot.from(s)
+}
+
+// from returns a copy with the parts that init can change taken from source.
+func (s Snapshot) from(source Source) *Snapshot {
+	s.source = source
+	s.Tree = source.tree(s.OpenTofu)
+	s.Locks, s.LocksErr = config.ParseLocks(source.lockFile.text)
+	s.LocksErr = cmp.Or(source.lockFile.err, s.LocksErr)
+	return &s
+}
+
+// AfterInit returns a snapshot with what init writes read again. The user's own files are not.
+func (s *Snapshot) AfterInit() *Snapshot {
+	s.source.reader.Forget(s.DataDir())
+	return s.from(s.source.readInitFiles())
+}
+
+// Current returns s, or [Snapshot.AfterInit] if another run's init has changed the folder.
+func (s *Snapshot) Current() *Snapshot {
+	source := s.source
+	if source.lockFile.changed() || source.manifest.changed() || source.record.changed() || source.pluginDirs.changed() {
+		return s.AfterInit()
+	}
+	return s
+}
+
+// Source returns what the snapshot was made from.
+func (s *Snapshot) Source() Source { return s.source }
+
+// HasLockFile reports whether the folder has a dependency lock file.
+func (s *Snapshot) HasLockFile() bool { return s.source.lockFile.info != nil }
+
+// Encrypted reports whether the configuration or the environment has settings for encryption.
+func (s *Snapshot) Encrypted() bool {
+	return s.OpenTofu && (s.Root.Encrypted || s.Env.Get(engine.EnvEncryption) != "")
+}
+
+// LockFileText is the dependency lock file's content.
+func (s *Snapshot) LockFileText() []byte { return s.source.lockFile.text }

@@ -1,0 +1,165 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/engine/planfile"
+	"github.com/tfrun-sdk/tfrun/internal/project"
+	"github.com/tfrun-sdk/tfrun/internal/project/config"
+	inputs "github.com/tfrun-sdk/tfrun/internal/provider"
+	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
+)
+
+// startsProviders reports whether the step calls providers. The others gain only by
+// not hashing them, and by their schemas.
+func startsProviders(step engine.Step) bool {
+	return step == engine.Validate || step == engine.Plan || step == engine.Apply
+}
+
+// Request describes one engine process.
+type Request struct {
+	Step engine.Step
+	// Project is the folder, whose paths are absolute.
+	Project *project.Snapshot
+	// Plan is the plan that the step writes or reads, or nil.
+	Plan *planfile.Lazy
+	// Env is what a provider would inherit from the engine.
+	Env environ.Env
+	// StateFile is set when state is a local file. ReadState gets it otherwise.
+	StateFile string
+	ReadState func(context.Context) ([]byte, error)
+	// Taken lists providers that something else serves.
+	Taken []string
+	inputs.Details
+}
+
+// Options are the limits that a session works under.
+type Options struct {
+	CacheDir      string
+	MaxCacheBytes int64
+	// MaxReady caps the providers that are kept started, and MaxIdle their wait.
+	MaxReady int
+	MaxIdle  time.Duration
+}
+
+// UnsureError says why a step must run without the broker.
+type UnsureError struct{ Reason error }
+
+func (e *UnsureError) Error() string { return e.Reason.Error() }
+
+// Broker holds what sessions share in memory. The zero value is ready, and is safe for concurrent use.
+type Broker struct{ pool pool }
+
+// Close stops the providers that are kept ready. Later sessions keep none.
+func (b *Broker) Close() { b.pool.close() }
+
+// Open starts to serve the locked providers. The session is nil when there are
+// none. An error is a [*MismatchError], an [*UnsureError] or the context's.
+// The context does not bound the session: a cancelled engine still needs its providers.
+func (b *Broker) Open(ctx context.Context, req Request, options Options) (*Session, error) {
+	s := &Session{broker: b, req: req, options: options}
+	err := s.open(ctx)
+	if err == nil && len(s.providers) > 0 {
+		return s, nil
+	}
+	s.release(false)
+	var mismatch *MismatchError
+	switch {
+	case err == nil:
+		return nil, nil
+	case errors.As(err, &mismatch):
+		return nil, mismatch
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	}
+	return nil, &UnsureError{err}
+}
+
+// locksToServe lists the locked providers that nothing else serves, or says why the broker cannot.
+func locksToServe(req Request) (locks []config.Locked, err error) {
+	if req.Project.LocksErr != nil {
+		return nil, errors.New("the lock file cannot be read")
+	}
+	for _, address := range slices.Sorted(maps.Keys(req.Project.Locks)) {
+		if !slices.Contains(req.Taken, address) {
+			locks = append(locks, req.Project.Locks[address])
+		}
+	}
+	if len(locks) == 0 {
+		return nil, nil
+	}
+	return locks, checkEnvironment(req)
+}
+
+func (s *Session) open(ctx context.Context) error {
+	locks, err := locksToServe(s.req)
+	if err != nil || len(locks) == 0 {
+		return err
+	}
+	if s.options.CacheDir == "" {
+		return errors.New("there is no cache folder; set TFRUN_CACHE_DIR")
+	}
+	cache, err := openCache(s.options.CacheDir, s.options.MaxCacheBytes)
+	if err != nil {
+		return fmt.Errorf("the cache cannot be used: %w", err)
+	}
+	s.cache = cache
+
+	// Providers start now, so that they are up by the time the engine is.
+	group, groupCtx := errgroup.WithContext(ctx)
+	for _, lock := range locks {
+		p := &provider{session: s, address: lock.Address, valid: map[string]bool{}}
+		s.providers = append(s.providers, p)
+		group.Go(func() error {
+			if err := p.prepare(groupCtx, lock); err != nil {
+				return fmt.Errorf("%s: %w", lock.Address, err)
+			}
+			return nil
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	used, err := findUsage(ctx, s.req, locks)
+	if err != nil {
+		return err
+	}
+	for _, p := range s.providers {
+		if !used.needsWhole(p.address, p.schema) {
+			p.served = used.names
+		}
+		p.main, p.identities = p.schema.cut(func(name string) bool { return p.served == nil || p.served[name] })
+		if err := p.listen(); err != nil {
+			return fmt.Errorf("no socket can be opened: %w", err)
+		}
+	}
+	if s.req.Refresh != nil {
+		for _, p := range s.providers {
+			s.req.Refresh.Serve(p.address)
+		}
+	}
+	return nil
+}
+
+// checkEnvironment finds the settings under which the user expects the engine to start providers itself.
+func checkEnvironment(req Request) error {
+	switch logging := engine.ProviderLogVariable(req.Env); {
+	case logging != "":
+		return fmt.Errorf("%s is set", logging)
+	case req.Env.Get(engine.EnvReattach) != "":
+		return fmt.Errorf("%s is set", engine.EnvReattach)
+	case req.Project.CLIErr != nil:
+		return errors.New("the CLI configuration cannot be read")
+	case len(req.Project.CLI.DevOverrides) > 0:
+		return errors.New("the CLI configuration has development overrides")
+	}
+	return nil
+}

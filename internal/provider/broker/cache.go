@@ -1,0 +1,125 @@
+package broker
+
+import (
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"hash/crc32"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/tfrun-sdk/tfrun/internal/sys/files"
+)
+
+const (
+	// cacheFormat names the folder, so that another format never meets this one's files.
+	cacheFormat = "v1"
+	keyEntry    = "key"
+	// minEntrySize is what a file is counted as at least, which bounds their number too.
+	minEntrySize = 64 << 10
+	// touchAfter is how old an entry's time of last use may get before a read renews it.
+	touchAfter = time.Hour
+)
+
+// cache is a private folder of small files. Each is written whole and carries a
+// checksum, so processes share it with no lock, and damage is only a miss.
+type cache struct {
+	dir      string
+	maxBytes int64
+	key      []byte
+	grew     atomic.Bool
+}
+
+func openCache(root string, maxBytes int64) (*cache, error) {
+	c := &cache{dir: filepath.Join(root, cacheFormat), maxBytes: maxBytes}
+	if err := os.MkdirAll(c.dir, 0o700); err != nil {
+		return nil, err
+	}
+	if err := keepPrivate(c.dir); err != nil {
+		return nil, err
+	}
+	key, ok := c.get(keyEntry)
+	if !ok {
+		// Processes that race here each keep their own key, and lose one run's entries.
+		key = []byte(rand.Text())
+		if err := c.put(keyEntry, key); err != nil {
+			return nil, err
+		}
+	}
+	c.key = key
+	return c, nil
+}
+
+// name derives an entry's name from parts, which may be secret.
+func (c *cache) name(kind string, parts ...string) string {
+	mac := hmac.New(sha256.New, c.key)
+	for _, part := range parts {
+		mac.Write(binary.BigEndian.AppendUint64(nil, uint64(len(part))))
+		mac.Write([]byte(part))
+	}
+	return kind + "-" + hex.EncodeToString(mac.Sum(nil))
+}
+
+// checksum covers the name, so that one entry cannot pass for another.
+func checksum(name string, data []byte) uint32 {
+	return crc32.Update(crc32.ChecksumIEEE([]byte(name)), crc32.IEEETable, data)
+}
+
+func (c *cache) get(name string) ([]byte, bool) {
+	path := filepath.Join(c.dir, name)
+	info, err := os.Lstat(path)
+	if err != nil || !info.Mode().IsRegular() || info.Size() > 2*maxSchemaSize {
+		return nil, false
+	}
+	data, err := os.ReadFile(path)
+	end := len(data) - crc32.Size
+	if err != nil || end < 0 || binary.BigEndian.Uint32(data[end:]) != checksum(name, data[:end]) {
+		return nil, false
+	}
+	if now := time.Now(); now.Sub(info.ModTime()) > touchAfter {
+		_ = os.Chtimes(path, now, now)
+	}
+	return data[:end], true
+}
+
+func (c *cache) put(name string, data []byte) error {
+	path := filepath.Join(c.dir, name)
+	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
+		_ = os.RemoveAll(path)
+	}
+	c.grew.Store(true)
+	return files.Replace(path, binary.BigEndian.AppendUint32(slices.Clip(data), checksum(name, data)), 0o600)
+}
+
+// remember is put for an entry whose loss costs only time.
+func (c *cache) remember(name string, data []byte) { _ = c.put(name, data) }
+
+func (c *cache) forget(name string) { _ = os.Remove(filepath.Join(c.dir, name)) }
+
+// trim removes the entries used longest ago, until the rest fit.
+func (c *cache) trim() {
+	if !c.grew.Swap(false) {
+		return
+	}
+	entries, _ := os.ReadDir(c.dir)
+	var files []fs.FileInfo
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && info.Name() != keyEntry {
+			files = append(files, info)
+		}
+	}
+	slices.SortFunc(files, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	var total int64
+	for _, info := range files {
+		total += max(info.Size(), minEntrySize)
+		if total > c.maxBytes {
+			c.forget(info.Name())
+		}
+	}
+}

@@ -1,0 +1,132 @@
+package broker
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/project/config"
+)
+
+// Detached is the host's side of a session that a helper holds. See [RunHelper].
+type Detached struct {
+	helper    *exec.Cmd
+	input     io.WriteCloser
+	output    *json.Decoder
+	endpoints []engine.Endpoint
+}
+
+// OpenDetached is [Broker.Open] for an applying step that must outlive the host.
+// It starts program as the helper.
+func OpenDetached(ctx context.Context, program string, req Request, options Options) (*Detached, error) {
+	locks, err := locksToServe(req)
+	if err == nil && len(locks) == 0 {
+		return nil, nil
+	}
+	if err == nil {
+		_, err = findUsage(ctx, req, locks)
+	}
+	if err == nil && req.ProcessDir == "" {
+		err = errors.New("a helper could not tell when the engine ends")
+	}
+	if err != nil {
+		return nil, &UnsureError{err}
+	}
+
+	options.MaxReady = 0
+	o := order{
+		Dir: req.Project.Dir, DataDir: req.Project.DataDir(), PlanFile: req.Plan.Path, ProcessDir: req.ProcessDir,
+		Locks: map[string]config.Locked{}, NoChanges: req.NoChanges, Options: options,
+	}
+	for _, entry := range req.Env {
+		o.Env = append(o.Env, []byte(entry))
+	}
+	for _, lock := range locks {
+		lock.Rest = nil
+		o.Locks[lock.Address] = lock
+	}
+	d, err := startHelper(program)
+	if err != nil {
+		return nil, &UnsureError{fmt.Errorf("the helper did not start: %w", err)}
+	}
+	disarm := context.AfterFunc(ctx, func() { _ = d.helper.Process.Kill() })
+	var answer offer
+	err = d.exchange(o, &answer)
+	if disarm() && err == nil && answer.Endpoints != nil {
+		d.endpoints = answer.Endpoints
+		return d, nil
+	}
+	_ = d.helper.Process.Kill()
+	d.wait()
+	switch {
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	case err != nil:
+		return nil, &UnsureError{fmt.Errorf("the helper did not answer: %w", err)}
+	case answer.Mismatch != nil:
+		return nil, answer.Mismatch
+	}
+	return nil, &UnsureError{errors.New(answer.Unsure)}
+}
+
+func startHelper(program string) (*Detached, error) {
+	helper := exec.Command(program, HelperArgument)
+	if err := detach(helper); err != nil {
+		return nil, err
+	}
+	input, err := helper.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	output, err := helper.StdoutPipe()
+	if err != nil {
+		return nil, err
+	}
+	return &Detached{helper: helper, input: input, output: json.NewDecoder(output)}, helper.Start()
+}
+
+func (d *Detached) exchange(message, answer any) error {
+	if err := json.NewEncoder(d.input).Encode(message); err != nil {
+		return err
+	}
+	return d.output.Decode(answer)
+}
+
+func (d *Detached) wait() {
+	_ = d.input.Close()
+	_ = d.helper.Wait()
+}
+
+// Endpoints lists the providers that the helper serves.
+func (d *Detached) Endpoints() (all []engine.Endpoint) {
+	for _, endpoint := range d.endpoints {
+		endpoint.PID = d.helper.Process.Pid
+		all = append(all, endpoint)
+	}
+	return all
+}
+
+// Close is [Session.Close]. It returns when the helper and its providers are gone.
+func (d *Detached) Close(_ context.Context, succeeded bool, problems diags.Diagnostics) (doubt string) {
+	err := d.exchange(ending{succeeded, problems}, &doubt)
+	d.wait()
+	if err == nil {
+		return doubt
+	}
+	for _, endpoint := range d.endpoints {
+		_ = os.Remove(endpoint.Socket)
+		_ = os.Remove(filepath.Dir(endpoint.Socket))
+	}
+	if succeeded {
+		return ""
+	}
+	return fmt.Sprintf("The helper that ran the providers ended early (%s), and they ended with it. "+
+		"An operation that was under way may have taken effect without being recorded, so check the objects that failed.", d.helper.ProcessState)
+}

@@ -1,0 +1,148 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/mod/sumdb/dirhash"
+
+	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/project/config"
+)
+
+// MismatchError means that an installed provider is not the one that the lock file names.
+type MismatchError struct{ Address, Version, Dir string }
+
+func (e *MismatchError) Error() string {
+	return fmt.Sprintf("the package for %s %s in %s matches none of the checksums in %s", e.Address, e.Version, e.Dir, engine.LockFileName)
+}
+
+type fileIdentity struct {
+	node, content string
+	changed       time.Time
+}
+
+// listing is a package's files as they were at one moment.
+type listing struct {
+	files []string
+	// identity differs once any file is changed, added or removed.
+	identity string
+	// settled is when a further change is sure to get a later timestamp than the last.
+	settled time.Time
+}
+
+func list(dir string) (l listing, err error) {
+	l.files, err = dirhash.DirFiles(dir, "")
+	if err != nil {
+		return l, err
+	}
+	var text strings.Builder
+	for _, name := range l.files {
+		id, err := identify(filepath.Join(dir, name))
+		if err != nil {
+			return l, err
+		}
+		fmt.Fprintf(&text, "%q %s %s\n", name, id.node, id.content)
+		tick := 20 * time.Millisecond
+		if id.changed.Nanosecond() == 0 {
+			tick = 2 * time.Second
+		}
+		if settled := id.changed.Add(tick); settled.After(l.settled) {
+			l.settled = settled
+		}
+	}
+	l.identity = text.String()
+	return l, nil
+}
+
+// installed is a provider package that matched the lock file.
+type installed struct {
+	address, dir, program string
+	// hash is its checksum in the lock file, and identity the files that had it.
+	hash, identity string
+	files          []string
+}
+
+// verify does the check that the engine skips for a reattached provider. It
+// hashes the package in place unless these very files were hashed before.
+func verify(ctx context.Context, c *cache, lock config.Locked, place string) (*installed, error) {
+	if !slices.ContainsFunc(lock.Hashes, func(h string) bool { return strings.HasPrefix(h, "h1:") }) {
+		return nil, errors.New("the lock file has no checksum for its unpacked files")
+	}
+	dir, err := filepath.EvalSymlinks(place)
+	if err != nil {
+		return nil, errors.New("it is not installed")
+	}
+	began := time.Now()
+	l, err := list(dir)
+	if err != nil {
+		return nil, err
+	}
+	p := &installed{address: lock.Address, dir: dir, identity: l.identity, files: l.files}
+	entry := c.name("hash", l.identity)
+	if hash, ok := c.get(entry); ok {
+		p.hash = string(hash)
+	} else {
+		p.hash, err = dirhash.Hash1(l.files, func(name string) (io.ReadCloser, error) {
+			f, err := os.Open(filepath.Join(dir, name))
+			return interruptible{ctx, f}, err
+		})
+		if err != nil {
+			return nil, err
+		}
+		if err := p.unchanged(); err != nil {
+			return nil, err
+		}
+		if began.After(l.settled) {
+			c.remember(entry, []byte(p.hash))
+		}
+	}
+	if !slices.Contains(lock.Hashes, p.hash) {
+		return nil, &MismatchError{lock.Address, lock.Version, place}
+	}
+	// The engine runs the first file with the provider's name.
+	prefix := "terraform-provider-" + path.Base(lock.Address)
+	for _, name := range slices.Sorted(slices.Values(l.files)) {
+		if rest, ok := strings.CutPrefix(name, prefix); ok && !strings.Contains(name, "/") && (rest == "" || rest[0] == '_' || rest[0] == '.') {
+			p.program = filepath.Join(place, name)
+			return p, nil
+		}
+	}
+	return nil, errors.New("its package holds no program")
+}
+
+// unchanged checks that the program's folder still holds the files that were verified.
+func (p *installed) unchanged() error {
+	dir := p.dir
+	if p.program != "" {
+		// Follow the link again, in case it now leads elsewhere.
+		dir, _ = filepath.EvalSymlinks(filepath.Dir(p.program))
+	}
+	if dir == p.dir {
+		if l, err := list(dir); err == nil && l.identity == p.identity {
+			return nil
+		}
+	}
+	return errors.New("its files changed during the run")
+}
+
+// interruptible lets a cancelled run stop in the middle of a gigabyte.
+type interruptible struct {
+	ctx context.Context
+	io.ReadCloser
+}
+
+func (r interruptible) Read(p []byte) (int, error) {
+	if err := r.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return r.ReadCloser.Read(p)
+}

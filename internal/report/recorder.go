@@ -1,0 +1,239 @@
+// Package report is the one way out for what a run has to say. A [Recorder]
+// masks each event, and gives it to the journal, the result and the view.
+package report
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/report/pump"
+	"github.com/tfrun-sdk/tfrun/plans"
+	"github.com/tfrun-sdk/tfrun/views"
+)
+
+// Own is the offset of an event that is not a line of the engine's stream.
+const Own = -1
+
+// Journal stores masked events, each with its offset in the engine's stream.
+type Journal interface {
+	Append(offset int64, event []byte) error
+}
+
+// Recorder takes one run's events, from one goroutine.
+type Recorder struct {
+	Masker
+	// Result follows the events. A stage sets the few fields that no event carries.
+	Result Result
+	// Journal is nil for a run that keeps none, and Engine until one is found.
+	Journal Journal
+	Engine  *engine.Engine
+	// RevealOutputs gives the view the result's sensitive outputs. The journal never gets them.
+	RevealOutputs bool
+
+	view        *pump.Pump
+	viewTimeout time.Duration
+	// viewFailed says that the view's failure has been reported.
+	viewFailed bool
+	journalErr error
+	seen       seen
+	steps      steps
+}
+
+// NewRecorder returns a recorder for the view, which may be nil. One call of the
+// view may keep the run waiting for viewTimeout.
+func NewRecorder(ctx context.Context, operation string, view views.View, viewTimeout time.Duration) *Recorder {
+	r := &Recorder{Masker: NewMasker(), view: pump.New(ctx, view), viewTimeout: viewTimeout}
+	r.Result.Operation = operation
+	return r
+}
+
+// Log tells of what tfrun itself is doing.
+func (r *Recorder) Log(format string, args ...any) {
+	r.sendOwn(views.Log{Meta: views.Meta{Message: r.Secrets.Text(fmt.Sprintf(format, args...))}})
+}
+
+// StepStarted tells that the engine begins a step.
+func (r *Recorder) StepStarted(step engine.Step) { r.sendOwn(views.StepStarted{Step: string(step)}) }
+
+// BrokerSkipped tells why a step runs without the broker.
+func (r *Recorder) BrokerSkipped(step engine.Step, reason string) {
+	r.sendOwn(views.BrokerSkipped{Step: string(step), Reason: r.Secrets.Text(reason)})
+}
+
+// PlanReady masks the plan and announces it.
+func (r *Recorder) PlanReady(plan *plans.Plan, saved bool, loadDiff func(context.Context) (string, error)) {
+	// Marking more as sensitive could change the verdict, so that is taken first.
+	var verdict plans.Verdict
+	r.learnRetired(plan)
+	if !r.Secrets.Empty() {
+		verdict = plan.Classify(plans.Noise{}).Verdict
+		r.maskPlan(plan)
+	}
+	meta := views.Meta{Type: "plan_ready", Level: "info", Message: "The plan is ready", Time: time.Now(), Module: "tfrun.ui"}
+	r.send(Own, views.PlanReady{Meta: meta, Plan: plan, Saved: saved, LoadDiff: loadDiff})
+	r.Result.Verdict = cmp.Or(verdict, r.Result.Verdict)
+}
+
+// FromEngine sends a line of the engine's stream, unless an earlier host of the run has.
+func (r *Recorder) FromEngine(line engine.Line) {
+	if r.seen.replayed[line.Offset] {
+		return
+	}
+	event := r.maskEvent(line.Event)
+	if outputs, ok := event.(views.Outputs); ok && r.RevealOutputs {
+		// The event's Raw stays masked, and so do the values that were given as secrets.
+		revealed := maps.Clone(r.Result.Outputs)
+		for name, output := range revealed {
+			output.Value, _ = output.Value.Reveal()
+			revealed[name] = output
+		}
+		outputs.Values = r.MaskOutputs(revealed)
+		event = outputs
+	}
+	r.send(line.Offset, event)
+}
+
+// Warn reports one warning.
+func (r *Recorder) Warn(summary, detail string) {
+	r.Report(diags.Diagnostic{Severity: diags.SeverityWarning, Summary: summary, Detail: detail})
+}
+
+// Check reports problems that are only warnings. If any is an error it returns
+// them all instead, for the end of the run to report.
+func (r *Recorder) Check(problems diags.Diagnostics) error {
+	if problems.HasErrors() {
+		return &diags.Error{Diagnostics: problems}
+	}
+	r.Report(problems...)
+	return nil
+}
+
+// Report masks and sends diagnostics, less those that the run has sent already,
+// as it has when both steps warn or when another host got part of the way.
+func (r *Recorder) Report(problems ...diags.Diagnostic) {
+	key := func(d diags.Diagnostic) string { return string(d.Severity) + d.String() }
+	sent := map[string]int{}
+	for i, d := range r.seen.problems {
+		sent[key(d)] = i
+	}
+	var masked diags.Diagnostics
+	for _, d := range problems {
+		masked.Add(r.maskDiagnostic(d))
+	}
+	for _, d := range masked.Folded() {
+		if i, ok := sent[key(d)]; ok {
+			r.seen.problems[i].Cause = d.Cause // which a journal does not keep
+			continue
+		}
+		event := views.Diagnostic{Diagnostic: d}
+		if r.Engine != nil {
+			event.Module = r.Engine.Name + ".ui"
+		}
+		event.Meta = asReplayed(event).Header()
+		r.send(Own, event)
+	}
+}
+
+// Fail reports the error that a stage returned, and nothing for nil.
+func (r *Recorder) Fail(err error) {
+	var problems diags.Diagnostics
+	_, described := err.(*diags.Error) //nolint:errorlint // a wrapper's own text would be lost
+	if !described && (errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)) {
+		problems.Add(Cancellation(err))
+	} else {
+		problems.AddError(err)
+	}
+	r.Report(problems...)
+}
+
+// Cancellation is the error of a run that was stopped on request.
+func Cancellation(cause error) diags.Diagnostic {
+	return diags.Diagnostic{Severity: diags.SeverityError, Summary: "The run was cancelled", Cause: errors.Join(cause, context.Canceled)}
+}
+
+// Replay passes on an event from the run's journal.
+func (r *Recorder) Replay(offset int64, event views.Event) {
+	r.deliver(event)
+	if r.seen.replayed == nil {
+		r.seen.replayed = map[int64]bool{}
+	}
+	r.seen.replayed[offset] = true
+}
+
+// asReplayed gives an event the form that a replay will give it.
+func asReplayed(event views.Event) views.Event { return views.Unmarshal(views.Marshal(event)) }
+
+func (r *Recorder) sendOwn(event views.Event) { r.send(Own, asReplayed(event)) }
+
+// send takes a masked event. The first of a run is preceded by the version event.
+func (r *Recorder) send(offset int64, event views.Event) {
+	if !r.seen.opened {
+		r.seen.opened = true
+		version := views.Version{RunID: r.Result.RunID}
+		if e := r.Engine; e != nil {
+			version.Engine, version.EngineVersion, version.UI = e.Name, e.Version, e.UI
+		}
+		r.sendOwn(version)
+	}
+	// After one failure nothing more is written, so that what the journal has is the run's beginning.
+	if r.Journal != nil && r.journalErr == nil {
+		r.journalErr = r.Journal.Append(offset, views.Marshal(event))
+	}
+	r.deliver(event)
+}
+
+func (r *Recorder) deliver(event views.Event) {
+	r.observe(event)
+	r.observeSteps(event)
+	r.observeTests(event)
+	r.view.Send(event)
+}
+
+// WaitForView returns once the view has shown every event, or has been blocked
+// for too long. That is reported when the run ends.
+func (r *Recorder) WaitForView(ctx context.Context) { _ = r.view.Flush(ctx, r.viewTimeout) }
+
+// ExcuseView stops the view's clock, while it waits for tfrun, until done is
+// called. Any goroutine may call it.
+func (r *Recorder) ExcuseView() (done func()) { return r.view.Excuse() }
+
+// Conclude gives the result its status. Only [Recorder.Finish] may follow.
+func (r *Recorder) Conclude(ctx context.Context) {
+	// The view gets a moment to fetch the diff while the plan still exists. A view
+	// that is blocked must not keep the journal open.
+	_ = r.view.Flush(ctx, min(r.viewTimeout, 2*time.Second))
+	if err := r.view.Err(); err != nil {
+		r.viewFailed = true
+		r.Report(viewWarning(err))
+	}
+	if r.journalErr != nil {
+		r.Warn("The run's journal is incomplete", r.journalErr.Error())
+	}
+	r.Result.settle(r.seen.problems)
+}
+
+// Finish sends the last event, and returns its line.
+func (r *Recorder) Finish() []byte {
+	last := asReplayed(views.Finished{Result: r.Result.Result})
+	r.send(Own, last)
+	return last.Header().Raw
+}
+
+// Close waits for the view, and adds a warning to the result if it has failed.
+func (r *Recorder) Close(ctx context.Context) {
+	err := cmp.Or(r.view.Flush(ctx, r.viewTimeout), r.view.Err())
+	if err != nil && !r.viewFailed {
+		r.Result.Diagnostics.Add(r.maskDiagnostic(viewWarning(err)))
+	}
+	r.view.Close()
+}
+
+func viewWarning(err error) diags.Diagnostic {
+	return diags.Diagnostic{Severity: diags.SeverityWarning, Summary: "The view failed", Detail: fmt.Sprintf("The run was not affected. The cause: %s.", err)}
+}

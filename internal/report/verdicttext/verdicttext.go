@@ -1,0 +1,77 @@
+// Package verdicttext puts a plan's classification into words, the same in every view.
+package verdicttext
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tfrun-sdk/tfrun/internal/sys/safetext"
+	"github.com/tfrun-sdk/tfrun/plans"
+)
+
+// Lines gives a line for each finding, safe for a terminal, with what destroys
+// first. Noise is one line in all unless showNoise is set.
+func Lines(c plans.Classification, showNoise bool) []string {
+	var destructive, lines []string
+	for _, f := range c.Changes {
+		var words []string
+		if f.Importing {
+			words = append(words, "import")
+		}
+		if f.PreviousAddress != "" {
+			words = append(words, "move")
+		}
+		if f.Action != plans.NoOp {
+			words = append(words, string(f.Action))
+		}
+		note := ""
+		if f.Deposed != "" {
+			note = "a deposed copy"
+		}
+		text := line(strings.Join(words, ", "), f, note)
+		if f.Action == plans.Delete || f.Action == plans.Replace {
+			destructive = append(destructive, text)
+		} else {
+			lines = append(lines, text)
+		}
+	}
+	for _, f := range c.Cosmetic {
+		lines = append(lines, line("cosmetic", f, "only sensitivity marks change"))
+	}
+	for _, f := range c.Drift {
+		lines = append(lines, line("drift", f, map[plans.Action]string{plans.Delete: "deleted outside"}[f.Action]))
+	}
+	if showNoise {
+		for _, f := range c.Noise {
+			lines = append(lines, line("noise", f, "no value differs"))
+		}
+	} else if len(c.Noise) > 0 {
+		lines = append(lines, fmt.Sprintf("%-8s folded for %s", "noise", Count(len(c.Noise), "instance")))
+	}
+	if c.Unchecked > 0 {
+		lines = append(lines, fmt.Sprintf("%-8s %s not checked for drift", "unread", Count(c.Unchecked, "object")))
+	}
+	return slices.Concat(destructive, lines)
+}
+
+func line(label string, f plans.Finding, note string) string {
+	const most = 6
+	if n := len(f.Attributes); n > most {
+		note = fmt.Sprintf("%s and %d more", strings.Join(f.Attributes[:most], ", "), n-most)
+	} else if n > 0 {
+		note = strings.Join(f.Attributes, ", ")
+	}
+	if note != "" {
+		note = " (" + note + ")"
+	}
+	return safetext.Line(fmt.Sprintf("%-8s %s%s", label, f.Address, note))
+}
+
+// Count gives a number with its noun.
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}

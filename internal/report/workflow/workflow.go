@@ -1,0 +1,54 @@
+// Package workflow holds what the commands that are made of several runs share, such as moves and upgrade.
+package workflow
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/tfrun-sdk/tfrun/internal/report/pump"
+	"github.com/tfrun-sdk/tfrun/internal/sys/files"
+	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
+	"github.com/tfrun-sdk/tfrun/internal/sys/safetext"
+	"github.com/tfrun-sdk/tfrun/views"
+)
+
+// Log sends a line of progress.
+func Log(events *pump.Pump, format string, args ...any) {
+	events.Send(views.Log{Meta: views.Meta{Message: safetext.Line(fmt.Sprintf(format, args...)), Time: time.Now()}})
+}
+
+// Flush waits for the view to catch up. A viewTimeout of zero means ten seconds.
+func Flush(ctx context.Context, events *pump.Pump, viewTimeout time.Duration) error {
+	return cmp.Or(events.Flush(ctx, cmp.Or(viewTimeout, 10*time.Second)), events.Err())
+}
+
+// Finish sends the result's diagnostics, and then the result with the report's members. A view
+// that failed adds a warning to the result.
+func Finish(ctx context.Context, events *pump.Pump, viewTimeout time.Duration, result *views.Result, report any) {
+	for _, d := range result.Diagnostics {
+		events.Send(views.Diagnostic{Diagnostic: d})
+	}
+	events.Send(views.Finished{Result: *result, Report: jsontree.Marshal(report)})
+	if err := Flush(ctx, events, viewTimeout); err != nil {
+		result.Diagnostics.Warn("The view failed", fmt.Sprintf("The run was not affected. The cause: %s.", err))
+	}
+}
+
+// BackUp saves a copy of a workspace's state in dir, under a name that no earlier copy has, and
+// returns its absolute path. An empty state needs no copy.
+func BackUp(dir, workspace string, state []byte) (string, error) {
+	if len(state) == 0 {
+		return "", nil
+	}
+	name := fmt.Sprintf("%s-%s-%s.tfstate", workspace, time.Now().UTC().Format("20060102T150405Z"), rand.Text()[:10])
+	path, err := filepath.Abs(filepath.Join(dir, name))
+	if err := cmp.Or(err, os.MkdirAll(dir, 0o700), files.Replace(path, state, 0o600)); err != nil {
+		return "", err
+	}
+	return path, nil
+}

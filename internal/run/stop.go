@@ -1,0 +1,70 @@
+package run
+
+import (
+	"context"
+	"time"
+)
+
+// Files in a journal, by which a host that is only attached asks the owner to stop the run.
+const (
+	cancelRequest = "cancel"
+	forceRequest  = "force"
+)
+
+const pollInterval = 50 * time.Millisecond
+
+// whenForced returns a channel that is closed when the host forces the stop, by
+// its Force or by the end of its Grace after ctx, or when ask reports true. It
+// calls ask now and then until the run ends.
+func (s *session) whenForced(ctx context.Context, ask func() bool) <-chan struct{} {
+	forced := make(chan struct{})
+	ended := make(chan struct{})
+	s.atEnd(func() { close(ended) })
+	force, grace := s.host.Force, s.host.Grace
+	go func() {
+		defer close(forced)
+		ticker := time.NewTicker(2 * pollInterval)
+		defer ticker.Stop()
+		cancelled := ctx.Done()
+		var graceEnds <-chan time.Time
+		for {
+			select {
+			case <-cancelled:
+				cancelled = nil
+				if grace > 0 {
+					graceEnds = time.After(grace)
+				}
+			case <-ticker.C:
+				if ask() {
+					return
+				}
+			case <-graceEnds:
+				return
+			case <-force:
+				return
+			case <-ended:
+				return
+			}
+		}
+	}()
+	return forced
+}
+
+// watchForStop returns a context that also ends when the stop is forced, or an
+// attached host asks for one. It sets s.force.
+func (s *session) watchForStop(parent context.Context) context.Context {
+	ctx, cancel := context.WithCancel(parent)
+	j := s.journal
+	forced := s.whenForced(ctx, func() bool {
+		if j.Has(cancelRequest) {
+			cancel()
+		}
+		return j.Has(forceRequest)
+	})
+	go func() {
+		<-forced
+		cancel()
+	}()
+	s.force = forced
+	return ctx
+}

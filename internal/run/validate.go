@@ -1,0 +1,49 @@
+package run
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"strings"
+
+	"github.com/tfrun-sdk/tfrun/arguments"
+	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/report"
+	"github.com/tfrun-sdk/tfrun/internal/sys/safetext"
+)
+
+// Validate checks the configuration. Unless w is nil, it writes there the engine's
+// JSON document, or one of the same shape if the engine made none.
+func Validate(ctx context.Context, host Host, args arguments.Validate, w io.Writer) (*report.Result, error) {
+	return inspect(ctx, host, "validate", nil, func(ctx context.Context, s *session) error {
+		document, err := validate(ctx, s, args)
+		if w == nil {
+			return err
+		}
+		s.record.Fail(err) // the document needs it masked
+		if !json.Valid(document) {
+			document = engine.ValidationDocument(s.record.Problems().Folded().Sorted())
+		}
+		_, err = io.WriteString(w, safetext.Terminal(strings.TrimSpace(string(s.record.Secrets.Message(document))))+"\n")
+		return err
+	})
+}
+
+func validate(ctx context.Context, s *session, args arguments.Validate) (document []byte, err error) {
+	if err := s.record.Check(args.Validate()); err != nil {
+		return nil, err
+	}
+	options := arguments.Init{NoBackend: true, Vars: args.Vars, TestDirectory: args.TestDirectory}
+	p, err := prepare(ctx, s, setup{flags: args.Flags(), init: options, lenient: true, readsVariables: engine.EarlyVariables})
+	if err != nil {
+		return nil, err
+	}
+	out, err := s.drive(p).tryCall(ctx, p.Validate(args))
+	if err != nil {
+		return nil, err
+	}
+	if err := s.record.Check(out.Validation(p.place())); err != nil {
+		return out.Document(), err
+	}
+	return out.Document(), out.Err(p.place())
+}

@@ -1,0 +1,93 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+
+	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/project"
+	"github.com/tfrun-sdk/tfrun/internal/project/config"
+	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
+	"github.com/tfrun-sdk/tfrun/internal/sys/files"
+	"github.com/tfrun-sdk/tfrun/internal/sys/textfile"
+)
+
+// Root is the stand-in for one root module, with its modules and its data directory.
+type Root struct {
+	*Sandbox
+	// DataDir is the copy of the data directory, and Env the environment that makes the engine use it.
+	DataDir string
+	Env     environ.Env
+}
+
+// OfRoot fills a sandbox at prefix, which the caller removes. The root's path is absolute, with links resolved.
+func OfRoot(ctx context.Context, prefix, root string, env environ.Env) (Root, error) {
+	if err := os.MkdirAll(prefix, 0o700); err != nil {
+		return Root{}, err
+	}
+	dataDir := project.Folder{Dir: root, Env: env}.DataDir()
+	dataDir = filepath.Join(files.Physical(filepath.Dir(dataDir)), filepath.Base(dataDir))
+	box := &Sandbox{Prefix: files.Physical(prefix), Copied: append(Modules(root), dataDir), Omit: func(path string) bool { return path == dataDir }}
+	if filepath.IsAbs(env.Get(engine.EnvDataDir)) {
+		env = env.With(engine.EnvDataDir, box.Path(dataDir))
+	}
+	return Root{box, box.Path(dataDir), env}, errors.Join(box.Fill(ctx), box.AddDataDir(ctx, root, dataDir))
+}
+
+// Modules lists a root module and then the folders that either engine would reach from it by relative paths.
+func Modules(root string) []string {
+	folders := []string{root}
+	for _, openTofu := range []bool{false, true} {
+		tree, _ := config.LoadTree(root, os.DevNull, openTofu) // Mistakes are the engine's to report.
+		for _, module := range tree.Modules {
+			folders = append(folders, files.Physical(files.Resolve(root, module.Dir)))
+		}
+	}
+	return folders
+}
+
+// AddDataDir copies a root's data directory, which Fill has left out, without tfrun's own files.
+// The providers that the lock file names are linked, since they are large and init leaves them
+// alone. Init installs any other anew.
+func (s *Sandbox) AddDataDir(ctx context.Context, root, dataDir string) error {
+	err := s.copy(ctx, dataDir, func(path string) bool {
+		return path == filepath.Join(dataDir, "tfrun") || path == filepath.Join(dataDir, "providers")
+	})
+	lockFile, _ := textfile.Read(filepath.Join(root, engine.LockFileName))
+	locks, _ := config.ParseLocks(lockFile) // Init reports a damaged one.
+	for _, lock := range locks {
+		if installed := lock.InstallDir(dataDir); files.Within(dataDir, installed) && files.Exists(installed) {
+			err = errors.Join(err, os.MkdirAll(filepath.Dir(s.Path(installed)), 0o700), s.link(files.Physical(installed), installed))
+		}
+	}
+	return err
+}
+
+// Override adds a file with settings of the terraform block to a root in a sandbox.
+func Override(root, settings string) error {
+	return OverrideBlocks(root, "terraform {\n"+settings+"}\n")
+}
+
+// OverrideBlocks adds an override file to a module in a sandbox. The engine applies
+// those in the order of their names, so this one's is made to come last.
+func OverrideBlocks(module, blocks string) error {
+	entries, err := os.ReadDir(module)
+	if err != nil {
+		return err
+	}
+	last := "tfrun"
+	for _, entry := range entries {
+		last = max(last, entry.Name())
+	}
+	return WriteFile(filepath.Join(module, last+"_override.tf"), []byte(blocks))
+}
+
+// WriteFile replaces a file in a sandbox, and never writes through a link.
+func WriteFile(path string, content []byte) error {
+	if err := os.RemoveAll(path); err != nil {
+		return err
+	}
+	return os.WriteFile(path, content, 0o600)
+}

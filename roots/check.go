@@ -1,0 +1,97 @@
+package roots
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tfrun-sdk/tfrun/internal/project/config"
+	"github.com/tfrun-sdk/tfrun/internal/project/survey"
+	"github.com/tfrun-sdk/tfrun/internal/sys/files"
+	"github.com/tfrun-sdk/tfrun/internal/sys/suggest"
+)
+
+// check holds a root's manifest to the configurations that it speaks of. What does not parse is left to the engine.
+func (r *repository) check(e *entry) {
+	variables := declared(e.folder, "variable")
+	given := map[string]bool{}
+	for _, name := range slices.Concat(sortedKeys(e.Vars), sortedKeys(e.Secrets), sortedKeys(e.Inputs)) {
+		if given[name] {
+			r.refuse(e, "the variable %q is given twice", name)
+		} else if !e.folder.Unparsable && !slices.Contains(variables, name) {
+			r.refuse(e, "the root declares no variable %q%s", name, nearest(name, variables))
+		}
+		given[name] = true
+	}
+	for _, variable := range sortedKeys(e.Inputs) {
+		r.checkOutput(e, r.byName[e.Inputs[variable].Root], e.Inputs[variable].Output)
+	}
+	for _, name := range sortedKeys(e.Placeholders) {
+		r.checkOutput(e, e, name)
+	}
+	for _, name := range e.DependsOn {
+		if !survey.HasConfiguration(r.byName[name].Dir) {
+			r.refuse(e, "it depends on %s, which has no configuration", name)
+		}
+	}
+	for _, path := range slices.Concat(e.VarFiles, backendFiles(e.BackendConfig)) {
+		if !files.Exists(files.Resolve(e.Dir, path)) {
+			r.refuse(e, "there is no file %q", path)
+		}
+	}
+	for _, other := range r.byDir[e.Dir] {
+		if other.Variant != e.Variant && other.Workspace == e.Workspace && slices.Equal(other.BackendConfig, e.BackendConfig) && !r.areApart(e, other) {
+			r.refuse(e, `it has the same state as %s. Give each a "workspace" or a "backend_config" of its own`, other.Variant)
+		}
+	}
+}
+
+// areApart reports whether two roots are known to have different states, as OpenTofu's variables in a backend can make them.
+func (r *repository) areApart(a, b *entry) bool {
+	first, second := r.stateOf(a), r.stateOf(b)
+	return first != "" && second != "" && first != second
+}
+
+func (r *repository) checkOutput(e, owner *entry, output string) {
+	if outputs := declared(owner.folder, "output"); !owner.folder.Unparsable && !slices.Contains(outputs, output) {
+		r.refuse(e, "%s declares no output %q%s", owner.Name, output, nearest(output, outputs))
+	}
+}
+
+func nearest(name string, names []string) string {
+	if meant := suggest.Nearest(name, names); meant != "" {
+		return fmt.Sprintf(", but it has %q", meant)
+	}
+	return ""
+}
+
+// declared names a folder's variables or outputs, as either engine reads them.
+func declared(folder *survey.Folder, kind string) (names []string) {
+	for _, m := range folder.Readings {
+		for _, block := range m.Blocks(kind, "name") {
+			names = append(names, block.Labels[0])
+		}
+	}
+	return names
+}
+
+// hasSensitiveOutput reports whether one of the outputs, or for none any output, is declared sensitive.
+func hasSensitiveOutput(folder *survey.Folder, outputs []string) bool {
+	for _, m := range folder.Readings {
+		for _, block := range m.Blocks("output", "name") {
+			attr := config.Attributes(block.Body, "sensitive")["sensitive"]
+			if attr == nil || outputs != nil && !slices.Contains(outputs, block.Labels[0]) {
+				continue
+			}
+			if text, _ := config.Text(attr.Expr); text != "false" {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// backendFiles picks the files among the entries of -backend-config.
+func backendFiles(entries []string) []string {
+	return slices.DeleteFunc(slices.Clone(entries), func(entry string) bool { return entry == "" || strings.Contains(entry, "=") })
+}

@@ -1,0 +1,224 @@
+package roots
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tfrun-sdk/tfrun/arguments"
+	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/project/survey"
+	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
+	"github.com/tfrun-sdk/tfrun/internal/sys/files"
+	"github.com/tfrun-sdk/tfrun/internal/sys/flagvalue"
+)
+
+// Filter says which roots are selected. The zero value selects them all.
+type Filter struct {
+	// Dirs keeps the roots in these folders, at any depth. DIR@VARIANT keeps one variant of those.
+	Dirs []string
+	// Exclude leaves out the roots in these folders. They can still lend their outputs.
+	Exclude []string
+	// ChangedSince is a git ref. It keeps the roots that the difference from the merge
+	// base touches, uncommitted work included, and those that depend on them.
+	ChangedSince string
+}
+
+// Flags declares -changed-since and -exclude.
+func (f *Filter) Flags() []arguments.Flag {
+	return []arguments.Flag{
+		{Name: "changed-since", Argument: "REF", Value: flagvalue.String(&f.ChangedSince), Help: "Select only the roots that differ from the merge base with a git ref, and those that depend on them."},
+		{Name: "exclude", Argument: "DIR", Value: flagvalue.List(&f.Exclude), Help: "Leave out the roots in this folder. Repeatable."},
+	}
+}
+
+// Query finds the roots under a folder, and selects among them. It runs no engine.
+type Query struct {
+	// Dir is the folder that names and relative paths start from. Empty means the current one.
+	Dir string
+	Filter
+	// Env is for git, and for the TF_ variables that the runs will have. Nil means the process's.
+	Env []string
+	// Workspace, BackendConfig and Vars are what the runs will have besides their manifests.
+	// They help to tell which state a root has or reads. The manifest's workspace wins.
+	Workspace     string
+	BackendConfig arguments.BackendConfig
+	Vars          arguments.Vars
+	// Exact takes a folder in Dirs that has configuration as a root, and none below it. It leaves
+	// that root's manifest unchecked against the configuration, which may be another commit's.
+	Exact bool
+}
+
+// Selection is what a query found.
+type Selection struct {
+	// Roots holds the selected roots and, as ReadOnly, the others that they depend on.
+	// Each comes after its dependencies.
+	Roots []Root
+	// Why says, by name, why each selected root is.
+	Why map[string]string
+	// Others holds the rest of the roots that were found.
+	Others []Root
+	// Deleted names the roots that the merge base has, and the working tree does not.
+	Deleted []string
+}
+
+// Select reports every mistake that it can see in the selected roots' manifests, and a cycle.
+// With an error among the diagnostics, the selection is empty.
+func (q Query) Select(ctx context.Context) (Selection, diags.Diagnostics) {
+	q.Env = environ.Or(q.Env)
+	dataDir := cmp.Or(environ.Env(q.Env).Get(engine.EnvDataDir), engine.DefaultDataDir)
+	r := newRepository(q, survey.New(cmp.Or(q.Dir, "."), dataDir))
+	places, problems := r.places()
+	if problems.HasErrors() {
+		return Selection{}, problems
+	}
+	candidates, problems := r.find(ctx, places)
+	if problems.HasErrors() {
+		return Selection{}, problems
+	}
+	r.link()
+	r.linkRemoteStates()
+	problems.Add(r.checkOrder(candidates)...)
+
+	selection := Selection{Why: map[string]string{}}
+	if q.ChangedSince != "" && !problems.HasErrors() {
+		var more diags.Diagnostics
+		selection.Deleted, more = r.keepChanged(ctx, candidates, places)
+		problems.Add(more...)
+	}
+	selected := slices.DeleteFunc(slices.Clone(candidates), func(e *entry) bool { return e.why == "" })
+	for _, e := range selected {
+		selection.Why[e.Name] = e.why
+		if !q.Exact {
+			r.check(e)
+		}
+	}
+	needed := r.withDependencies(selected)
+	isNeeded := map[*entry]bool{}
+	for _, e := range needed {
+		isNeeded[e] = true
+		problems.Add(e.problems...)
+	}
+	// A manifest that cannot be read may hide the dependency that would select its root.
+	for _, e := range candidates {
+		if !isNeeded[e] && e.problems.HasErrors() {
+			problems.Add(e.problems...)
+		}
+	}
+	if problems.HasErrors() {
+		return Selection{}, problems
+	}
+	unsorted := rootsOf(needed)
+	for _, i := range NewGraph(unsorted, Forward).sorted() {
+		selection.Roots = append(selection.Roots, unsorted[i])
+	}
+	selection.Others = rootsOf(slices.DeleteFunc(r.entries, func(e *entry) bool { return isNeeded[e] }))
+	return selection, problems
+}
+
+// place is one of the query's Dirs.
+type place struct {
+	given, dir, variant string
+	// exact says that the folder is one root.
+	exact bool
+}
+
+func (p place) holds(root Root) bool {
+	return files.Within(p.dir, root.Dir) && (!p.exact || p.dir == root.Dir) && (p.variant == "" || p.variant == root.Variant)
+}
+
+func (r *repository) places() (places []place, problems diags.Diagnostics) {
+	if len(r.query.Dirs) == 0 {
+		return []place{{given: ".", dir: r.tree.Dir}}, nil
+	}
+	for _, given := range r.query.Dirs {
+		dir, variant, err := locate(r.tree.Dir, given)
+		if err != nil {
+			problems.Fail(&diags.InvalidArgumentsError{}, "No such folder", err.Error()+".")
+		}
+		places = append(places, place{given, dir, variant, r.query.Exact && survey.HasConfiguration(dir)})
+	}
+	return places, problems
+}
+
+// find adds the roots, and returns those in the places.
+func (r *repository) find(ctx context.Context, places []place) (candidates []*entry, problems diags.Diagnostics) {
+	problems = r.tree.Walk(ctx, r.tops(places), r.query.Exclude)
+	if problems.HasErrors() {
+		return nil, problems
+	}
+	for _, folder := range r.tree.Roots {
+		r.add(folder.Dir)
+	}
+	for _, p := range places {
+		holds := func(e *entry) bool { return p.holds(e.Root) }
+		if r.query.Exact && (p.exact || !slices.ContainsFunc(r.entries, holds)) {
+			r.add(p.dir)
+		}
+		if !slices.ContainsFunc(r.entries, holds) && (p.variant != "" || r.query.ChangedSince == "") {
+			problems.Fail(&diags.InvalidArgumentsError{}, "No root module found",
+				fmt.Sprintf("%q has no root. A folder that another calls as a module is one only if it has a backend, a state or a manifest.", p.given))
+		}
+	}
+	for _, e := range r.entries {
+		i := slices.IndexFunc(places, func(p place) bool { return p.holds(e.Root) })
+		if i >= 0 && !r.tree.IsExcluded(e.Dir) {
+			e.why = "it is in " + places[i].given
+			candidates = append(candidates, e)
+		}
+	}
+	return candidates, problems
+}
+
+// tops gives the folders to walk. For a place in the query's folder that is all of that folder,
+// since the rest may call the place's modules, or have the states that it reads.
+func (r *repository) tops(places []place) (tops []string) {
+	var all []string
+	for _, p := range places {
+		switch {
+		case p.exact && r.query.ChangedSince == "" && r.query.Exclude == nil:
+		case files.Within(r.tree.Dir, p.dir):
+			all = append(all, r.tree.Dir)
+		default:
+			all = append(all, p.dir)
+		}
+	}
+	slices.Sort(all)
+	for _, dir := range all {
+		if !slices.ContainsFunc(tops, func(top string) bool { return files.Within(top, dir) }) {
+			tops = append(tops, dir)
+		}
+	}
+	return tops
+}
+
+// checkOrder refuses a cycle among the candidates and what they depend on.
+func (r *repository) checkOrder(candidates []*entry) (problems diags.Diagnostics) {
+	cycle := Cycle(rootsOf(r.withDependencies(candidates)))
+	if cycle == nil {
+		return nil
+	}
+	var causes []string
+	advice := ""
+	for i, name := range cycle[:len(cycle)-1] {
+		e := r.byName[name]
+		readsNext := func(state RemoteState) bool { return state.Root == cycle[i+1] }
+		read := slices.IndexFunc(e.RemoteStates, readsNext)
+		if read < 0 {
+			causes = append(causes, fmt.Sprintf("%s names %s", r.tree.Rel(e.folder.Manifests[0]), cycle[i+1]))
+			continue
+		}
+		if r.query.Exact { // Roots that are named one by one may read each other's states.
+			e.RemoteStates = slices.DeleteFunc(e.RemoteStates, readsNext)
+			return r.checkOrder(candidates)
+		}
+		causes = append(causes, fmt.Sprintf("%s reads the state of %s in terraform_remote_state.%s", name, cycle[i+1], e.RemoteStates[read].Name))
+		advice = ` To read a root's state without waiting for it, list it under "independent_of" in tfrun.json.`
+	}
+	problems.Fail(&diags.InvalidConfigError{}, "The roots have no order",
+		fmt.Sprintf("These roots depend on each other: %s.\n\n%s.%s", strings.Join(cycle, " -> "), strings.Join(causes, ";\n"), advice))
+	return problems
+}

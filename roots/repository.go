@@ -1,0 +1,187 @@
+package roots
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/internal/project/config"
+	"github.com/tfrun-sdk/tfrun/internal/project/survey"
+	"github.com/tfrun-sdk/tfrun/internal/sys/files"
+)
+
+// repository holds the roots that a query has met.
+type repository struct {
+	query Query
+	tree  *survey.Tree
+	// entries is in the order that they were met.
+	entries []*entry
+	byDir   map[string][]*entry
+	byName  map[string]*entry
+	// expressions holds what has been read from each module, which many roots may share.
+	expressions map[*config.Module]*expressions
+}
+
+// entry is a root, with what is known of it.
+type entry struct {
+	Root
+	folder *survey.Folder
+	// written is what the manifest says, with other roots as paths.
+	written settings
+	// independent names the roots whose states it may read without depending on them.
+	independent []string
+	// readsUnknownState says that a terraform_remote_state block may read any root.
+	readsUnknownState bool
+	// problems count only if the root is selected, or needed by one that is.
+	problems diags.Diagnostics
+	// why says why it is selected. It is empty if it is not.
+	why string
+}
+
+func newRepository(query Query, tree *survey.Tree) *repository {
+	return &repository{query: query, tree: tree, byDir: map[string][]*entry{}, byName: map[string]*entry{}, expressions: map[*config.Module]*expressions{}}
+}
+
+// add returns the roots of a folder: one, or one for each variant.
+func (r *repository) add(dir string) []*entry {
+	if known := r.byDir[dir]; known != nil {
+		return known
+	}
+	folder := r.tree.Root(dir)
+	var m manifest
+	var err error
+	if len(folder.Manifests) > 1 {
+		err = fmt.Errorf("%s is a manifest too. Keep one", r.tree.Rel(folder.Manifests[1]))
+	} else if len(folder.Manifests) == 1 {
+		m, err = readManifest(folder.Manifests[0])
+	}
+	if err != nil {
+		m = manifest{}
+	}
+	listings := m.listings()
+	for _, variant := range sortedKeys(listings) {
+		s := listings[variant]
+		e := &entry{folder: folder, written: s, Root: Root{
+			Name: r.tree.Rel(dir), Dir: dir, Variant: variant,
+			Workspace: s.Workspace, Engine: s.Engine, BackendConfig: s.BackendConfig, State: s.State,
+			VarFiles: s.VarFiles, Vars: s.Vars, Secrets: s.Secrets, Placeholders: s.Placeholders,
+		}}
+		if variant != "" {
+			e.Name += "@" + variant
+		}
+		if err != nil {
+			r.refuse(e, "%s", err)
+		}
+		if other := r.byName[e.Name]; other != nil {
+			e.problems.Fail(&diags.InvalidConfigError{}, "Two roots have one name", fmt.Sprintf("%q is both a folder and a variant. Rename one.", e.Name))
+			other.problems = e.problems
+		}
+		r.entries = append(r.entries, e)
+		r.byDir[dir] = append(r.byDir[dir], e)
+		r.byName[e.Name] = e
+	}
+	return r.byDir[dir]
+}
+
+// refuse notes a mistake in a root's manifest.
+func (r *repository) refuse(e *entry, format string, args ...any) {
+	path := r.tree.Rel(e.folder.Manifests[0])
+	if e.Variant != "" {
+		path += ", for " + e.Variant
+	}
+	e.problems.Fail(&diags.InvalidConfigError{}, "Invalid manifest", path+": "+fmt.Sprintf(format, args...)+".")
+}
+
+// link turns the paths in the manifests into names. It adds the roots that no walk has found.
+func (r *repository) link() {
+	for i := 0; i < len(r.entries); i++ {
+		e := r.entries[i]
+		for _, path := range e.written.DependsOn {
+			e.DependsOn = append(e.DependsOn, r.resolve(e, path)...)
+		}
+		for _, path := range e.written.IndependentOf {
+			e.independent = append(e.independent, r.resolve(e, path)...)
+		}
+		for _, variable := range sortedKeys(e.written.Inputs) {
+			r.linkInput(e, variable)
+		}
+	}
+}
+
+func (r *repository) linkInput(e *entry, variable string) {
+	input := e.written.Inputs[variable]
+	if input.Root == "" || input.Output == "" {
+		r.refuse(e, `the input %q needs a "root" and an "output"`, variable)
+		return
+	}
+	switch names := r.resolve(e, input.Root); {
+	case len(names) > 1:
+		r.refuse(e, "the input %q could come from any of %s. Name one, as in %q", variable, strings.Join(names, ", "), input.Root+"@"+r.byName[names[0]].Variant)
+	case len(names) == 1:
+		e.Inputs = merged(e.Inputs, map[string]Input{variable: {Root: names[0], Output: input.Output}})
+	}
+}
+
+// resolve names the roots that a path in e's manifest stands for. Of a folder with variants,
+// that is the one with e's own variant, if there is one.
+func (r *repository) resolve(e *entry, path string) (names []string) {
+	dir, variant, err := locate(e.Dir, path)
+	if err != nil {
+		r.refuse(e, "%s", err)
+		return nil
+	}
+	found := r.add(dir)
+	wanted := cmp.Or(variant, e.Variant)
+	if i := slices.IndexFunc(found, func(other *entry) bool { return other.Variant == wanted }); i >= 0 {
+		found = found[i : i+1]
+	} else if variant != "" && !found[0].problems.HasErrors() {
+		r.refuse(e, "%s has no variant %q", r.tree.Rel(dir), variant)
+		return nil
+	}
+	for _, other := range found {
+		names = append(names, other.Name)
+	}
+	return names
+}
+
+// locate finds the folder of DIR or DIR@VARIANT, however it is spelled.
+func locate(from, path string) (dir, variant string, err error) {
+	isFolder := func(path string) bool {
+		info, err := os.Stat(files.Resolve(from, path))
+		return err == nil && info.IsDir()
+	}
+	dir = path
+	if at := strings.LastIndexByte(path, '@'); at > 0 && !isFolder(path) {
+		dir, variant = path[:at], path[at+1:]
+	}
+	if !isFolder(dir) {
+		return "", "", fmt.Errorf("%q is not a folder", path)
+	}
+	return files.Physical(files.Resolve(from, dir)), variant, nil
+}
+
+// withDependencies returns the entries and all that they depend on, at any depth, in the order that they were met.
+func (r *repository) withDependencies(entries []*entry) []*entry {
+	reached := map[*entry]bool{}
+	for queue := slices.Clone(entries); len(queue) > 0; queue = queue[1:] {
+		if e := queue[0]; !reached[e] {
+			reached[e] = true
+			for _, name := range e.Dependencies() {
+				queue = append(queue, r.byName[name])
+			}
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(r.entries), func(e *entry) bool { return !reached[e] })
+}
+
+func rootsOf(entries []*entry) []Root {
+	roots := make([]Root, len(entries))
+	for i, e := range entries {
+		roots[i] = e.Root
+		roots[i].ReadOnly = e.why == ""
+	}
+	return roots
+}

@@ -1,0 +1,106 @@
+package roots
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Root is one root module with one state. Its JSON form is part of the fleet's histories.
+type Root struct {
+	// Name is unique among the roots. Empty means Dir.
+	Name string `json:"name,omitempty"`
+	// Dir is the absolute path of the folder, where the engine runs. With Git it is a
+	// path in the repository, with forward slashes.
+	Dir string `json:"dir"`
+	// Git, for the fleet, is a repository's URL, without credentials. Ref is a full commit
+	// hash, or a branch or a tag that each plan resolves; the apply uses its plan's commit.
+	Git string `json:"git,omitempty"`
+	Ref string `json:"ref,omitempty"`
+
+	// Workspace and Engine are as in command.Host.
+	Workspace string `json:"workspace,omitempty"`
+	Engine    string `json:"engine,omitempty"`
+	// BackendConfig is what -backend-config takes. The fleet refuses a credential here.
+	BackendConfig []string `json:"backend_config,omitempty"`
+	// State, for the fleet, names a state that several roots reach. Empty means a name
+	// made of Git, Dir, Workspace and BackendConfig.
+	State string `json:"state,omitempty"`
+
+	// VarFiles are relative to Dir. Vars, Secrets and Inputs win over them.
+	VarFiles []string `json:"var_files,omitempty"`
+	// Vars gives variables values that are not secret.
+	Vars map[string]json.RawMessage `json:"vars,omitempty"`
+	// Secrets gives variables the names of secrets, for the host to look up.
+	Secrets map[string]string `json:"secrets,omitempty"`
+	// Inputs gives variables the outputs of other roots, which this one then depends on.
+	Inputs map[string]Input `json:"inputs,omitempty"`
+	// DependsOn names more roots that must be applied first.
+	DependsOn []string `json:"depends_on,omitempty"`
+
+	// Publish, for the fleet, names the outputs to copy into its result. Sensitive ones stay masked.
+	Publish []string `json:"publish,omitempty"`
+	// ReadOnly marks a root that is not run. Other roots only read its outputs.
+	ReadOnly bool `json:"read_only,omitempty"`
+
+	// Variant is set for each of the roots that one folder's manifest lists.
+	Variant string `json:"variant,omitempty"`
+	// RemoteStates lists the terraform_remote_state blocks that read other roots, which
+	// this one then depends on.
+	RemoteStates []RemoteState `json:"remote_states,omitempty"`
+	// Placeholders gives this root's outputs the values that later roots are planned
+	// with while the real ones are not known.
+	Placeholders map[string]json.RawMessage `json:"placeholders,omitempty"`
+}
+
+// Input names an output of another root.
+type Input struct {
+	Root   string `json:"root"`
+	Output string `json:"output"`
+}
+
+// RemoteState is a terraform_remote_state block that reads another root's state.
+type RemoteState struct {
+	Root string `json:"root"`
+	// Module is the folder that has the block, from the reading root's, and Name is its label.
+	Module string `json:"module"`
+	Name   string `json:"name"`
+	// Outputs names those that the configuration uses. Empty means that it may use any.
+	Outputs []string `json:"outputs,omitempty"`
+	// Sensitive says that one of them is declared sensitive.
+	Sensitive bool `json:"sensitive,omitempty"`
+}
+
+func (r Root) name() string { return cmp.Or(r.Name, r.Dir) }
+
+// Folder is the name without the variant. For a root that a [Query] found, that is its path from the query's folder.
+func (r Root) Folder() string {
+	if r.Variant == "" {
+		return r.Name
+	}
+	return strings.TrimSuffix(r.Name, "@"+r.Variant)
+}
+
+// Dependencies names the roots that must be applied before this one, in sorted order.
+func (r Root) Dependencies() []string {
+	names := slices.Concat(r.DependsOn, r.Lenders())
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// Lenders names those of the dependencies whose outputs this root takes, in sorted order.
+func (r Root) Lenders() []string {
+	var names []string
+	for _, input := range r.Inputs {
+		names = append(names, input.Root)
+	}
+	for _, state := range r.RemoteStates {
+		names = append(names, state.Root)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

@@ -1,0 +1,3 @@
+variable "name" { type = string }
+
+output "text" { value = "shop-${var.name}" }

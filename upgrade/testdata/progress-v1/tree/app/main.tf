@@ -1,0 +1,4 @@
+terraform {
+  required_version = "~> 1.5.0"
+}
+resource "terraform_data" "a" { input = "one" }

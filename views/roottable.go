@@ -1,0 +1,116 @@
+package views
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/internal/report/verdicttext"
+	"github.com/tfrun-sdk/tfrun/internal/sys/safetext"
+)
+
+// urgency orders the roots of a report: the lower, the sooner a reader must see it.
+type urgency int
+
+const (
+	urgencyFailed urgency = iota
+	urgencyDestroys
+	urgencyUnfinished
+	urgencyChanges
+	urgencyNone
+)
+
+func (r RootResult) urgency() urgency {
+	switch {
+	case r.Status == Failed:
+		return urgencyFailed
+	case r.Result != nil && r.Result.Planned.Remove > 0:
+		return urgencyDestroys
+	case r.Status != Succeeded:
+		return urgencyUnfinished
+	case r.Provisional || r.Result != nil && (r.Result.Changed || len(r.Result.Drift) > 0):
+		return urgencyChanges
+	}
+	return urgencyNone
+}
+
+// Compare orders roots for a reader: failures first, then those that destroy something,
+// and last those with nothing to report.
+func (r RootResult) Compare(other RootResult) int {
+	return cmp.Or(cmp.Compare(r.urgency(), other.urgency()), cmp.Compare(r.Name, other.Name))
+}
+
+// Outcome gives the status in a word or two, such as "planned" or "provisional".
+func (r RootResult) Outcome() string {
+	switch {
+	case r.Provisional && r.Status == Succeeded:
+		return "provisional"
+	case r.Provisional:
+		return string(r.Status) + ", provisional"
+	case r.Status != Succeeded || r.Result == nil:
+		return string(r.Status)
+	case !r.Result.Changed:
+		return "unchanged"
+	}
+	return cmp.Or(map[string]string{"plan": "planned", "apply": "applied", "destroy": "destroyed"}[r.Result.Operation], string(r.Status))
+}
+
+// Changes counts what the root's plan does, such as "2 to add, 1 to destroy". It may be empty.
+func (r RootResult) Changes() string {
+	if r.Result == nil {
+		return ""
+	}
+	planned := r.Result.Planned
+	done := r.Status == Succeeded && r.Result.Operation != "plan"
+	var parts []string
+	for _, kind := range []struct {
+		count       int
+		ahead, past string
+	}{
+		{planned.Add, "to add", "added"}, {planned.Change, "to change", "changed"}, {planned.Remove, "to destroy", "destroyed"},
+		{planned.Import, "to import", "imported"}, {planned.Forget, "to forget", "forgotten"}, {planned.Move, "to move", "moved"},
+		{planned.Invoke, "to invoke", "invoked"}, {len(r.Result.Drift), "drifted", "drifted"},
+	} {
+		if kind.count > 0 && done {
+			parts = append(parts, fmt.Sprint(kind.count, " ", kind.past))
+		} else if kind.count > 0 {
+			parts = append(parts, fmt.Sprint(kind.count, " ", kind.ahead))
+		}
+	}
+	if planned.Outputs > 0 {
+		parts = append(parts, verdicttext.Count(planned.Outputs, "output"))
+	}
+	return strings.Join(parts, ", ")
+}
+
+// Remark gives the Note, or else the summary of the run's first error. It may be empty.
+func (r RootResult) Remark() string {
+	if r.Note != "" || r.Result == nil {
+		return r.Note
+	}
+	for _, d := range r.Result.Diagnostics {
+		if d.Severity == diags.SeverityError {
+			return d.Summary
+		}
+	}
+	return ""
+}
+
+// RootTable gives a table of the roots that is safe for a terminal, in the order of [RootResult.Compare].
+func RootTable(roots []RootResult) string {
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "ROOT\tSTATUS\tCHANGES\tNOTE")
+	for _, r := range slices.SortedFunc(slices.Values(roots), RootResult.Compare) {
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", safetext.Line(r.Name), safetext.Line(r.Outcome()), r.Changes(), safetext.Line(r.Remark()))
+	}
+	_ = table.Flush() // a Builder takes everything
+	var trimmed strings.Builder
+	for line := range strings.Lines(text.String()) {
+		trimmed.WriteString(strings.TrimRight(line, " \n") + "\n")
+	}
+	return trimmed.String()
+}

@@ -1,0 +1,128 @@
+package workdir
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/tfrun-sdk/tfrun/command"
+	"github.com/tfrun-sdk/tfrun/hclgen"
+	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/project/config"
+	"github.com/tfrun-sdk/tfrun/internal/sys/files"
+)
+
+// tree is a configuration in memory.
+type tree struct {
+	// files is keyed by paths with slashes, and dir is the root module's.
+	files map[string]file
+	dir   string
+}
+
+type file struct {
+	Content    []byte
+	Executable bool
+}
+
+// maxSize bounds a tree, in bytes.
+const maxSize = 256 << 20
+
+var configurationFile = regexp.MustCompile(`\.(tf|tofu)(\.json)?$`)
+
+func (t tree) hasRootModule() bool {
+	for name := range t.files {
+		if path.Dir(name) == t.dir && configurationFile.MatchString(name) {
+			return true
+		}
+	}
+	return false
+}
+
+func (f file) write(path string) error {
+	mode := fs.FileMode(0o644)
+	if f.Executable {
+		mode = 0o755
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	return files.Replace(path, f.Content, mode)
+}
+
+// readFiles reads all but what git, init and a developer's own runs leave in a
+// folder. The engine would offer to copy such a state into the backend.
+func readFiles(source fs.FS) (map[string]file, error) {
+	all := map[string]file{}
+	var size int64
+	var visit fs.WalkDirFunc
+	visit = func(name string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		base := path.Base(name)
+		leftOver := base == ".git" || base == engine.DefaultDataDir || strings.HasPrefix(base, engine.StateFileName) || strings.HasSuffix(base, engine.ErroredStateName)
+		if leftOver && entry.IsDir() {
+			return fs.SkipDir
+		}
+		if leftOver || entry.IsDir() {
+			return nil
+		}
+		info, err := fs.Stat(source, name)
+		if err != nil {
+			return err
+		}
+		if info.IsDir() { // a link to one
+			return fs.WalkDir(source, name, visit)
+		}
+		size += info.Size()
+		if size > maxSize {
+			return invalid("The configuration is too large", "Its files may have %d MiB in all.", maxSize>>20)
+		}
+		content, err := fs.ReadFile(source, name)
+		// An embedded file has lost its mode.
+		all[name] = file{Content: content, Executable: info.Mode()&0o100 != 0 || bytes.HasPrefix(content, []byte("#!"))}
+		return err
+	}
+	return all, fs.WalkDir(source, ".", visit)
+}
+
+// fetch has the engine download the module's whole package, as it would for a module block.
+func fetch(ctx context.Context, host command.Host, module Module) (tree, error) {
+	const call = "fetched"
+	if strings.HasPrefix(module.Source, ".") {
+		return tree{}, invalid("The module is a local folder", "Give it as Folder.Files, with os.DirFS.")
+	}
+	scratch, err := os.MkdirTemp("", "tfrun-")
+	if err != nil {
+		return tree{}, err
+	}
+	defer os.RemoveAll(scratch)
+	var caller hclgen.Config
+	caller.Module(hclgen.Module{Name: call, Source: module.Source, Version: module.Version})
+	if err := caller.Write(filepath.Join(scratch, "main.tf")); err != nil {
+		return tree{}, err
+	}
+	getter := command.Host{Dir: scratch, Env: host.Env, Engine: host.Engine, Download: host.Download}
+	_, getErr := command.Exec{Host: getter, Args: engine.GetArgs()}.Run(ctx)
+
+	// A module that arrived is used even if the engine objects to it as a child, or to what it calls.
+	manifest := config.ManifestPath(filepath.Join(scratch, engine.DefaultDataDir))
+	text, _ := os.ReadFile(manifest)
+	installed, arrived := config.ParseManifest(text)[call]
+	if !arrived && getErr != nil {
+		return tree{}, getErr
+	}
+	top := filepath.Join(filepath.Dir(manifest), call)
+	dir, err := filepath.Rel(top, files.Resolve(scratch, installed.Dir))
+	if err != nil || !filepath.IsLocal(dir) {
+		return tree{}, fmt.Errorf("the engine put the module in %q, outside its package", installed.Dir)
+	}
+	all, err := readFiles(os.DirFS(top))
+	return tree{files: all, dir: filepath.ToSlash(dir)}, err
+}
