@@ -6,6 +6,7 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/internal/report"
 	"github.com/tfrun-sdk/tfrun/internal/sys/flagvalue"
 	"github.com/tfrun-sdk/tfrun/roots"
 )
@@ -94,7 +95,7 @@ func (a *ApplyArgs) Flags() []arguments.Flag {
 func (o Options) Validate() diags.Diagnostics {
 	problems := o.forPlan(false, o.Vars).Validate()
 	if o.Jobs < 0 {
-		problems.AddError(invalidArguments("Invalid value for -jobs", "The -jobs flag needs a whole number above zero."))
+		problems.AddError(report.InvalidArguments("Invalid value for -jobs", "The -jobs flag needs a whole number above zero."))
 	}
 	return problems
 }
@@ -103,10 +104,10 @@ func (o Options) Validate() diags.Diagnostics {
 func (a ApplyArgs) Validate() diags.Diagnostics {
 	problems := append(a.Options.Validate(), arguments.Plan{RunID: a.RunID}.Validate()...)
 	if len(a.RunID) > maxRunID {
-		problems.AddError(invalidArguments("Invalid run id", "The id of a command over many roots has at most %d characters.", maxRunID))
+		problems.AddError(report.InvalidArguments("Invalid run id", "The id of a command over many roots has at most %d characters.", maxRunID))
 	}
 	if a.PlanDir != "" && (len(a.Dirs)+len(a.Exclude) > 0 || a.ChangedSince != "") {
-		problems.AddError(invalidArguments("Cannot select roots beside saved plans", "The folder of plans says which roots are applied. Select them when you plan."))
+		problems.AddError(report.InvalidArguments("Cannot select roots beside saved plans", "The folder of plans says which roots are applied. Select them when you plan."))
 	}
 	return problems
 }

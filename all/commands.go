@@ -6,6 +6,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/command"
 	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/internal/report"
 	"github.com/tfrun-sdk/tfrun/plans"
 	"github.com/tfrun-sdk/tfrun/roots"
 	"github.com/tfrun-sdk/tfrun/views"
@@ -105,7 +106,7 @@ func (c Destroy) Run(ctx context.Context) (*Result, error) {
 	s := newSession(ctx, "destroy", c.Host, c.Args.Options, c.Secret)
 	s.destroy = true
 	if c.Args.PlanDir != "" {
-		return s.finish(ctx, invalidArguments("Cannot destroy with saved plans",
+		return s.finish(ctx, report.InvalidArguments("Cannot destroy with saved plans",
 			"Saved plans do what they were made to do. Make them with `all plan -destroy -out-dir=DIR`, and apply that."))
 	}
 	return s.finish(ctx, apply(ctx, s, c.Args, c.Approve))

@@ -102,15 +102,7 @@ func sumUp(result *Result) {
 		if slices.Index(verdicts, root.Result.Verdict) > slices.Index(verdicts, result.Verdict) {
 			result.Verdict = root.Result.Verdict
 		}
-		sum, part := &result.Planned, root.Result.Planned
-		sum.Add += part.Add
-		sum.Change += part.Change
-		sum.Remove += part.Remove
-		sum.Import += part.Import
-		sum.Forget += part.Forget
-		sum.Move += part.Move
-		sum.Invoke += part.Invoke
-		sum.Outputs += part.Outputs
+		workflow.AddSummary(&result.Planned, root.Result.Planned)
 	}
 	isComplete := !slices.ContainsFunc(result.Roots, func(r Root) bool { return r.Result == nil || r.Result.Verdict == "" || r.Provisional })
 	if !isComplete && result.Verdict == plans.VerdictClean {

@@ -11,6 +11,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/tfrun-sdk/tfrun/internal/report"
+	"github.com/tfrun-sdk/tfrun/internal/run/journal"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
 	"github.com/tfrun-sdk/tfrun/internal/sys/textfile"
@@ -34,8 +36,8 @@ type indexEntry struct {
 	Provisional bool      `json:"provisional,omitempty"`
 	Plan        *rootPlan `json:"plan,omitempty"`
 	// SHA256 is that of the plan's file.
-	SHA256  string  `json:"sha256,omitempty"`
-	Request request `json:"request"`
+	SHA256  string          `json:"sha256,omitempty"`
+	Request journal.Request `json:"request"`
 }
 
 // IsPlanDir reports whether a [Plan] has saved its plans in the folder.
@@ -45,7 +47,7 @@ func cannotSave(err error) error {
 	if err == nil {
 		return nil
 	}
-	return invalidArguments("Cannot save the plans", "%s.", err)
+	return report.InvalidArguments("Cannot save the plans", "%s.", err)
 }
 
 // clearPlanDir makes the folder, and removes the plans that an earlier command saved there.
@@ -105,7 +107,7 @@ func readIndex(dir string) (index, error) {
 func openPlanDir(ctx context.Context, s *session, dir string) error {
 	saved, err := readIndex(dir)
 	if err != nil {
-		return invalidArguments("Cannot read the saved plans", "%s: %s.", filepath.Join(dir, indexName), err)
+		return report.InvalidArguments("Cannot read the saved plans", "%s: %s.", filepath.Join(dir, indexName), err)
 	}
 	s.destroy = saved.Destroy
 	s.plansDigest = digest(saved)
@@ -132,7 +134,7 @@ func openPlanDir(ctx context.Context, s *session, dir string) error {
 // adopt gives a root its saved plan. It works on a copy, so that what is checked is what is applied.
 func adopt(u *unit, entry indexEntry, dir, scratch string) error {
 	if u == nil {
-		return invalidArguments("A planned root is gone", "The plans have %s, which is not a root here. Apply them from the folder and the commit that they were made in.", entry.Name)
+		return report.InvalidArguments("A planned root is gone", "The plans have %s, which is not a root here. Apply them from the folder and the commit that they were made in.", entry.Name)
 	}
 	u.ReadOnly = false
 	u.plannedWith = entry.Request
@@ -150,7 +152,7 @@ func adopt(u *unit, entry indexEntry, dir, scratch string) error {
 		err = fmt.Errorf("%s is not the file that was saved", path)
 	}
 	if err != nil {
-		return invalidArguments("Cannot read the saved plans", "The plan of %s: %s. Plan again.", u.Name, err)
+		return report.InvalidArguments("Cannot read the saved plans", "The plan of %s: %s. Plan again.", u.Name, err)
 	}
 	return errors.Join(os.MkdirAll(u.plan.dir, 0o700), os.WriteFile(filepath.Join(u.plan.dir, u.plan.File), content, 0o600))
 }
@@ -160,8 +162,8 @@ func checkSameVariables(u *unit) error {
 	if u.varsErr != nil {
 		return u.varsErr
 	}
-	if differences := u.plannedWith.differences(u); differences != "" {
-		return invalidArguments("The plans were made with other values",
+	if differences := u.differencesFrom(u.plannedWith); differences != "" {
+		return report.InvalidArguments("The plans were made with other values",
 			"%s has to be planned again, and this command differs from the plan's in: %s. Give apply the variables and the workspace that plan had.", u.Name, differences)
 	}
 	return nil

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/command"
+	"github.com/tfrun-sdk/tfrun/internal/report"
 	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
 	"github.com/tfrun-sdk/tfrun/plans"
 	"github.com/tfrun-sdk/tfrun/roots"
@@ -91,7 +92,7 @@ func (l Lender) unit(name string) (*unit, error) {
 	}
 	var read forecast
 	if jsontree.Decode(l.Forecast, &read) != nil || read.Version != forecastVersion || read.Outputs == nil {
-		return nil, invalidArguments("Cannot read a forecast", "That of %s is damaged, or from a later release.", name)
+		return nil, report.InvalidArguments("Cannot read a forecast", "That of %s is damaged, or from a later release.", name)
 	}
 	u.lends = read.Outputs
 	return u, nil

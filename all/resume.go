@@ -15,6 +15,7 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/command"
 	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/internal/report"
 	"github.com/tfrun-sdk/tfrun/internal/run/journal"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
@@ -87,8 +88,8 @@ type claim struct {
 	Format  int  `json:"format"`
 	Destroy bool `json:"destroy,omitempty"`
 	// Plans is the hash of the saved plans, if it was given any.
-	Plans string             `json:"plans,omitempty"`
-	Roots map[string]request `json:"roots"`
+	Plans string                     `json:"plans,omitempty"`
+	Roots map[string]journal.Request `json:"roots"`
 }
 
 const claimFormat = 1
@@ -96,7 +97,7 @@ const claimFormat = 1
 // claimRunID refuses an id that another command has used, whose results would be taken for this one's.
 func claimRunID(s *session) error {
 	path, err := claimPath(s)
-	first := claim{Format: claimFormat, Destroy: s.destroy, Plans: s.plansDigest, Roots: map[string]request{}}
+	first := claim{Format: claimFormat, Destroy: s.destroy, Plans: s.plansDigest, Roots: map[string]journal.Request{}}
 	if err == nil {
 		first, err = readClaim(path, first)
 	}
@@ -113,12 +114,12 @@ func claimRunID(s *session) error {
 	for _, u := range s.selected() {
 		if before, known := first.Roots[u.Name]; !known {
 			first.Roots[u.Name] = describeRequest(u, rand.Text())
-		} else if parts := before.differences(u); parts != "" {
+		} else if parts := u.differencesFrom(before); parts != "" {
 			differing = append(differing, parts+" of "+u.Name)
 		}
 	}
 	if differing != nil {
-		return invalidArguments("The run id is taken", "The command %q of this folder differs from this one in: %s. Choose a new id.", s.runID, strings.Join(differing, "; "))
+		return report.InvalidArguments("The run id is taken", "The command %q of this folder differs from this one in: %s. Choose a new id.", s.runID, strings.Join(differing, "; "))
 	}
 	return errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), files.Replace(path, jsontree.Marshal(first), 0o600))
 }

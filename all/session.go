@@ -74,10 +74,6 @@ func withFilesIn(dir string, vars arguments.Vars) arguments.Vars {
 	return vars
 }
 
-func invalidArguments(summary, detail string, args ...any) error {
-	return diags.Failure(&diags.InvalidArgumentsError{}, summary, fmt.Sprintf(detail, args...))
-}
-
 // open selects the roots, and finds the mistakes that can be seen before anything runs.
 func (s *session) open(ctx context.Context, filter roots.Filter) error {
 	selection, problems := List{Host: s.host, Filter: filter, Vars: s.options.Vars}.Run(ctx)

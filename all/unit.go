@@ -13,6 +13,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/project/config"
 	"github.com/tfrun-sdk/tfrun/internal/report/redact"
+	"github.com/tfrun-sdk/tfrun/internal/run/journal"
 	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
 	"github.com/tfrun-sdk/tfrun/roots"
 	"github.com/tfrun-sdk/tfrun/views"
@@ -34,7 +35,7 @@ type unit struct {
 	secrets redact.Set
 
 	// plannedWith is what the root's saved plan was made with, if the command was given one.
-	plannedWith request
+	plannedWith journal.Request
 
 	// outcome is that of the latest run.
 	outcome Root
@@ -69,7 +70,7 @@ func skipped(root roots.Root) views.RootResult {
 
 func hostFor(root roots.Root, host command.Host) command.Host {
 	env := environ.Env(host.Env).Without(func(name string) bool { return strings.HasPrefix(name, secretPrefix) })
-	dataDir := cmp.Or(env.Get(engine.EnvDataDir), engine.DefaultDataDir)
+	dataDir := engine.DataDir(env)
 	switch {
 	case !filepath.IsLocal(dataDir): // the roots would share it
 		env = env.With(engine.EnvDataDir, filepath.Join(dataDir, keyOf(root)))

@@ -13,6 +13,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/project/config"
+	"github.com/tfrun-sdk/tfrun/internal/report"
 	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 	"github.com/tfrun-sdk/tfrun/roots"
@@ -84,9 +85,9 @@ func checkVariables(given arguments.Vars, selection roots.Selection) error {
 		}
 		switch {
 		case v.Name == "" && !files.Exists(v.Path):
-			problems.AddError(invalidArguments("Cannot read a variable file", "There is no file %s.", v.Path))
+			problems.AddError(report.InvalidArguments("Cannot read a variable file", "There is no file %s.", v.Path))
 		case v.Name != "" && !slices.ContainsFunc(slices.Concat(selection.Roots, selection.Others), isDeclared):
-			problems.AddError(invalidArguments("Value for an undeclared variable", "No root declares the variable %q.", v.Name))
+			problems.AddError(report.InvalidArguments("Value for an undeclared variable", "No root declares the variable %q.", v.Name))
 		}
 	}
 	return problems.Err()

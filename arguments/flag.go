@@ -53,11 +53,6 @@ func (f Flag) Given() []string {
 	return given
 }
 
-func (f Flag) takesText() bool {
-	b, ok := f.Value.(interface{ IsBoolFlag() bool })
-	return !ok || !b.IsBoolFlag()
-}
-
 // Parse sets the flags from args, and returns the arguments that are not flags.
 // A host's own command can join its flags to those of the groups. The syntax is
 // the engine's: one dash or two, and the value after "=" or a space. Unlike the
@@ -94,7 +89,7 @@ func parseReporting(flags []Flag, args []string, wanted func(name string) bool) 
 			}
 			continue
 		case hasText:
-		case !flags[i].takesText():
+		case !flagvalue.TakesText(flags[i].Value):
 			text = "true"
 		case len(args) == 0:
 			report(name, invalid("Missing value for -"+name, "Write -%s=%s.", name, flags[i].Argument))

@@ -10,6 +10,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/command"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/sys/flagvalue"
 )
 
 // markEngineFlags wraps in -engine-flag each flag that tfrun does not know and the
@@ -31,7 +32,7 @@ func markEngineFlags(ctx context.Context, inv *invocation, subcommand string, kn
 		case name == "" || args[0][0] != '-':
 		case i < 0:
 			kind = ask(name)
-		case takesValue(known[i]):
+		case flagvalue.TakesText(known[i].Value):
 			kind = engine.ValueFlag
 		}
 		words := args[:1]
@@ -45,11 +46,6 @@ func markEngineFlags(ctx context.Context, inv *invocation, subcommand string, kn
 		marked = append(marked, words...)
 	}
 	return append(marked, args...)
-}
-
-func takesValue(f arguments.Flag) bool {
-	boolean, ok := f.Value.(interface{ IsBoolFlag() bool })
-	return !ok || !boolean.IsBoolFlag()
 }
 
 // place is where the command line itself starts the engine.

@@ -8,10 +8,8 @@ import (
 	"os"
 	"strings"
 
-	"github.com/hashicorp/hcl/v2/hclwrite"
-	"github.com/zclconf/go-cty/cty"
-
 	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/engine/planjson"
 	"github.com/tfrun-sdk/tfrun/internal/report/workflow"
 	"github.com/tfrun-sdk/tfrun/plans"
@@ -36,7 +34,7 @@ func importBlocks(moves []Move, source *snapshot) string {
 		id := os.Expand(cmp.Or(importIDs[m.From.Type], "${id}"), func(name string) string {
 			return fmt.Sprint(cmp.Or[any](attributes[name], ""))
 		})
-		blocks = append(blocks, fmt.Sprintf("import {\n  to = %s\n  id = %s\n}\n", m.To, hclwrite.TokensForValue(cty.StringVal(id)).Bytes()))
+		blocks = append(blocks, engine.ImportBlock(m.To.String(), id))
 	}
 	return strings.Join(blocks, "\n")
 }

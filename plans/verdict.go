@@ -2,13 +2,13 @@ package plans
 
 import (
 	"maps"
-	"path"
 	"reflect"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
+	"github.com/tfrun-sdk/tfrun/internal/sys/wildcard"
 )
 
 // Verdict says in one word what a plan amounts to.
@@ -147,22 +147,14 @@ func (p *Plan) Classify(noise Noise) Classification {
 
 func covers(rule, resourceType string, steps []string) bool {
 	if kind, attribute, ok := strings.Cut(rule, ":"); ok && !strings.Contains(kind, ".") {
-		if !matches(kind, resourceType) {
+		if !wildcard.Match(kind, resourceType) {
 			return false
 		}
 		rule = attribute
 	}
 	// A map's key may have dots of its own, which a rule spells as they are.
 	wanted, have := strings.Split(rule, "."), strings.Split(strings.Join(steps, "."), ".")
-	return len(wanted) <= len(have) && slices.EqualFunc(wanted, have[:len(wanted)], matches)
-}
-
-// starOnly leaves * as the one character that path.Match treats specially.
-var starOnly = strings.NewReplacer(`\`, `\\`, `[`, `\[`, `?`, `\?`, "/", "\x00")
-
-func matches(pattern, text string) bool {
-	ok, _ := path.Match(starOnly.Replace(pattern), strings.ReplaceAll(text, "/", "\x00"))
-	return ok
+	return len(wanted) <= len(have) && slices.EqualFunc(wanted, have[:len(wanted)], wildcard.Match)
 }
 
 // difference is a place where two values differ.

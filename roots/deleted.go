@@ -10,14 +10,14 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/project/config"
 	"github.com/tfrun-sdk/tfrun/internal/project/survey"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 )
 
 // describesRoots picks the files that decide which roots there are.
 func describesRoots(path string) bool {
-	extension := filepath.Ext(strings.TrimSuffix(path, ".json"))
-	return extension == ".tf" || extension == ".tofu" || survey.IsManifest(filepath.Base(path))
+	return config.IsFileName(path) || survey.IsManifest(filepath.Base(path))
 }
 
 // deletedRoots names the roots in the places that only the merge base has, and warns of each.

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/internal/report"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 )
 
@@ -43,7 +43,7 @@ func openCheckout(ctx context.Context, dir, ref string, env []string) (checkout,
 		if ctx.Err() != nil {
 			return c, ctx.Err()
 		}
-		return c, diags.Failure(&diags.InvalidArgumentsError{}, summary, fmt.Sprintf(format, args...))
+		return c, report.InvalidArguments(summary, format, args...)
 	}
 	top, err := c.git(ctx, "", "rev-parse", "--show-toplevel")
 	if err != nil {

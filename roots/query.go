@@ -69,7 +69,7 @@ type Selection struct {
 // With an error among the diagnostics, the selection is empty.
 func (q Query) Select(ctx context.Context) (Selection, diags.Diagnostics) {
 	q.Env = environ.Or(q.Env)
-	dataDir := cmp.Or(environ.Env(q.Env).Get(engine.EnvDataDir), engine.DefaultDataDir)
+	dataDir := engine.DataDir(q.Env)
 	r := newRepository(q, survey.New(cmp.Or(q.Dir, "."), dataDir))
 	places, problems := r.places()
 	if problems.HasErrors() {

@@ -120,7 +120,7 @@ func (r *repository) whyTouched(e *entry, c *changes) (why string) {
 
 // movedModule finds the change by which a local source leads elsewhere than before, or nowhere.
 func movedModule(caller *config.Module, call *config.Call, c *changes) string {
-	path := filepath.Join(caller.Dir, strings.ReplaceAll(call.Source, `\`, "/"))
+	path := filepath.Join(caller.Dir, call.Path())
 	if files.Exists(path) && files.Physical(path) == path {
 		return ""
 	}

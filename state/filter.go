@@ -3,9 +3,9 @@ package state
 import (
 	"fmt"
 	"regexp"
-	"strings"
 
 	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
+	"github.com/tfrun-sdk/tfrun/internal/sys/wildcard"
 )
 
 // Filter picks instances by their attributes. The zero Filter picks all of them.
@@ -42,9 +42,6 @@ func TagFilter(key, value string) Filter {
 	return f
 }
 
-// onlyStar leaves * as the one special character of a pattern.
-var onlyStar = strings.NewReplacer(`\`, `\\`, `[`, `\[`, `?`, `\?`, "/", "\x00")
-
 // Picks reports whether the instance has a matching string, number or boolean, or a list with one in it.
 func (f Filter) Picks(inst *Instance) bool {
 	found := f.paths == nil
@@ -53,7 +50,7 @@ func (f Filter) Picks(inst *Instance) bool {
 		walk(tree, path, nil, func(_ Path, part any) {
 			_, isObject := part.(map[string]any)
 			found = found || !isObject && jsontree.AnyLeaf(part, func(leaf any) bool {
-				return leaf != nil && glob(onlyStar.Replace(f.pattern), fmt.Sprint(leaf))
+				return leaf != nil && wildcard.Match(f.pattern, fmt.Sprint(leaf))
 			})
 		})
 	}

@@ -19,7 +19,6 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/report/workflow"
 	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
-	"github.com/tfrun-sdk/tfrun/plans"
 	"github.com/tfrun-sdk/tfrun/views"
 )
 
@@ -72,7 +71,7 @@ func (u *upgrade) prepare(ctx context.Context) error {
 	if err := u.Args.Validate().Err(); err != nil {
 		return err
 	}
-	dataDir := cmp.Or(u.env.Get(engine.EnvDataDir), engine.DefaultDataDir)
+	dataDir := engine.DataDir(u.env)
 	if !filepath.IsLocal(dataDir) || filepath.Clean(dataDir) == "." {
 		return diags.Failure(&diags.InvalidArgumentsError{}, "Cannot use TF_DATA_DIR",
 			"Each root needs a data directory of its own. Unset TF_DATA_DIR, or make it a path inside a root, such as .terraform.")
@@ -230,20 +229,9 @@ func (u *upgrade) finish(ctx context.Context, err error) (*Result, error) {
 		result.ExitCode = 1
 	}
 	for _, root := range report.Roots {
-		addSummary(&result.Planned, root.Planned)
+		workflow.AddSummary(&result.Planned, root.Planned)
 		result.Changed = result.Changed || root.Classification.Changes != nil || root.Classification.Cosmetic != nil
 	}
 	workflow.Finish(ctx, u.events, u.Host.ViewTimeout, &result.Result, report)
 	return result, result.Err()
-}
-
-func addSummary(sum *plans.Summary, part plans.Summary) {
-	sum.Add += part.Add
-	sum.Change += part.Change
-	sum.Remove += part.Remove
-	sum.Import += part.Import
-	sum.Forget += part.Forget
-	sum.Move += part.Move
-	sum.Invoke += part.Invoke
-	sum.Outputs += part.Outputs
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/report"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
 )
@@ -47,7 +48,7 @@ type backendSettings struct {
 
 func (b Backend) settings(root string) (backendSettings, error) {
 	if !hclsyntax.ValidIdentifier(b.Type) {
-		return backendSettings{}, invalid("The state would be in the working folder",
+		return backendSettings{}, report.InvalidArguments("The state would be in the working folder",
 			"tfrun may rewrite or delete that folder, so it cannot hold the only copy. Set Folder.Backend.Type.")
 	}
 	given := map[string]any{}
@@ -59,13 +60,13 @@ func (b Backend) settings(root string) (backendSettings, error) {
 	}
 	text, err := json.Marshal(given)
 	if err != nil {
-		return backendSettings{}, invalid("Invalid backend settings", "%s.", err)
+		return backendSettings{}, report.InvalidArguments("Invalid backend settings", "%s.", err)
 	}
 	s := backendSettings{place: digest([]any{b.Type, engine.WithoutCredentials(text)}), all: digest(given)}
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		value, err := settingText(given[name])
 		if err != nil || !hclsyntax.ValidIdentifier(name) {
-			return backendSettings{}, invalid("Invalid backend settings", "%q cannot be given to a backend.", name)
+			return backendSettings{}, report.InvalidArguments("Invalid backend settings", "%q cannot be given to a backend.", name)
 		}
 		if given[name] != nil {
 			s.entries = append(s.entries, name+"="+value)
@@ -82,7 +83,7 @@ func keepOutside(root string, settings map[string]any) error {
 	for _, name := range []string{"path", "workspace_dir"} {
 		path, _ := settings[name].(string)
 		if !filepath.IsAbs(path) || files.Within(files.Physical(root), files.Physical(path)) {
-			return invalid("The state would be in the working folder",
+			return report.InvalidArguments("The state would be in the working folder",
 				"tfrun may rewrite or delete that folder, so it cannot hold the only copy. Give the local backend an absolute %q outside %s.", name, root)
 		}
 	}

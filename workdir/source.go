@@ -8,13 +8,13 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/tfrun-sdk/tfrun/command"
 	"github.com/tfrun-sdk/tfrun/hclgen"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/project/config"
+	"github.com/tfrun-sdk/tfrun/internal/report"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 )
 
@@ -33,11 +33,9 @@ type file struct {
 // maxSize bounds a tree, in bytes.
 const maxSize = 256 << 20
 
-var configurationFile = regexp.MustCompile(`\.(tf|tofu)(\.json)?$`)
-
 func (t tree) hasRootModule() bool {
 	for name := range t.files {
-		if path.Dir(name) == t.dir && configurationFile.MatchString(name) {
+		if path.Dir(name) == t.dir && config.IsFileName(name) {
 			return true
 		}
 	}
@@ -82,7 +80,7 @@ func readFiles(source fs.FS) (map[string]file, error) {
 		}
 		size += info.Size()
 		if size > maxSize {
-			return invalid("The configuration is too large", "Its files may have %d MiB in all.", maxSize>>20)
+			return report.InvalidArguments("The configuration is too large", "Its files may have %d MiB in all.", maxSize>>20)
 		}
 		content, err := fs.ReadFile(source, name)
 		// An embedded file has lost its mode.
@@ -96,7 +94,7 @@ func readFiles(source fs.FS) (map[string]file, error) {
 func fetch(ctx context.Context, host command.Host, module Module) (tree, error) {
 	const call = "fetched"
 	if strings.HasPrefix(module.Source, ".") {
-		return tree{}, invalid("The module is a local folder", "Give it as Folder.Files, with os.DirFS.")
+		return tree{}, report.InvalidArguments("The module is a local folder", "Give it as Folder.Files, with os.DirFS.")
 	}
 	scratch, err := os.MkdirTemp("", "tfrun-")
 	if err != nil {

@@ -17,6 +17,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/command"
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/report"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
 )
@@ -116,7 +117,7 @@ func (f Folder) update(ctx context.Context, host command.Host, backend backendSe
 // write replaces the files that were written before, and leaves all others.
 func (f Folder) write(before record, source tree) (record, error) {
 	if !source.hasRootModule() {
-		return record{}, invalid("No configuration to run", "There is no configuration file in %q. Set Folder.Dir to the root module.", source.dir)
+		return record{}, report.InvalidArguments("No configuration to run", "There is no configuration file in %q. Set Folder.Dir to the root module.", source.dir)
 	}
 	source.files[path.Join(source.dir, backendFile)] = file{Content: f.Backend.block()}
 	after := record{Dir: source.dir, Files: slices.Sorted(maps.Keys(source.files))}

@@ -20,6 +20,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/command"
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/report"
 	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 	"github.com/tfrun-sdk/tfrun/views"
@@ -68,7 +69,7 @@ func (f Folder) config() string { return filepath.Join(f.home(), "config") }
 // folder's runs to end.
 func (f Folder) Open(ctx context.Context, host command.Host) (command.Host, error) {
 	if (f.Files == nil) == (f.Module.Source == "") {
-		return command.Host{}, invalid("Nothing to run", "Set either Folder.Files or Folder.Module.")
+		return command.Host{}, report.InvalidArguments("Nothing to run", "Set either Folder.Files or Folder.Module.")
 	}
 	settings, err := f.Backend.settings(f.Root)
 	if err != nil {
@@ -106,7 +107,7 @@ func (f Folder) Remove(ctx context.Context) error {
 		return err
 	}
 	if busy(ctx, command.Host{Dir: filepath.Join(f.config(), written.Dir), RunsDir: filepath.Join(f.home(), "runs")}) {
-		return invalid("The folder is in use", "A run is still going on in %s.", f.home())
+		return report.InvalidArguments("The folder is in use", "A run is still going on in %s.", f.home())
 	}
 	path, err := f.findState(written)
 	if err != nil {
@@ -144,7 +145,7 @@ func (f Folder) findState(written record) (string, error) {
 // lock is beside the folder, so that it outlasts a Remove.
 func (f Folder) lock(ctx context.Context) (unlock func(), err error) {
 	if f.Root == "" || !validName.MatchString(f.Name) {
-		return nil, invalid("Invalid working folder",
+		return nil, report.InvalidArguments("Invalid working folder",
 			`It needs a Root, and a Name of at most 128 lower-case letters, digits, ".", "_" and "-" that starts with a letter or a digit.`)
 	}
 	locks := filepath.Join(filepath.Dir(f.home()), ".locks")
@@ -159,8 +160,4 @@ func (f Folder) lock(ctx context.Context) (unlock func(), err error) {
 func busy(ctx context.Context, host command.Host) bool {
 	runs, _ := command.Runs{Host: host}.Run(ctx) // a journal that cannot be read is of no living run
 	return slices.ContainsFunc(runs, func(run command.RunInfo) bool { return run.Status == views.Running })
-}
-
-func invalid(summary, detail string, args ...any) error {
-	return diags.Failure(&diags.InvalidArgumentsError{}, summary, fmt.Sprintf(detail, args...))
 }

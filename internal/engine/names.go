@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
@@ -43,6 +44,9 @@ const (
 
 // ReadOnlyLockFile is the value of -lockfile that forbids changes.
 const ReadOnlyLockFile = "readonly"
+
+// DataDir is the data directory that env asks for. A relative one starts at the root module.
+func DataDir(env environ.Env) string { return cmp.Or(env.Get(EnvDataDir), DefaultDataDir) }
 
 // IsCLIArgs reports whether an environment variable would add to the engine's
 // command line without tfrun knowing.

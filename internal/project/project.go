@@ -29,7 +29,7 @@ type Folder struct {
 
 // DataDir is where init keeps its work.
 func (f Folder) DataDir() string {
-	return files.Resolve(f.Dir, cmp.Or(f.Env.Get(engine.EnvDataDir), engine.DefaultDataDir))
+	return files.Resolve(f.Dir, engine.DataDir(f.Env))
 }
 
 // LockFilePath is the place of the dependency lock file.

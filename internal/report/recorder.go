@@ -157,6 +157,11 @@ func Cancellation(cause error) diags.Diagnostic {
 	return diags.Diagnostic{Severity: diags.SeverityError, Summary: "The run was cancelled", Cause: errors.Join(cause, context.Canceled)}
 }
 
+// InvalidArguments is the error of a command that refuses what it was given. The detail is a format.
+func InvalidArguments(summary, detail string, args ...any) error {
+	return diags.Failure(&diags.InvalidArgumentsError{}, summary, fmt.Sprintf(detail, args...))
+}
+
 // Replay passes on an event from the run's journal.
 func (r *Recorder) Replay(offset int64, event views.Event) {
 	r.deliver(event)
@@ -210,7 +215,7 @@ func (r *Recorder) Conclude(ctx context.Context) {
 	_ = r.view.Flush(ctx, min(r.viewTimeout, 2*time.Second))
 	if err := r.view.Err(); err != nil {
 		r.viewFailed = true
-		r.Report(viewWarning(err))
+		r.Report(ViewWarning(err))
 	}
 	if r.journalErr != nil {
 		r.Warn("The run's journal is incomplete", r.journalErr.Error())
@@ -229,11 +234,12 @@ func (r *Recorder) Finish() []byte {
 func (r *Recorder) Close(ctx context.Context) {
 	err := cmp.Or(r.view.Flush(ctx, r.viewTimeout), r.view.Err())
 	if err != nil && !r.viewFailed {
-		r.Result.Diagnostics.Add(r.maskDiagnostic(viewWarning(err)))
+		r.Result.Diagnostics.Add(r.maskDiagnostic(ViewWarning(err)))
 	}
 	r.view.Close()
 }
 
-func viewWarning(err error) diags.Diagnostic {
+// ViewWarning is what a view that has failed costs a run.
+func ViewWarning(err error) diags.Diagnostic {
 	return diags.Diagnostic{Severity: diags.SeverityWarning, Summary: "The view failed", Detail: fmt.Sprintf("The run was not affected. The cause: %s.", err)}
 }

@@ -74,7 +74,7 @@ func Output(ctx context.Context, host Host, args arguments.Output) (*report.Resu
 		if args.Name != "" {
 			named, found := outputs[args.Name]
 			if !found {
-				return invalidArguments(fmt.Sprintf("Output %q not found", args.Name),
+				return report.InvalidArguments(fmt.Sprintf("Output %q not found", args.Name),
 					"The state has %q. A new output appears after the next apply.", slices.Sorted(maps.Keys(outputs)))
 			}
 			outputs = plans.Outputs{args.Name: named}
@@ -118,7 +118,7 @@ func Show(ctx context.Context, host Host, args arguments.Show) (*report.Result, 
 	return inspect(ctx, host, "show", args.Validate(), func(ctx context.Context, s *session) error {
 		s.showSensitive = args.View.ShowSensitive
 		if args.Path == "" {
-			return invalidArguments("No plan to show", "Set Args.Path to a saved plan. To read the state, use command.State.")
+			return report.InvalidArguments("No plan to show", "Set Args.Path to a saved plan. To read the state, use command.State.")
 		}
 		file, err := inputs.ReadPlanToShow(host.Dir, args.Path)
 		if err != nil {

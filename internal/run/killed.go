@@ -6,9 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hashicorp/hcl/v2/hclwrite"
-	"github.com/zclconf/go-cty/cty"
-
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/plans"
@@ -89,7 +86,7 @@ func unrecorded(completed []views.Operation, saved *state.State) (missing []diag
 		}
 		object := diags.Unrecorded{Address: done.Address, ID: done.ID}
 		if done.ID != "" {
-			object.ImportBlock = fmt.Sprintf("import {\n  to = %s\n  id = %s\n}\n", done.Address, hclwrite.TokensForValue(cty.StringVal(done.ID)).Bytes())
+			object.ImportBlock = engine.ImportBlock(done.Address, done.ID)
 		}
 		missing = append(missing, object)
 	}

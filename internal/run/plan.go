@@ -137,7 +137,7 @@ func savePlan(d *driver, plan *planfile.Lazy) (string, error) {
 		err = files.Replace(path, planfile.Annotate(file.Content, d.checkpoint.Note), 0o600)
 	}
 	if err != nil {
-		return "", invalidArguments("Cannot save the plan", "Writing %s failed: %s.", out, err)
+		return "", report.InvalidArguments("Cannot save the plan", "Writing %s failed: %s.", out, err)
 	}
 	return out, nil
 }

@@ -34,7 +34,7 @@ func PushState(ctx context.Context, host Host, id string, vars arguments.Vars) (
 			return err
 		}
 		if !unsaved(j) {
-			return invalidArguments("Nothing to push", "Run %s has no unsaved state.", j.ID)
+			return report.InvalidArguments("Nothing to push", "Run %s has no unsaved state.", j.ID)
 		}
 		text, err := provenState(j, d.checkpoint.Step)
 		if err != nil {
@@ -128,7 +128,7 @@ func reopen(ctx context.Context, s *session, id string, vars arguments.Vars, wan
 	}
 	kept, found := readCheckpoint(j, keptCheckpoint)
 	if !found {
-		return nil, nil, invalidArguments("Nothing to recover", "Run %s is still going, or it left neither a lock nor an unsaved state.", j.ID)
+		return nil, nil, report.InvalidArguments("Nothing to recover", "Run %s is still going, or it left neither a lock nor an unsaved state.", j.ID)
 	}
 	s.checkpoint = kept
 	s.record.Result.RunID = j.ID

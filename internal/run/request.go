@@ -2,69 +2,56 @@ package run
 
 import (
 	"context"
-	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/project"
 	"github.com/tfrun-sdk/tfrun/internal/project/inputs"
+	"github.com/tfrun-sdk/tfrun/internal/report"
 	"github.com/tfrun-sdk/tfrun/internal/report/redact"
 	"github.com/tfrun-sdk/tfrun/internal/run/journal"
 	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
 )
 
-// request is what a run was asked to do, as keyed hashes. It is part of the journal's format.
+// request is what a run was asked to do. It is part of the journal's format. A part that could not
+// be read is left out. So are ephemeral variables and the backend's credentials, which a retry may renew.
 type request struct {
-	Salt     string `json:"salt"`
-	OpenTofu bool   `json:"opentofu,omitempty"`
-	// Parts is keyed by the words for each part, such as `variable "size"`. One that
-	// could not be read is left out. So are ephemeral variables and the backend's
-	// credentials, which a retry may renew.
-	Parts map[string][]byte `json:"parts"`
+	journal.Request
+	OpenTofu bool `json:"opentofu,omitempty"`
 }
 
 // indifferentFlags change how a run goes or looks, and not what it does.
 var indifferentFlags = []string{"auto-approve", "run-id", "parallelism", "lock", "lock-timeout", "reconfigure", "migrate-state", "force-copy", "minimal-refresh"}
 
-func (r request) add(part string, value any) {
-	mac := hmac.New(sha256.New, []byte(r.Salt))
-	mac.Write(jsontree.Marshal(value))
-	r.Parts[part] = mac.Sum(nil)
-}
-
 // describeRequest takes variables that are nil if the root module does not parse.
-func describeRequest(salt string, wants setup, variables *inputs.Variables, settings inputs.BackendConfig) request {
-	r := request{Salt: salt, Parts: map[string][]byte{}}
+func describeRequest(salt string, wants setup, variables *inputs.Variables, settings inputs.BackendConfig) journal.Request {
+	r := journal.NewRequest(salt)
 	viewFlags := new(arguments.View).Flags()
 	for _, f := range wants.flags {
 		ofView := slices.ContainsFunc(viewFlags, func(v arguments.Flag) bool { return v.Name == f.Name })
 		if !ofView && !slices.Contains(indifferentFlags, f.Name) {
-			r.add("-"+f.Name, slices.Sorted(slices.Values(f.Given())))
+			r.Add("-"+f.Name, slices.Sorted(slices.Values(f.Given())))
 		}
 	}
 	if wants.plan != nil {
-		r.add("the saved plan", fmt.Sprintf("%x", sha256.Sum256(wants.plan.Content)))
+		r.Add("the saved plan", fmt.Sprintf("%x", sha256.Sum256(wants.plan.Content)))
 	} else if wants.planPath == "" {
-		r.add("the saved plan", nil)
+		r.Add("the saved plan", nil)
 	}
 	if wants.planPath != "" {
 		return r // which has its own values and backend
 	}
 	if len(settings.Files) > 0 {
-		r.add("the backend's settings", engine.WithoutCredentials(settings.Settings()))
+		r.Add("the backend's settings", engine.WithoutCredentials(settings.Settings()))
 	}
 	if variables != nil {
-		for name, value := range variables.Effective() {
-			r.add(fmt.Sprintf("variable %q", name), value)
-		}
+		r.AddVariables(variables.Effective())
 	}
 	return r
 }
@@ -74,8 +61,7 @@ func noteRequest(s *session, wants setup, p prepared, settings inputs.BackendCon
 	if wants.runID == "" {
 		return
 	}
-	r := describeRequest(rand.Text(), wants, p.variables, settings)
-	r.OpenTofu = p.project.OpenTofu
+	r := request{Request: describeRequest(rand.Text(), wants, p.variables, settings), OpenTofu: p.project.OpenTofu}
 	_ = s.journal.Store(journal.RequestFile, jsontree.Marshal(r)) // on a full disk, no step begins either
 }
 
@@ -102,17 +88,10 @@ func checkSameRequest(ctx context.Context, host Host, j *journal.Journal, wants 
 	if wants.planPath != "" {
 		wants.plan, _ = inputs.ReadPlan(host.Dir, wants.planPath) // a host may remove a plan once it is applied
 	}
-	again := describeRequest(first.Salt, wants, variables, settings)
-
-	var differing []string
-	for _, part := range slices.Sorted(maps.Keys(again.Parts)) {
-		if before, known := first.Parts[part]; known && !hmac.Equal(before, again.Parts[part]) {
-			differing = append(differing, part)
-		}
-	}
-	if differing == nil {
+	differing := first.Differences(describeRequest(first.Salt, wants, variables, settings))
+	if differing == "" {
 		return nil
 	}
-	return invalidArguments("The run id is taken", "Run %q of this folder differs from this command in: %s. Choose a new id, or see that run with `tfrun attach %[1]s`.",
-		j.ID, strings.Join(differing, ", "))
+	return report.InvalidArguments("The run id is taken", "Run %q of this folder differs from this command in: %s. Choose a new id, or see that run with `tfrun attach %[1]s`.",
+		j.ID, differing)
 }

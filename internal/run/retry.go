@@ -11,6 +11,7 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/internal/report"
 	"github.com/tfrun-sdk/tfrun/plans"
 	"github.com/tfrun-sdk/tfrun/state"
 	"github.com/tfrun-sdk/tfrun/views"
@@ -32,11 +33,11 @@ func (r Retry) check(args arguments.Apply) error {
 	case r.Times <= 0:
 		return nil
 	case r.Transient == nil:
-		return invalidArguments("Nothing says which failures to retry", "Set Retry.Transient.")
+		return report.InvalidArguments("Nothing says which failures to retry", "Set Retry.Transient.")
 	case args.PlanFile != "":
-		return invalidArguments("Cannot retry a saved plan", "A retry plans again, and a saved plan is applied as it was made.")
+		return report.InvalidArguments("Cannot retry a saved plan", "A retry plans again, and a saved plan is applied as it was made.")
 	case args.State.OutPath != "":
-		return invalidArguments("Cannot retry with -state-out", "A retry would plan from the old state, and create everything again.")
+		return report.InvalidArguments("Cannot retry with -state-out", "A retry would plan from the old state, and create everything again.")
 	}
 	return nil
 }

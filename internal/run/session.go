@@ -172,7 +172,7 @@ func journaled(ctx context.Context, host Host, operation string, wants setup, in
 			s.own(j)
 			return work(s.watchForStop(ctx), s)
 		case j.Operation != operation || j.Workspace != info.Workspace:
-			return invalidArguments("The run id is taken",
+			return report.InvalidArguments("The run id is taken",
 				"Run %q of this folder is another command or workspace (%s). Choose a new id.", id, strings.TrimSpace(j.Operation+" "+j.Workspace))
 		}
 		if err := checkSameRequest(ctx, host, j, wants); err != nil {
@@ -185,10 +185,6 @@ func journaled(ctx context.Context, host Host, operation string, wants setup, in
 func cannotJournal(cause error) error {
 	return diags.Failure(cause, "Cannot keep a journal of the run",
 		fmt.Sprintf("Nothing was started. Set %s to a folder that can be written and has room. The cause: %s.", journal.EnvStateDir, cause))
-}
-
-func invalidArguments(summary, detail string, args ...any) error {
-	return diags.Failure(&diags.InvalidArgumentsError{}, summary, fmt.Sprintf(detail, args...))
 }
 
 // own makes a journal that this process has locked the run's.

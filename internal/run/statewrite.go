@@ -9,6 +9,7 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/report"
 )
 
 // ReplaceState gives the backend a new state, under its lock. The engine refuses one of another lineage, or one
@@ -44,7 +45,7 @@ func LockState(ctx context.Context, host Host, options arguments.Init) (release 
 		}
 		instances := current.Instances()
 		if len(instances) == 0 {
-			return invalidArguments("The state cannot be locked", "It has no resource, and the engine has no command that holds the lock of such a state.")
+			return report.InvalidArguments("The state cannot be locked", "It has no resource, and the engine has no command that holds the lock of such a state.")
 		}
 		hold := d.callOf(d.HoldLock(instances[0].Provider.Source), d.environment(d.env))
 		var out engine.Output

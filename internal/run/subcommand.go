@@ -110,10 +110,10 @@ func withSubcommand(ctx context.Context, host Host, c Subcommand, work func(cont
 	wants := setupFor(host, c.Args, c.Vars, c.Backend)
 	return inspect(ctx, host, name, wants.init.Validate(), func(ctx context.Context, s *session) error {
 		if name == "" || name[0] == '-' {
-			return invalidArguments("No subcommand", "The first argument must name one. The folder is Host.Dir.")
+			return report.InvalidArguments("No subcommand", "The first argument must name one. The folder is Host.Dir.")
 		}
 		if slices.Contains([]string{applyOperation, destroyOperation, string(engine.Test)}, name) {
-			return invalidArguments("This subcommand has a command of its own",
+			return report.InvalidArguments("This subcommand has a command of its own",
 				"In a general call the engine dies with its host, and %s would then lose what it has created.", name)
 		}
 		ready := prepare

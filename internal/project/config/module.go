@@ -107,10 +107,12 @@ type Resource struct {
 // Call is a module block. Source is empty when it is not a literal.
 type Call struct{ Source, Version string }
 
+// Path is the source with forward slashes. A local one may be written with either kind.
+func (c Call) Path() string { return strings.ReplaceAll(c.Source, `\`, "/") }
+
 // Local reports whether the call names a folder by a relative path.
 func (c Call) Local() bool {
-	source := strings.ReplaceAll(c.Source, `\`, "/")
-	return strings.HasPrefix(source, "./") || strings.HasPrefix(source, "../")
+	return strings.HasPrefix(c.Path(), "./") || strings.HasPrefix(c.Path(), "../")
 }
 
 // Quote converts mistakes in the module to diagnostics that show their lines.

@@ -114,6 +114,12 @@ func FileNames(dir string, openTofu bool) ([]string, error) {
 	return append(primary, overrides...), nil
 }
 
+// IsFileName reports whether the name has an ending by which either engine knows a configuration file.
+func IsFileName(name string) bool {
+	_, ext, _ := split(name)
+	return ext == ".tf" || ext == ".tofu"
+}
+
 // split takes "a.tf.json" apart into "a", ".tf" and ".json".
 func split(name string) (stem, ext, suffix string) {
 	if rest, ok := strings.CutSuffix(name, ".json"); ok {

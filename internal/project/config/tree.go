@@ -126,7 +126,7 @@ func (l *treeLoader) locate(call *Call, dir, key string) (childDir string, found
 	record, recorded := l.manifest[key]
 	recordedDir := filepath.FromSlash(record.Dir)
 	if call.Local() {
-		childDir = filepath.Join(dir, filepath.FromSlash(strings.ReplaceAll(call.Source, `\`, "/")))
+		childDir = filepath.Join(dir, filepath.FromSlash(call.Path()))
 		found = files.Exists(files.Resolve(l.Root.Dir, childDir))
 	} else {
 		childDir = recordedDir

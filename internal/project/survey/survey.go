@@ -178,7 +178,7 @@ func (t *Tree) load(dir string) *Folder {
 		f.ownsState = f.ownsState || m.Backend != nil
 		f.Unparsable = f.Unparsable || mistakes.HasErrors()
 		for _, call := range m.Calls {
-			path := files.Physical(filepath.Join(dir, strings.ReplaceAll(call.Source, `\`, "/")))
+			path := files.Physical(filepath.Join(dir, call.Path()))
 			if call.Local() && files.Exists(path) {
 				f.calls = append(f.calls, t.load(path).Dir)
 			}

@@ -10,10 +10,12 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/tfrun-sdk/tfrun/internal/report"
 	"github.com/tfrun-sdk/tfrun/internal/report/pump"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
 	"github.com/tfrun-sdk/tfrun/internal/sys/safetext"
+	"github.com/tfrun-sdk/tfrun/plans"
 	"github.com/tfrun-sdk/tfrun/views"
 )
 
@@ -27,15 +29,15 @@ func Flush(ctx context.Context, events *pump.Pump, viewTimeout time.Duration) er
 	return cmp.Or(events.Flush(ctx, cmp.Or(viewTimeout, 10*time.Second)), events.Err())
 }
 
-// Finish sends the result's diagnostics, and then the result with the report's members. A view
+// Finish sends the result's diagnostics, and then the result with the members of findings. A view
 // that failed adds a warning to the result.
-func Finish(ctx context.Context, events *pump.Pump, viewTimeout time.Duration, result *views.Result, report any) {
+func Finish(ctx context.Context, events *pump.Pump, viewTimeout time.Duration, result *views.Result, findings any) {
 	for _, d := range result.Diagnostics {
 		events.Send(views.Diagnostic{Diagnostic: d})
 	}
-	events.Send(views.Finished{Result: *result, Report: jsontree.Marshal(report)})
+	events.Send(views.Finished{Result: *result, Report: jsontree.Marshal(findings)})
 	if err := Flush(ctx, events, viewTimeout); err != nil {
-		result.Diagnostics.Warn("The view failed", fmt.Sprintf("The run was not affected. The cause: %s.", err))
+		result.Diagnostics.Add(report.ViewWarning(err))
 	}
 }
 
@@ -51,4 +53,16 @@ func BackUp(dir, workspace string, state []byte) (string, error) {
 		return "", err
 	}
 	return path, nil
+}
+
+// AddSummary adds the counts of one run's plan to the command's.
+func AddSummary(sum *plans.Summary, part plans.Summary) {
+	sum.Add += part.Add
+	sum.Change += part.Change
+	sum.Remove += part.Remove
+	sum.Import += part.Import
+	sum.Forget += part.Forget
+	sum.Move += part.Move
+	sum.Invoke += part.Invoke
+	sum.Outputs += part.Outputs
 }

@@ -4,6 +4,7 @@ package flagvalue
 
 import (
 	"errors"
+	"flag"
 	"strconv"
 	"strings"
 	"time"
@@ -33,6 +34,12 @@ func (v Value) String() string {
 
 // IsBoolFlag tells the flag package that no text need follow.
 func (v Value) IsBoolFlag() bool { return v.IsBool }
+
+// TakesText reports whether text must follow the flag. The value may be a host's own.
+func TakesText(v flag.Value) bool {
+	b, ok := v.(interface{ IsBoolFlag() bool })
+	return !ok || !b.IsBoolFlag()
+}
 
 func scalar[T comparable](field *T, parse func(string) (T, error), format func(T) string, expected string) Value {
 	return Value{
