@@ -117,7 +117,7 @@ func (c Commands) Init(dir string, options arguments.Init) Command {
 
 // Plan plans, and saves the plan at out unless that is empty. It exits with 2 if there are changes.
 func (c Commands) Plan(flags []arguments.Flag, out string) Command {
-	args := words("plan", c.variables(Supported), "-json", "-input=false", "-detailed-exitcode", given(flags, "plan"))
+	args := c.line("plan", "-json", "-input=false", "-detailed-exitcode", given(flags, "plan"))
 	if out == "" {
 		return Command{Step: Plan, Args: args}
 	}
@@ -143,7 +143,7 @@ func (c Commands) PlanAndAsk(flags []arguments.Flag) Command {
 // ProbeService starts a plan that must be refused before anything runs: by a
 // service for its parallelism, and otherwise for its variable. [ProbeFoundService] reads its error.
 func (c Commands) ProbeService() Command {
-	return Command{Step: State, Args: words("plan", c.variables(Supported), "-input=false", "-lock=false", "-parallelism=1", "-var=tfrun_service_probe=")}
+	return Command{Step: State, Args: c.line("plan", "-input=false", "-lock=false", "-parallelism=1", "-var=tfrun_service_probe=")}
 }
 
 // Interactive gives the arguments for "init", "apply" or "destroy" on the user's
@@ -169,7 +169,7 @@ func InFolder(dir string) []string {
 
 // Show prints a saved plan, or else the state file at options.Path, or else the backend's state.
 func (c Commands) Show(options arguments.Show, plan *planfile.Lazy) Command {
-	args := words("show", c.variables(EarlyVariables), given(options.Flags(), "show"), "-no-color")
+	args := c.line("show", given(options.Flags(), "show"), "-no-color")
 	if options.View.JSON {
 		args = append(args, "-json")
 	}
@@ -191,12 +191,12 @@ func Version(asJSON bool) []string {
 
 // Validate checks the configuration, and prints a JSON document.
 func (c Commands) Validate(options arguments.Validate) Command {
-	return Command{Step: Validate, Args: words("validate", c.variables(EarlyVariables), "-json", given(options.Flags(), "validate"))}
+	return Command{Step: Validate, Args: c.line("validate", "-json", given(options.Flags(), "validate"))}
 }
 
 // Output prints the outputs in the state.
 func (c Commands) Output(options arguments.Output) Command {
-	args := words("output", c.variables(VariablesInOutput), given(options.Flags(), "output"), "-no-color")
+	args := c.line("output", given(options.Flags(), "output"), "-no-color")
 	if options.View.JSON {
 		args = append(args, "-json")
 	} else if options.Raw {
@@ -210,26 +210,26 @@ func (c Commands) Output(options arguments.Output) Command {
 
 // PullState prints the state.
 func (c Commands) PullState() Command {
-	return Command{Step: State, Args: words("state", "pull", c.variables(EarlyVariables))}
+	return Command{Step: State, Args: c.line("state", "pull")}
 }
 
 // PushState gives the backend the state in a file.
 func (c Commands) PushState(path string) Command {
-	return Command{Step: State, Args: words("state", "push", c.variables(EarlyVariables), path)}
+	return Command{Step: State, Args: c.line("state", "push", path)}
 }
 
 // ListWorkspaces prints the names that [Output.Workspaces] reads.
 func (c Commands) ListWorkspaces() Command {
-	return Command{Step: State, Args: words("workspace", "list", c.variables(VariablesInOutput))}
+	return Command{Step: State, Args: c.line("workspace", "list")}
 }
 
 // ProbeLock takes the state's lock and lets go of it, or says who has it.
 // [ProbeFoundNoLock] reads its error.
 func (c Commands) ProbeLock() Command {
-	return Command{Step: State, Args: words("state", "rm", c.variables(EarlyVariables), "-dry-run", "tfrun_lock_probe.absent")}
+	return Command{Step: State, Args: c.line("state", "rm", "-dry-run", "tfrun_lock_probe.absent")}
 }
 
 // ForceUnlock releases the lock with the id.
 func (c Commands) ForceUnlock(id string) Command {
-	return Command{Step: State, Args: words("force-unlock", c.variables(VariablesInUnlock), "-force", id)}
+	return Command{Step: State, Args: c.line("force-unlock", "-force", id)}
 }

@@ -13,7 +13,7 @@ import (
 // HoldLock takes the state's lock and keeps it until its input ends. No command only locks. This one offers to
 // replace a provider of the state by itself, and holds the lock while it waits for the answer, which is never yes.
 func (c Commands) HoldLock(provider string) Command {
-	return Command{Step: State, Args: words("state", "replace-provider", c.variables(EarlyVariables), "-no-color", provider, provider)}
+	return Command{Step: State, Args: c.line("state", "replace-provider", "-no-color", provider, provider)}
 }
 
 // Hold starts [Commands.HoldLock], and returns once the engine has the lock. If the host dies the engine's input

@@ -27,10 +27,20 @@ func (o Output) Document() []byte {
 
 // Validation returns the diagnostics that [Commands.Validate] printed, and none for any other call.
 func (o Output) Validation(place Place) diags.Diagnostics {
+	return o.classified(o.documentProblems(), place)
+}
+
+// documentProblems returns the diagnostics in stdout. Only validate prints a document with any.
+func (o Output) documentProblems() diags.Diagnostics {
 	var document struct{ Diagnostics diags.Diagnostics }
 	_ = json.Unmarshal(o.Document(), &document)
-	classify(document.Diagnostics, failure{Place: place, Unknown: unknownError(o.Code, string(o.Stderr))})
 	return document.Diagnostics
+}
+
+// classified gives the call's problems their typed causes.
+func (o Output) classified(problems diags.Diagnostics, place Place) diags.Diagnostics {
+	classify(problems, failure{Place: place, Unknown: unknownError(o.Code, string(o.Stderr))})
+	return problems
 }
 
 // Complaints returns all that a failed call said was wrong, in the engine's own words.
@@ -38,9 +48,7 @@ func (o Output) Complaints() diags.Diagnostics {
 	if o.Code == 0 {
 		return nil
 	}
-	var document struct{ Diagnostics diags.Diagnostics }
-	_ = json.Unmarshal(o.Document(), &document) // only validate prints one
-	return append(textProblems(string(o.Stderr), true), document.Diagnostics...)
+	return append(textProblems(string(o.Stderr), true), o.documentProblems()...)
 }
 
 // Err returns a failed call's stderr as diagnostics with typed causes, and nil after a success.
@@ -52,8 +60,7 @@ func (o Output) Err(place Place) error {
 	if !problems.HasErrors() {
 		problems.Add(silentFailure(o.Code))
 	}
-	classify(problems, failure{Place: place, Unknown: unknownError(o.Code, string(o.Stderr))})
-	return &diags.Error{Diagnostics: problems}
+	return &diags.Error{Diagnostics: o.classified(problems, place)}
 }
 
 var listedWorkspace = regexp.MustCompile(`^[ *] (\S+)\s*$`)

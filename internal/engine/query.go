@@ -20,6 +20,5 @@ func (o Output) Query(place Place) (found []json.RawMessage, problems diags.Diag
 			problems.Add(e.Diagnostic)
 		}
 	}
-	classify(problems, failure{Place: place, Unknown: unknownError(o.Code, string(o.Stderr))})
-	return found, problems
+	return found, o.classified(problems, place)
 }

@@ -103,14 +103,18 @@ func TakesForItself(arg string) bool {
 	return slices.Contains([]string{"-v", "-version", "--version", "-no-color", "-compact-warnings"}, arg)
 }
 
-// Any is the command line as it is, with the run's variables where the subcommand takes them.
-func (c Commands) Any(args ...string) Command {
+// line joins the parts as [words] does, and adds the run's variables where the table says that the subcommand takes them.
+func (c Commands) line(parts ...any) []string {
+	args := words(parts...)
 	found, length := findSubcommand(args)
-	if length > 0 {
-		args = slices.Concat(args[:length], c.variables(found.variables), args[length:])
+	if length == 0 {
+		return args
 	}
-	return Command{Step: Other, Args: args}
+	return slices.Concat(args[:length], c.variables(found.variables), args[length:])
 }
+
+// Any is the command line as it is, with the run's variables where the subcommand takes them.
+func (c Commands) Any(args ...string) Command { return Command{Step: Other, Args: c.line(args)} }
 
 // EditKind is one of the subcommands of the [Edit] step. Its text is the words that name it.
 type EditKind string
@@ -142,16 +146,12 @@ func (c Commands) Edit(kind EditKind, options arguments.Edit, force bool, operan
 	case force:
 		flags = append(flags, "-force")
 	}
-	command := c.Any(words(strings.Fields(string(kind)), flags, "--", operands)...)
-	command.Step = Edit
-	return command
+	return Command{Step: Edit, Args: c.line(strings.Fields(string(kind)), flags, "--", operands)}
 }
 
 // Test runs the test files.
 func (c Commands) Test(options arguments.Test) Command {
-	command := c.Any(words("test", "-json", given(options.Flags(), string(Test)))...)
-	command.Step = Test
-	return command
+	return Command{Step: Test, Args: c.line("test", "-json", given(options.Flags(), string(Test)))}
 }
 
 // QueryArgs lists the objects that the query files ask for.
