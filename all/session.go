@@ -94,7 +94,7 @@ func (s *session) open(ctx context.Context, filter roots.Filter) error {
 	if s.destroy {
 		s.warnOfDependents(selection)
 	}
-	if err := checkVariables(s.options.Vars, selection); err != nil {
+	if err := checkVariables(s.options.Vars, s.units, selection.Others); err != nil {
 		return err
 	}
 	var err error

@@ -77,16 +77,17 @@ func declares(readings []*config.Module, variable string) bool {
 
 // checkVariables refuses a file that is not there, and a value that no root of the repository declares.
 // The roots that are not selected count, so that one command line suits every pull request.
-func checkVariables(given arguments.Vars, selection roots.Selection) error {
+func checkVariables(given arguments.Vars, units []*unit, others []roots.Root) error {
 	var problems diags.Diagnostics
+	isDeclared := func(name string) bool {
+		return slices.ContainsFunc(units, func(u *unit) bool { return declares(u.readings, name) }) ||
+			slices.ContainsFunc(others, func(root roots.Root) bool { return declares(readRootModule(root.Dir), name) })
+	}
 	for _, v := range given {
-		isDeclared := func(root roots.Root) bool {
-			return declares(readRootModule(root.Dir), v.Name)
-		}
 		switch {
 		case v.Name == "" && !files.Exists(v.Path):
 			problems.AddError(report.InvalidArguments("Cannot read a variable file", "There is no file %s.", v.Path))
-		case v.Name != "" && !slices.ContainsFunc(slices.Concat(selection.Roots, selection.Others), isDeclared):
+		case v.Name != "" && !isDeclared(v.Name):
 			problems.AddError(report.InvalidArguments("Value for an undeclared variable", "No root declares the variable %q.", v.Name))
 		}
 	}

@@ -147,7 +147,8 @@ func alreadyThere(source, destination *snapshot) (pairs []Move) {
 	kept := map[string][]state.Address{}
 	for _, c := range destination.changes {
 		if c.hasObject() && c.isDeclared() {
-			kept[identify(c)] = append(kept[identify(c)], c.address)
+			identity := identify(c)
+			kept[identity] = append(kept[identity], c.address)
 		}
 	}
 	delete(kept, "")
@@ -155,9 +156,10 @@ func alreadyThere(source, destination *snapshot) (pairs []Move) {
 		if c.action != plans.Delete {
 			continue
 		}
-		if found := kept[identify(c)]; len(found) == 1 {
+		identity := identify(c)
+		if found := kept[identity]; len(found) == 1 {
 			pairs = append(pairs, Move{c.stored, found[0]})
-			delete(kept, identify(c))
+			delete(kept, identity)
 		}
 	}
 	return pairs

@@ -126,8 +126,9 @@ func (h *Human) Render(ctx context.Context, event Event) error {
 		h.planShown = true
 		if !e.Saved {
 			h.println(plain, "\n"+h.colourDiff(diffText(ctx, e))+"\n")
-			if verdict, lines := verdictLines(e.Plan, h.Noise, h.Options.ShowNoise); lines != nil {
-				h.println(plain, "Verdict: "+string(verdict)+"\n  "+strings.Join(lines, "\n  ")+"\n")
+			found := e.Plan.Classify(h.Noise)
+			if lines := verdictLines(found, h.Options.ShowNoise); lines != nil {
+				h.println(plain, "Verdict: "+string(found.Verdict)+"\n  "+strings.Join(lines, "\n  ")+"\n")
 			}
 		}
 		h.flushProblems()

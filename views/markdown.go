@@ -70,8 +70,9 @@ func (m *Markdown) document(r Result) string {
 	text += b.fit(testRows(r.Tests), after("\n| Status | File | Run |\n|---|---|---|\n"))
 	text += b.fit(m.changeRows(), after("\n| Action | Resource |\n|---|---|\n"))
 	if m.plan != nil {
-		verdict, lines := verdictLines(m.plan, m.Noise, m.ShowNoise)
-		text += b.fit(lines, func(body string) string { return "\nVerdict: **" + string(verdict) + "**\n" + codeBlock(body) })
+		found := m.plan.Classify(m.Noise)
+		lines := verdictLines(found, m.ShowNoise)
+		text += b.fit(lines, func(body string) string { return "\nVerdict: **" + string(found.Verdict) + "**\n" + codeBlock(body) })
 	}
 	warnings := folded("Warnings", "text")
 	if m.plan == nil && r.Status == Succeeded { // they are all that there is to read

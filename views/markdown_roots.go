@@ -48,9 +48,8 @@ func (m *Markdown) noteRoot(ctx context.Context, event Event) {
 		if e.Plan.HasChanges() {
 			root.diff = highlightLines(diffText(ctx, e))
 		}
-		_, findings := verdictLines(e.Plan, m.Noise, m.ShowNoise)
-		if len(e.Plan.Classify(m.Noise).Drift) > 0 {
-			root.diff = append(findings, root.diff...)
+		if found := e.Plan.Classify(m.Noise); len(found.Drift) > 0 {
+			root.diff = append(verdictLines(found, m.ShowNoise), root.diff...)
 		}
 	case RootFinished:
 		root.RootResult = e.Result

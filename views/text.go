@@ -61,11 +61,10 @@ func diffText(ctx context.Context, e PlanReady) string {
 	return b.String() + "\n" + countText("plan", e.Plan.Summary())
 }
 
-// verdictLines gives a plan's verdict, and the findings that its list of changes does not show.
-func verdictLines(plan *plans.Plan, noise plans.Noise, showNoise bool) (plans.Verdict, []string) {
-	found := plan.Classify(noise)
+// verdictLines gives the findings that a plan's list of changes does not show.
+func verdictLines(found plans.Classification, showNoise bool) []string {
 	found.Changes = nil
-	return found.Verdict, verdicttext.Lines(found, showNoise)
+	return verdicttext.Lines(found, showNoise)
 }
 
 // symbols marks each action as the engine's diff does. Any other action is "~".

@@ -45,9 +45,11 @@ func (o *Outcome) DiagnoseEdit(place Place) diags.Diagnostics {
 	if o.Succeeded() {
 		return o.Problems
 	}
-	// With no exit status, text outside a diagnostic may be only a log.
-	problems := textProblems(o.Stderr, o.Exit.Known && !o.Killed())
-	if !o.Exit.Known {
+	var problems diags.Diagnostics
+	if o.Exit.Known {
+		problems = textProblems(o.Stderr, !o.Killed())
+	} else {
+		// With no exit status, text outside a diagnostic may be only a log.
 		problems, _ = parseText(o.Stderr)
 	}
 	for i, d := range problems {

@@ -97,11 +97,3 @@ func ValidationDocument(problems diags.Diagnostics) []byte {
 		"diagnostics":    append(diags.Diagnostics{}, problems...),
 	})
 }
-
-// ListsNoChanges reports whether a plan's JSON has no entry for any object, changed or not.
-func ListsNoChanges(document []byte) bool {
-	var plan struct {
-		Changes []struct{} `json:"resource_changes"`
-	}
-	return json.Unmarshal(document, &plan) == nil && len(plan.Changes) == 0
-}

@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"github.com/tfrun-sdk/tfrun/arguments"
-	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/engine/planfile"
+	"github.com/tfrun-sdk/tfrun/internal/engine/planjson"
 	"github.com/tfrun-sdk/tfrun/plans"
 	"github.com/tfrun-sdk/tfrun/views"
 )
@@ -58,7 +58,7 @@ func announcePlan(d *driver, plan *planfile.Lazy, document []byte, diff *diff, s
 	parsed.Unchecked = max(d.unchecked, file.Note.Unchecked)
 	header := plans.Header(planfile.HeaderOf[plans.Mode](file))
 	header.Errored = header.Errored || parsed.Header.Errored // which an encrypted file does not tell
-	if !file.Readable && len(parsed.Drift) > 0 && engine.ListsNoChanges(document) {
+	if !file.Readable && len(parsed.Drift) > 0 && listsNoChanges(document) {
 		header.Mode = plans.RefreshOnly // any other plan lists even the objects that stay as they are
 	}
 	parsed.Header = header
@@ -67,4 +67,10 @@ func announcePlan(d *driver, plan *planfile.Lazy, document []byte, diff *diff, s
 	// Like a saved plan, one on a service has been shown already: by its log.
 	d.record.PlanReady(parsed, saved || file.Remote, diff.load)
 	return nil
+}
+
+// listsNoChanges reports whether a plan's JSON has no entry for any object, changed or not.
+func listsNoChanges(document []byte) bool {
+	plan, err := planjson.Decode(document)
+	return err == nil && len(plan.ResourceChanges) == 0
 }

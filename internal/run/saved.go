@@ -16,6 +16,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/engine/planfile"
+	"github.com/tfrun-sdk/tfrun/internal/engine/planjson"
 	"github.com/tfrun-sdk/tfrun/internal/project"
 	"github.com/tfrun-sdk/tfrun/internal/project/config"
 	"github.com/tfrun-sdk/tfrun/internal/project/inputs"
@@ -179,22 +180,15 @@ func readSavedPlan(ctx context.Context, d *driver, plan *planfile.Lazy, toApply 
 	if err != nil {
 		return err
 	}
-	var planned struct {
-		Variables     map[string]struct{ Value json.RawMessage }
-		Configuration struct {
-			RootModule struct {
-				Variables map[string]struct{ Sensitive bool }
-			} `json:"root_module"`
-		}
-	}
-	if err := json.Unmarshal(document, &planned); err != nil {
+	planned, err := planjson.Decode(document)
+	if err != nil {
 		return err
 	}
 	repeated := map[string]json.RawMessage{}
 	var problems diags.Diagnostics
 	for _, name := range slices.Sorted(maps.Keys(planned.Variables)) {
 		value := planned.Variables[name].Value
-		if planned.Configuration.RootModule.Variables[name].Sensitive || slices.Contains(file.Note.Secrets, name) {
+		if planned.Configuration.Root.Variables[name].Sensitive || slices.Contains(file.Note.Secrets, name) {
 			d.record.Secrets.AddJSON(value)
 		} else {
 			d.record.AddOrdinary(value)

@@ -227,12 +227,16 @@ func (v *Variables) Contradicts(name string, planned json.RawMessage) bool {
 func (v *Variables) AsEnvironment() (env environ.Env) {
 	for name, value := range v.values {
 		declared := v.declared[name]
-		if !v.Given[name] || declared == nil || decode(value).IsNull() {
+		if !v.Given[name] || declared == nil {
+			continue
+		}
+		decoded := decode(value)
+		if decoded.IsNull() {
 			continue
 		}
 		text := expression(value)
-		if declared.Literal && decode(value).Type() == cty.String {
-			text = decode(value).AsString()
+		if declared.Literal && decoded.Type() == cty.String {
+			text = decoded.AsString()
 		}
 		env = append(env, engine.EnvVariablePrefix+name+"="+text)
 	}

@@ -46,9 +46,11 @@ func (j *Journal) Store(name string, value []byte) error {
 // Load returns what was stored, or nil if the file is missing or damaged.
 func (j *Journal) Load(name string) []byte {
 	text, _ := os.ReadFile(j.Path(name))
-	whole := json.Valid(text)
+	var whole bool
 	if j.Format > 1 {
 		_, text, whole = j.decode(bytes.TrimSuffix(text, []byte("\n")))
+	} else {
+		whole = json.Valid(text)
 	}
 	if !whole {
 		return nil
