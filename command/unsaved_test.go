@@ -105,14 +105,16 @@ func TestAnotherRunsStateIsNeverPushed(t *testing.T) {
 	written, err := os.Stat(path)
 	must(t, err)
 
-	for name, c := range map[string]struct {
+	// The cases share a backend, so the one that gives it the state comes last.
+	for _, c := range []struct {
+		name   string
 		state  string
 		later  time.Duration
 		pushed bool
 	}{
-		"written later": {state: own, later: time.Second},
-		"other objects": {state: strings.ReplaceAll(own, `"id":"`, `"id":"other`)},
-		"untouched":     {state: own, pushed: true},
+		{name: "written later", state: own, later: time.Second},
+		{name: "other objects", state: strings.ReplaceAll(own, `"id":"`, `"id":"other`)},
+		{name: "untouched", state: own, pushed: true},
 	} {
 		host.RunsDir = t.TempDir()
 		must(t, os.CopyFS(filepath.Join(host.RunsDir, "id"), os.DirFS(journal)))
@@ -121,10 +123,10 @@ func TestAnotherRunsStateIsNeverPushed(t *testing.T) {
 		before := string(server.State())
 		_, err := command.PushState{Host: host}.Run(t.Context())
 		if changed := string(server.State()) != before; changed != c.pushed || (err == nil) != c.pushed {
-			t.Errorf("%s: pushed %v: %v", name, changed, err)
+			t.Errorf("%s: pushed %v: %v", c.name, changed, err)
 		}
 		if _, err := (command.Attach{Host: host}).Run(t.Context()); !c.pushed && !strings.Contains(err.Error(), "to = terraform_data.a") {
-			t.Errorf("%s: what was created is not told: %v", name, err)
+			t.Errorf("%s: what was created is not told: %v", c.name, err)
 		}
 	}
 }

@@ -124,8 +124,8 @@ func TestViewPluginThatMisbehavesCostsAWarning(t *testing.T) {
 	}
 }
 
+// The command line gives a plugin five seconds to start, so this test does not share the processors with the others.
 func TestViewFlag(t *testing.T) {
-	t.Parallel()
 	run := func(t *testing.T, mode string, args ...string) (dir string, status int, stderr string) {
 		f := newFixture(t, testenv.OpenTofu, withSecret)
 		f.Env = append(f.Env, envMode+"="+mode, "TFRUN_VIEW_ENV=CHANNEL, OTHER", "CHANNEL=ops", "AWS_SECRET_ACCESS_KEY="+secret)
@@ -135,7 +135,6 @@ func TestViewFlag(t *testing.T) {
 		return f.Dir, apply.Run(append(args, "-auto-approve")), errOut.String()
 	}
 	t.Run("grants little and shows no secret", func(t *testing.T) {
-		t.Parallel()
 		dir, status, stderr := run(t, "record", "-view=view", "-show-sensitive")
 		env, got := written(dir, "env"), written(dir, "events")+written(dir, "diffs")
 		if status != 0 || stderr != "" || !strings.Contains(env, "CHANNEL") || strings.Contains(env, "AWS") || !strings.Contains(got, "views.Finished") || strings.Contains(got, secret) {
@@ -144,13 +143,11 @@ func TestViewFlag(t *testing.T) {
 		gone(t, dir)
 	})
 	t.Run("warns of each that fails at the very end", func(t *testing.T) {
-		t.Parallel()
 		if _, status, stderr := run(t, "fail to close", "-view=view", "-view", "./view"); status != 0 || strings.Count(stderr, "the disk is full") != 2 {
 			t.Errorf("exit status %d\n%s", status, stderr)
 		}
 	})
 	t.Run("refuses a path that is no program", func(t *testing.T) {
-		t.Parallel()
 		for _, path := range []string{"absent", "main.tf", "."} {
 			if dir, status, stderr := run(t, "", "-view="+path); status != 1 || !strings.Contains(stderr, "Cannot use -view") || written(dir, "terraform.tfstate") != "" {
 				t.Errorf("%s: exit status %d\n%s", path, status, stderr)
