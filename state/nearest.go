@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/agext/levenshtein"
+	"github.com/tfrun-sdk/tfrun/internal/sys/wildcard"
 )
 
 // NoMatchError says that no query matched.
@@ -107,7 +108,7 @@ func nearAttributes(root Match, steps []selector) []suggestion {
 }
 
 func distance(pattern, name string) int {
-	if strings.Contains(pattern, "*") && glob(pattern, name) {
+	if strings.Contains(pattern, "*") && wildcard.Match(pattern, name) {
 		return 0
 	}
 	const enough = 100 // The comparison is quadratic.

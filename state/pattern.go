@@ -3,10 +3,11 @@ package state
 import (
 	"errors"
 	"fmt"
-	"path"
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/tfrun-sdk/tfrun/internal/sys/wildcard"
 )
 
 // selector is one step of a query: a name, which may hold *, or a key in brackets.
@@ -158,7 +159,7 @@ func (p *pattern) matchesResource(addr Address) bool {
 	if p.output != "" {
 		return false
 	}
-	if !p.wholeModule && (addr.Mode != p.mode || !glob(p.typeGlob, addr.Type) || !glob(p.resource.glob, addr.Name)) {
+	if !p.wholeModule && (addr.Mode != p.mode || !wildcard.Match(p.typeGlob, addr.Type) || !wildcard.Match(p.resource.glob, addr.Name)) {
 		return false
 	}
 	// reached[i] says that the patterns so far can cover exactly the first i module calls.
@@ -173,7 +174,7 @@ func (p *pattern) matchesResource(addr Address) bool {
 			continue
 		}
 		for i := len(steps) - 1; i >= 0; i-- {
-			reached[i+1] = reached[i] && glob(m.glob, steps[i].Name) && (m.key.IsZero() || m.key == steps[i].Key)
+			reached[i+1] = reached[i] && wildcard.Match(m.glob, steps[i].Name) && (m.key.IsZero() || m.key == steps[i].Key)
 		}
 		reached[0] = false
 	}
@@ -202,11 +203,4 @@ func (p *pattern) instances(s *State) []*Instance {
 		}
 	}
 	return found
-}
-
-// glob matches a name in which only * is special.
-func glob(pattern, name string) bool {
-	// path.Match stops * at a slash, which means nothing in a map's key.
-	ok, _ := path.Match(pattern, strings.ReplaceAll(name, "/", "\x00"))
-	return ok
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/tfrun-sdk/tfrun/internal/sys/wildcard"
 )
 
 // Match is one value that a query found.
@@ -127,7 +129,7 @@ func (p *pattern) roots(s *State) Matches {
 	var roots Matches
 	if p.output != "" {
 		for _, name := range slices.Sorted(maps.Keys(s.Outputs)) {
-			if glob(p.output, name) {
+			if wildcard.Match(p.output, name) {
 				roots = append(roots, Match{Output: name, Value: s.Outputs[name]})
 			}
 		}
@@ -178,7 +180,7 @@ func walk(tree any, steps []selector, path Path, visit func(Path, any)) {
 	case map[string]any:
 		names := []string{name}
 		if step.isWild() {
-			names = slices.DeleteFunc(slices.Sorted(maps.Keys(node)), func(n string) bool { return !step.anything && !glob(step.glob, n) })
+			names = slices.DeleteFunc(slices.Sorted(maps.Keys(node)), func(n string) bool { return !step.anything && !wildcard.Match(step.glob, n) })
 		}
 		for _, name := range names {
 			if child, ok := node[name]; ok {
