@@ -180,15 +180,15 @@ func readSavedPlan(ctx context.Context, d *driver, plan *planfile.Lazy, toApply 
 	if err != nil {
 		return err
 	}
-	planned, err := planjson.Decode(document)
+	planned, err := planjson.Variables(document)
 	if err != nil {
 		return err
 	}
 	repeated := map[string]json.RawMessage{}
 	var problems diags.Diagnostics
-	for _, name := range slices.Sorted(maps.Keys(planned.Variables)) {
-		value := planned.Variables[name].Value
-		if planned.Configuration.Root.Variables[name].Sensitive || slices.Contains(file.Note.Secrets, name) {
+	for _, name := range slices.Sorted(maps.Keys(planned)) {
+		value := planned[name].Value
+		if planned[name].Sensitive || slices.Contains(file.Note.Secrets, name) {
 			d.record.Secrets.AddJSON(value)
 		} else {
 			d.record.AddOrdinary(value)

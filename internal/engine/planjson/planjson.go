@@ -74,8 +74,7 @@ type Module struct {
 		Address     string
 		Expressions Arguments
 	}
-	Variables map[string]struct{ Sensitive bool }
-	Calls     map[string]struct{ Module Module } `json:"module_calls"`
+	Calls map[string]struct{ Module Module } `json:"module_calls"`
 }
 
 // Arguments holds the expressions and nested blocks of a resource block, by name. Dynamic blocks are not among them.
