@@ -19,8 +19,8 @@ import (
 func main() {
 	log.SetFlags(0)
 	installOnly := flag.Bool("install", false, "install and stop")
-	servers := flag.Bool("servers", false, "also test on PostgreSQL, SeaweedFS, Temporal, an AWS emulator and a browser (needs micromamba and Chromium)")
-	full := flag.Bool("full", false, "run the slowest tests on every pinned engine, and not on one")
+	servers := flag.Bool("servers", false, "run each test on all of its engines, and also test on PostgreSQL, SeaweedFS, Temporal, an AWS emulator and a browser (needs micromamba and Chromium)")
+	full := flag.Bool("full", false, "run each test on all of its engines, the slowest too")
 	everyEngine := flag.Bool("every-engine", false, "only compare tfrun with the plain engine, on every minor version of both")
 	flag.Parse()
 
@@ -35,6 +35,9 @@ func main() {
 		return
 	}
 	args := []string{"test", "-timeout=30m"}
+	if !*servers && !*full && !*everyEngine {
+		args = append(args, "-short")
+	}
 	var tags []string
 	if *servers {
 		tags = append(tags, "servers")

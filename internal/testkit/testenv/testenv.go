@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -93,9 +94,14 @@ func need(t testing.TB, path, advice string) string {
 	return path
 }
 
-// Each runs test as a parallel subtest for each engine.
+// Each runs test as a parallel subtest for each engine. Under -short it takes
+// one of them, chosen by the test's name, so that the tests share out the engines.
 func Each(t *testing.T, engines []Engine, test func(t *testing.T, e Engine)) {
 	t.Helper()
+	if testing.Short() {
+		chosen := crc32.ChecksumIEEE([]byte(t.Name())) % uint32(len(engines))
+		engines = []Engine{engines[chosen]}
+	}
 	for _, e := range engines {
 		t.Run(e.String(), func(t *testing.T) {
 			t.Parallel()
