@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/agext/levenshtein"
+
 	"github.com/tfrun-sdk/tfrun/internal/sys/wildcard"
 )
 

@@ -19,7 +19,7 @@ import (
 func main() {
 	log.SetFlags(0)
 	installOnly := flag.Bool("install", false, "install and stop")
-	servers := flag.Bool("servers", false, "run each test on all of its engines, and also test on PostgreSQL, SeaweedFS, Temporal, an AWS emulator and a browser (needs micromamba and Chromium)")
+	servers := flag.Bool("servers", false, "run all but the slowest tests on all of their engines, and also test on PostgreSQL, SeaweedFS, Temporal, an AWS emulator and a browser (needs micromamba and Chromium)")
 	full := flag.Bool("full", false, "run each test on all of its engines, the slowest too")
 	everyEngine := flag.Bool("every-engine", false, "only compare tfrun with the plain engine, on every minor version of both")
 	flag.Parse()
