@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -242,6 +243,35 @@ func TestAttachGivesSensitiveOutputsOnlyWhileTheyHold(t *testing.T) {
 	attached, err = command.Attach{Host: host, ID: id}.Run(t.Context())
 	if must(t, err); attached.Outputs.Decode(&out) == nil {
 		t.Errorf("a later run's value was given as this one's: %q", out.Token)
+	}
+}
+
+// A signal to the host's process group can reach a new process before it has a session of its own.
+func TestSignalBeforeTheEngineBegins(t *testing.T) {
+	// If the tests were started with SIGINT ignored, the wrapper would ignore it too.
+	caught := make(chan os.Signal, 1)
+	signal.Notify(caught, os.Interrupt)
+	defer signal.Stop(caught)
+
+	for _, c := range []struct {
+		step, script string
+		want         views.Status
+		killed       bool
+	}{
+		{step: "plan", script: "kill -INT $$", want: views.Cancelled},
+		{step: "apply", script: "kill -INT $$", want: views.Cancelled},
+		{step: "apply", script: "kill -TERM $$", want: views.Cancelled},
+		{step: "apply", script: "kill -KILL $$", want: views.Failed, killed: true},
+		{step: "apply", script: "echo begun; kill -TERM $$", want: views.Failed, killed: true},
+	} {
+		host := hostFor(t, testenv.OpenTofu, `resource "terraform_data" "a" {}`)
+		wrapper := filepath.Join(t.TempDir(), "wrapper")
+		must(t, os.WriteFile(wrapper, fmt.Appendf(nil, "#!/bin/sh\ncase $* in %s*-input=false*) %s;; esac\nexec %q \"$@\"\n", c.step, c.script, host.Engine), 0o700))
+		host.Engine = wrapper
+		result, err := command.Apply{Host: host, Args: arguments.Apply{AutoApprove: true}}.Run(t.Context())
+		if killed := result.Errors.EngineKilled != nil; result.Status != c.want || killed != c.killed {
+			t.Errorf("%q in %s: %s, engine killed %v: %v", c.script, c.step, result.Status, killed, err)
+		}
 	}
 }
 

@@ -118,6 +118,7 @@ func (p *Process) Start(e *Engine, c Call) error {
 	_ = p.save("pid", p.id)
 	go func() {
 		_ = cmd.Wait()
+		p.noteEarlyInterrupt(cmd.ProcessState)
 		p.exit = Exit{Known: true, Code: cmd.ProcessState.ExitCode(), Printed: p.printed()}
 		_ = p.save("exit", p.exit)
 		close(p.exited)

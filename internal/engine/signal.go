@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"sync"
+	"syscall"
 	"time"
 )
 
@@ -26,6 +27,19 @@ func (p *Process) signalOnce(name string) {
 	mark.Close()
 	if pid := p.pid(); pid > 0 {
 		_ = interrupt(pid) // it fails only for a process that has just ended
+	}
+}
+
+// noteEarlyInterrupt records a cancel if the process died of an interrupt before the engine
+// had begun. A Ctrl-C for the host also reaches a child that has yet to make its own session.
+func (p *Process) noteEarlyInterrupt(ended *os.ProcessState) {
+	if ended == nil || p.printed() > 0 {
+		return
+	}
+	status, _ := ended.Sys().(syscall.WaitStatus)
+	if status.Signal() == syscall.SIGINT || status.Signal() == syscall.SIGTERM {
+		killGroup(p.id.PID) // a wrapper script may have started the engine
+		_ = os.WriteFile(p.path("interrupted"), nil, 0o600)
 	}
 }
 
