@@ -265,9 +265,7 @@ func TestSignalBeforeTheEngineBegins(t *testing.T) {
 		{step: "apply", script: "echo begun; kill -TERM $$", want: views.Failed, killed: true},
 	} {
 		host := hostFor(t, testenv.OpenTofu, `resource "terraform_data" "a" {}`)
-		wrapper := filepath.Join(t.TempDir(), "wrapper")
-		must(t, os.WriteFile(wrapper, fmt.Appendf(nil, "#!/bin/sh\ncase $* in %s*-input=false*) %s;; esac\nexec %q \"$@\"\n", c.step, c.script, host.Engine), 0o700))
-		host.Engine = wrapper
+		host.Engine = testenv.OpenTofu.Wrapper(t, fmt.Sprintf("case $* in %s*-input=false*) %s;; esac", c.step, c.script))
 		result, err := command.Apply{Host: host, Args: arguments.Apply{AutoApprove: true}}.Run(t.Context())
 		if killed := result.Errors.EngineKilled != nil; result.Status != c.want || killed != c.killed {
 			t.Errorf("%q in %s: %s, engine killed %v: %v", c.script, c.step, result.Status, killed, err)
@@ -278,8 +276,7 @@ func TestSignalBeforeTheEngineBegins(t *testing.T) {
 func TestHugeLinesAndPlainText(t *testing.T) {
 	t.Parallel()
 	host := hostFor(t, testenv.OpenTofu, `variable "v" {}`+"\n"+`output "v" { value = var.v }`)
-	wrapper := filepath.Join(t.TempDir(), "wrapper")
-	must(t, os.WriteFile(wrapper, fmt.Appendf(nil, "#!/bin/sh\ncase $1 in plan|apply) echo 'plain text'; echo '{broken';; esac\nexec %q \"$@\"\n", host.Engine), 0o700))
+	wrapper := testenv.OpenTofu.Wrapper(t, "case $1 in plan|apply) echo 'plain text'; echo '{broken';; esac")
 	events := &recorder{}
 	host.Engine, host.View = wrapper, events
 	huge := strings.Repeat("0123456789abcdef", 1<<18)

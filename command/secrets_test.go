@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -60,11 +59,10 @@ output "marked" {
 func TestPlantedSecrets(t *testing.T) {
 	t.Parallel()
 	testenv.Each(t, testenv.Engines, func(t *testing.T, e testenv.Engine) {
-		temp, argv := t.TempDir(), filepath.Join(t.TempDir(), "argv")
+		argv := filepath.Join(t.TempDir(), "argv")
 		host := hostFor(t, e, leaky, "TF_VAR_by_env=PLANTED in the environment")
 		journals := environ.Env(host.Env).Get("TFRUN_STATE_DIR")
-		host.Engine = filepath.Join(temp, "engine")
-		must(t, os.WriteFile(host.Engine, fmt.Appendf(nil, "#!/bin/sh\necho \"$@\" >> %q\nexec %q \"$@\"\n", argv, e.Path(t)), 0o700))
+		host.Engine = e.Wrapper(t, fmt.Sprintf(`echo "$@" >> %q`, argv))
 		testenv.Write(t, host.Dir, "given.tfvars", "by_file = { password = \"PLANTED\\u0020\\\"file\\\"\\nPLANTED-line-two\" }\n")
 		testenv.Write(t, host.Dir, "a.auto.tfvars.json", `{"by_auto": "PLANTED<auto>", "number": 1}`)
 		testenv.Write(t, host.Dir, "wrong.tfvars.json", `{"by_auto": "\u0050LANTED-escaped", "number": "x"}`)

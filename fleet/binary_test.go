@@ -205,13 +205,9 @@ func testFiftyRoots(t *testing.T, s *shell) {
 
 func testKilledEarly(t *testing.T, s *shell) {
 	// This engine stalls where an apply reads its saved plan.
-	release, engine := s.ledger.Hold(t, "show"), filepath.Join(t.TempDir(), "terraform")
-	script := fmt.Sprintf(`#!/bin/sh
-		case "$*" in show*saved.tfplan) echo show >> '%[1]s/log'; while [ -e '%[1]s/show.hold' ]; do sleep 0.1; done;; esac
-		exec '%[2]s' "$@"`, string(s.ledger), testenv.Terraform.Path(t))
-	if err := os.WriteFile(engine, []byte(script), 0o700); err != nil {
-		t.Fatal(err)
-	}
+	release := s.ledger.Hold(t, "show")
+	script := fmt.Sprintf(`case "$*" in show*saved.tfplan) echo show >> '%[1]s/log'; while [ -e '%[1]s/show.hold' ]; do sleep 0.1; done;; esac`, string(s.ledger))
+	engine := testenv.Terraform.Wrapper(t, script)
 	testenv.Write(t, s.dir, "a/main.tf", s.ledger.Resource("a"))
 	worker := s.start("worker", "-engine="+engine)
 	apply := s.start("apply", "-auto-approve", "-heartbeat-timeout=5s", "a")

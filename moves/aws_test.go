@@ -51,11 +51,7 @@ func (a account) apply(dir string) *command.Result {
 func (a account) moves(args moves.Args) (*moves.Result, int) {
 	a.t.Helper()
 	host := a.hostIn(a.dir)
-	host.Engine = filepath.Join(a.t.TempDir(), a.e.Name)
-	script := fmt.Sprintf("#!/bin/sh\necho \" $* \" >>\"$0.log\"\nexec %q \"$@\"\n", a.e.Path(a.t))
-	if err := os.WriteFile(host.Engine, []byte(script), 0o700); err != nil {
-		a.t.Fatal(err)
-	}
+	host.Engine = a.e.Wrapper(a.t, `echo " $* " >>"$0.log"`)
 	result, err := moves.Find{Host: host, Args: args}.Run(a.t.Context())
 	if err != nil {
 		a.t.Fatal(err)

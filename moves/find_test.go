@@ -393,11 +393,7 @@ func TestWhatAPlanWritesStaysInTheRehearsal(t *testing.T) {
 	}
 	p := applied(t, testenv.Terraform, filepath.Join(top, "live"))
 	p.write("main.tf", fmt.Sprintf(text, "new"))
-	wrapper := filepath.Join(t.TempDir(), "terraform")
-	script := fmt.Sprintf("#!/bin/sh\nif [ $2 = plan ]; then for d in . files ../module ../build; do echo new >${1#-chdir=}/$d/out.zip || exit 1; done; touch %q.ran; fi\nexec %q \"$@\"\n", wrapper, p.e.Path(t))
-	if err := os.WriteFile(wrapper, []byte(script), 0o700); err != nil {
-		t.Fatal(err)
-	}
+	wrapper := p.e.Wrapper(t, `if [ $2 = plan ]; then for d in . files ../module ../build; do echo new >${1#-chdir=}/$d/out.zip || exit 1; done; touch "$0.ran"; fi`)
 	whole := project{t: t, dir: top}
 	before := whole.files()
 	result, err := moves.Find{Host: command.Host{Dir: p.dir, Env: p.env, Engine: wrapper}}.Run(t.Context())

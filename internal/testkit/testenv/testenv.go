@@ -175,6 +175,17 @@ func Write(t testing.TB, dir, name, text string) {
 	}
 }
 
+// Wrapper returns the path of a shell script that runs script and then becomes the engine.
+func (e Engine) Wrapper(t testing.TB, script string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "wrapper")
+	text := fmt.Sprintf("#!/bin/sh\n%s\nexec %q \"$@\"\n", script, e.Path(t))
+	if err := os.WriteFile(path, []byte(text), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
 // Try runs the plain engine and returns its output and exit status.
 func (e Engine) Try(t testing.TB, dir string, env []string, args ...string) (stdout, stderr string, status int) {
 	t.Helper()
