@@ -19,6 +19,8 @@ type Apply struct {
 
 	// AutoApprove applies whatever is planned.
 	AutoApprove bool
+	// SuppressForgetErrors lets a destroy succeed that leaves objects with `destroy = false` behind. It is OpenTofu's.
+	SuppressForgetErrors bool
 	// PlanFile is a saved plan to apply, relative to the run's folder.
 	PlanFile string
 	// RunID names the run. Running an id that the folder already has attaches to
@@ -52,6 +54,7 @@ func ParseApplyDestroy(args []string) (Apply, diags.Diagnostics) {
 func (a *Apply) Flags() []Flag {
 	return slices.Concat([]Flag{
 		{Name: "auto-approve", Value: flagvalue.Bool(&a.AutoApprove), Help: "Apply without asking."},
+		{Name: "suppress-forget-errors", OpenTofu: "1.12", Steps: []string{"apply"}, Value: flagvalue.Bool(&a.SuppressForgetErrors), Help: "Let a destroy succeed that leaves objects with destroy = false behind."},
 		runIDFlag(&a.RunID),
 	}, a.Operation.Flags(), a.Vars.Flags(), a.State.Flags(), a.Backend.Flags(), a.Noise.Flags(), a.View.Flags(), a.EngineFlags.Flags())
 }
@@ -75,8 +78,8 @@ func (a Apply) Validate() diags.Diagnostics {
 				"A saved plan is applied whole, as it was made. Give %s to `plan -out=FILE`, and apply that.", strings.Join(f.Given(), " ")))
 		}
 	}
-	if b := a.Backend; len(b.Config) > 0 || b.Reconfigure || b.MigrateState || b.ForceCopy {
-		problems.Add(invalid("Cannot choose a backend with a saved plan", "A saved plan holds its backend's settings. Leave out the backend flags."))
+	if b := a.Backend; b.Reconfigure || b.MigrateState || b.ForceCopy {
+		problems.Add(invalid("Cannot choose a backend with a saved plan", "A saved plan is applied to the state that it was made for. Of the backend flags it takes only -backend-config, for new credentials."))
 	}
 	return problems
 }

@@ -64,7 +64,7 @@ func (o Operation) validate() (problems diags.Diagnostics) {
 		{len(o.Replace) > 0 && o.Destroy, "-replace creates an object, which -destroy never does."},
 		{len(o.Replace) > 0 && o.RefreshOnly, "-replace changes an object, which -refresh-only never does."},
 		{targeted && excluded, "Choose what to plan with -target or with -exclude, not both."},
-		{len(o.Invoke) > 0 && (o.Destroy || targeted || len(o.Replace) > 0), "-invoke plans one action alone, without -destroy, -target or -replace."},
+		{len(o.Invoke) > 0 && (o.Destroy || len(o.Replace) > 0), "-invoke plans one action alone, without -destroy or -replace."},
 		{len(o.Invoke) > 1, "-invoke can be given only once."},
 	} {
 		if rule.broken {

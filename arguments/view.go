@@ -38,7 +38,7 @@ type View struct {
 func (v *View) Flags() []Flag {
 	return []Flag{
 		{Name: "json", Value: flagvalue.Bool(&v.JSON), Help: "Print JSON for a program to read. Never prompts."},
-		{Name: "json-into", Argument: "FILE", Value: flagvalue.String(&v.JSONInto), Help: "Also write the JSON stream to a file."},
+		{Name: "json-into", Argument: "FILE", Value: flagvalue.String(&v.JSONInto), Help: "Also write to a file what -json would print."},
 		{Name: "markdown-into", Argument: "FILE", Value: flagvalue.String(&v.MarkdownInto), Help: "Also write a comment for a pull request to a file."},
 		{Name: "html-into", Argument: "FILE", Value: flagvalue.String(&v.HTMLInto), Help: "Also write a report in HTML to a file."},
 		{Name: "view", Argument: "PATH", Value: flagvalue.List(&v.Plugins), Help: "Also send the events to a view plugin. Repeatable."},
@@ -56,7 +56,7 @@ func (v *View) Flags() []Flag {
 
 // documentFlags are those that the engines take on every subcommand, and the named ones.
 func (v *View) documentFlags(more ...string) []Flag {
-	return only(v.Flags(), append(more, "json", "no-color", "compact-warnings", "concise", "consolidate-warnings", "consolidate-errors", "deprecation")...)
+	return only(v.Flags(), append(more, "json", "json-into", "no-color", "compact-warnings", "concise", "consolidate-warnings", "consolidate-errors", "deprecation")...)
 }
 
 // ParseView picks the view's flags out of any command line and passes over the

@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/mitchellh/cli"
 	"github.com/posener/complete"
@@ -149,6 +151,10 @@ func (s subcommand) Run(args []string) int {
 	inv := &invocation{Config: s.config, name: s.name}
 	defer inv.close()
 	ctx := inv.handleSignals()
+	if inForeground() {
+		inv.Host.Terminal = true
+		signal.Ignore(syscall.SIGHUP) // the engine inherits this, and so outlives a closed terminal
+	}
 	args, problems := withEnvironmentArgs(inv.env(), s, args)
 	if s.ofEngine {
 		args = markEngineFlags(ctx, inv, s.name, s.flags, args)

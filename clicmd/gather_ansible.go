@@ -1,6 +1,7 @@
 package clicmd
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"regexp"
@@ -12,10 +13,27 @@ import (
 
 // Ansible reads ranges and ports in a host's name, and templates in any value. So an inventory has
 // only IP addresses, and names of letters, digits and underscores.
-var notAnsibleName = regexp.MustCompile(`[^A-Za-z0-9]+`)
+var notAnsibleName = regexp.MustCompile(`[^\pL\p{Nd}]+`)
 
 func ansibleName(text string) string {
 	return strings.Trim(notAnsibleName.ReplaceAllString(text, "_"), "_")
+}
+
+// groupNames gives each of the groups a name of its own. Those that differ only in
+// what a name cannot hold end in a digest, which does not change as others come and go.
+func groupNames(groups map[string][]string) map[string]string {
+	uses := map[string]int{}
+	for group := range groups {
+		uses[ansibleName(group)]++
+	}
+	names := map[string]string{}
+	for group := range groups {
+		names[group] = ansibleName(group)
+		if uses[names[group]] > 1 {
+			names[group] += fmt.Sprintf("__%.4x", sha256.Sum256([]byte(group)))
+		}
+	}
+	return names
 }
 
 type ansibleGroup struct {
@@ -27,6 +45,7 @@ type ansibleGroup struct {
 // returns the machines that are left out for having no address.
 func ansibleInventory(hosts gatheredHosts, s *state.State) (text string, leftOut []string, err error) {
 	all := ansibleGroup{map[string]map[string]any{}, map[string]ansibleGroup{}}
+	members := map[string][]string{}
 	for _, h := range hosts {
 		ips := slices.Concat(h.Value.Public, h.Value.Private)
 		if len(ips) == 0 {
@@ -42,11 +61,13 @@ func ansibleInventory(hosts gatheredHosts, s *state.State) (text string, leftOut
 		}
 		all.Hosts[name] = map[string]any{"ansible_host": ips[0], "public_ips": h.Value.Public, "private_ips": h.Value.Private}
 		for _, group := range ansibleGroups(h, s.Instance(h.Address)) {
-			group = ansibleName(group)
-			if all.Children[group].Hosts == nil {
-				all.Children[group] = ansibleGroup{Hosts: map[string]map[string]any{}}
-			}
-			all.Children[group].Hosts[name] = map[string]any{}
+			members[group] = append(members[group], name)
+		}
+	}
+	for group, name := range groupNames(members) {
+		all.Children[name] = ansibleGroup{Hosts: map[string]map[string]any{}}
+		for _, member := range members[group] {
+			all.Children[name].Hosts[member] = map[string]any{}
 		}
 	}
 	document, err := json.MarshalIndent(map[string]ansibleGroup{"all": all}, "", "  ")
@@ -66,7 +87,7 @@ func ansibleGroups(h gatheredHost, machine *state.Instance) []string {
 		for key, value := range tags {
 			// Only OpenStack keeps tags in metadata. Elsewhere it holds keys and scripts.
 			if text, ok := value.(string); ok && text != state.Masked && (name != "metadata" || h.Value.Platform == "openstack") {
-				groups = append(groups, "tag_"+key+"_"+text)
+				groups = append(groups, "tag_"+key+"\x00"+text)
 			}
 		}
 	}

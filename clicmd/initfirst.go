@@ -7,14 +7,15 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/command"
+	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/views"
 )
 
 // initFirst runs the init that one of the engine's own commands needs, if it needs
 // one. Whatever goes wrong, that command may follow, since the engine may manage
-// without. Only an interrupt stops it.
-func initFirst(config Config, args []string) (interrupted bool) {
+// without. Only an interrupt stops it, or settings for another state than the folder's.
+func initFirst(config Config, args []string) (stop bool) {
 	if engine.NeedsOf(args) == engine.NeedsNothing {
 		return false
 	}
@@ -28,11 +29,11 @@ func initFirst(config Config, args []string) (interrupted bool) {
 	human.Options, _ = arguments.ParseView(args[1:])
 	began := false
 	inv.Host.View = views.Func(func(ctx context.Context, event views.Event) error {
-		switch event.(type) {
+		switch event := event.(type) {
 		case views.StepStarted:
 			began = true
 		case views.Diagnostic:
-			if !began {
+			if !began && diags.KindOf(event.Diagnostic.Cause) != diags.KindBackendChanged {
 				return nil
 			}
 		}
@@ -40,8 +41,8 @@ func initFirst(config Config, args []string) (interrupted bool) {
 	})
 	var vars arguments.Vars
 	_, _ = arguments.Parse(vars.Flags(), variableFlags(args))
-	_, _ = command.Prepare{Host: inv.Host, For: args, Vars: vars}.Run(ctx)
-	return ctx.Err() != nil
+	_, err := command.Prepare{Host: inv.Host, For: args, Vars: vars}.Run(ctx)
+	return ctx.Err() != nil || diags.KindOf(err) == diags.KindBackendChanged
 }
 
 // variableFlags picks -var and -var-file, which init may need, out of a command line.

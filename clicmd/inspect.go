@@ -21,15 +21,17 @@ func validateCommand() subcommand {
 				return inv.refuse(ctx, problems)
 			}
 			validate := command.Validate{Host: inv.Host, Args: parsed}
+			asJSON := validate
+			asJSON.Args.View.JSON = true
+			asJSON.Host.View = nil // the document has the diagnostics
 			if parsed.View.JSON {
-				validate.Host.View = nil // the document has the diagnostics
-				return exitCode(validate.Print(ctx, inv.Stdout))
+				return writeDocument(ctx, inv, exitCode(asJSON.Print(ctx, inv.Stdout)), asJSON.Print)
 			}
 			status := exitCode(validate.Run(ctx))
 			if status == 0 {
 				fmt.Fprintln(inv.Stdout, "Success! The configuration is valid.")
 			}
-			return status
+			return writeDocument(ctx, inv, status, asJSON.Print)
 		},
 	}
 }
@@ -48,7 +50,12 @@ func outputCommand() subcommand {
 			if problems.HasErrors() {
 				return inv.refuse(ctx, problems)
 			}
-			return exitCode(command.Output{Host: inv.Host, Args: parsed}.Print(ctx, inv.Stdout))
+			output := command.Output{Host: inv.Host, Args: parsed}
+			asJSON := output
+			asJSON.Args.View.JSON = true
+			asJSON.Args.Raw = false
+			asJSON.Host.View = nil
+			return writeDocument(ctx, inv, exitCode(output.Print(ctx, inv.Stdout)), asJSON.Print)
 		},
 	}
 }
@@ -67,7 +74,11 @@ func showCommand() subcommand {
 			if problems.HasErrors() {
 				return inv.refuse(ctx, problems)
 			}
-			return exitCode(command.Show{Host: inv.Host, Args: parsed}.Print(ctx, inv.Stdout))
+			show := command.Show{Host: inv.Host, Args: parsed}
+			asJSON := show
+			asJSON.Args.View.JSON = true
+			asJSON.Host.View = nil
+			return writeDocument(ctx, inv, exitCode(show.Print(ctx, inv.Stdout)), asJSON.Print)
 		},
 	}
 }

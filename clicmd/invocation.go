@@ -95,7 +95,10 @@ func (inv *invocation) readInitDefaults(ctx context.Context) diags.Diagnostics {
 		d.Summary += " in TF_CLI_ARGS_init"
 		problems.Add(d)
 	}
-	inv.Host.InitDefaults = command.InitDefaults{BackendConfig: options.Backend.Config, PluginDirs: options.PluginDirs, ReadOnlyLockFile: options.LockFile == engine.ReadOnlyLockFile}
+	inv.Host.InitDefaults = command.InitDefaults{
+		BackendConfig: options.Backend.Config, Reconfigure: options.Backend.Reconfigure,
+		PluginDirs: options.PluginDirs, ReadOnlyLockFile: options.LockFile == engine.ReadOnlyLockFile,
+	}
 	return problems
 }
 

@@ -125,6 +125,7 @@ func anyEngine(host command.Host) (command.Engine, error) {
 }
 
 func passThrough(config Config, args []string) int {
+	config.Host.Terminal = inForeground()
 	found, err := anyEngine(config.Host)
 	if err == nil && initFirst(config, args) {
 		return 1

@@ -1,10 +1,13 @@
 package clicmd
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"io"
 	"os"
 
+	"github.com/tfrun-sdk/tfrun/command"
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/htmlview"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
@@ -26,7 +29,7 @@ func openFileViews(inv *invocation) (opened []views.View, problems diags.Diagnos
 		{"markdown-into", inv.options.MarkdownInto, markdown},
 		{"html-into", inv.options.HTMLInto, func(w io.Writer) views.View { return forOthers(inv, htmlview.New(w)) }},
 	} {
-		if each.path == "" {
+		if each.path == "" || each.flag == "json-into" && inv.document {
 			continue
 		}
 		file, err := os.OpenFile(files.Resolve(inv.Host.Dir, each.path), os.O_CREATE|os.O_WRONLY|os.O_TRUNC, 0o600)
@@ -52,4 +55,25 @@ func forOthers(inv *invocation, view views.View) views.View {
 		}
 		return view.Render(ctx, event)
 	})
+}
+
+// writeDocument serves -json-into for a command that has printed its text and
+// ended with the status. printJSON runs that command again, for its JSON document.
+func writeDocument(ctx context.Context, inv *invocation, status int, printJSON func(context.Context, io.Writer) (*command.Result, error)) int {
+	if inv.options.JSONInto == "" {
+		return status
+	}
+	var document bytes.Buffer
+	_, err := printJSON(ctx, &document)
+	if status != 0 {
+		err = nil // the user has seen it
+	}
+	err = cmp.Or(err, os.WriteFile(files.Resolve(inv.Host.Dir, inv.options.JSONInto), document.Bytes(), 0o600))
+	if err != nil {
+		var problems diags.Diagnostics
+		problems.Fail(&diags.InvalidArgumentsError{}, "Cannot write the file of -json-into", err.Error()+".")
+		inv.showProblems(ctx, problems)
+		return 1
+	}
+	return status
 }

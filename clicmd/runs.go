@@ -87,12 +87,14 @@ func attachCommand() subcommand {
 type recoverOptions struct {
 	push, unlock bool
 	vars         arguments.Vars
+	backend      []string
 }
 
 func (o *recoverOptions) flags() []arguments.Flag {
 	return slices.Concat([]arguments.Flag{
 		{Name: "push", Value: flagvalue.Bool(&o.push), Help: "Give the backend the state that the run could not save."},
 		{Name: "unlock", Value: flagvalue.Bool(&o.unlock), Help: "Release the killed run's lock, if it is shown to be that run's."},
+		{Name: "backend-config", Argument: "NAME=VALUE|FILE", Value: flagvalue.List(&o.backend), Help: "New credentials for the run's state. Repeatable."},
 	}, o.vars.Flags(), viewFlags())
 }
 
@@ -113,9 +115,9 @@ func recoverCommand() subcommand {
 			case problems.HasErrors():
 				return inv.refuse(ctx, problems)
 			case o.push:
-				return exitCode(command.PushState{Host: inv.Host, ID: id, Vars: o.vars}.Run(ctx))
+				return exitCode(command.PushState{Host: inv.Host, ID: id, Vars: o.vars, BackendConfig: o.backend}.Run(ctx))
 			}
-			return exitCode(command.Unlock{Host: inv.Host, ID: id, Vars: o.vars}.Run(ctx))
+			return exitCode(command.Unlock{Host: inv.Host, ID: id, Vars: o.vars, BackendConfig: o.backend}.Run(ctx))
 		},
 	}
 }

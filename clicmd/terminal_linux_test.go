@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/creack/pty"
 
+	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 	"github.com/tfrun-sdk/tfrun/internal/testkit/testenv"
 )
 
@@ -72,6 +74,28 @@ func TestOnATerminal(t *testing.T) {
 	terminal.await("The run was cancelled")
 	if _ = host.Wait(); host.ProcessState.ExitCode() != 1 || terminal.shows("typed-password") || !terminal.shows("\x1b[32m") || terminal.shows("Two interrupts") {
 		t.Errorf("exit status %d after:\n%s", host.ProcessState.ExitCode(), terminal.text())
+	}
+}
+
+func TestAnApplyOutlivesItsTerminal(t *testing.T) {
+	t.Parallel()
+	f := newFolder(t, testenv.OpenTofu, `
+resource "null_resource" "first" {}
+data "local_command" "slow" {
+  command    = "sh"
+  arguments  = ["-c", "touch waiting; until [ -e go ]; do sleep 0.05; done"]
+  depends_on = [null_resource.first]
+}
+resource "null_resource" "last" { depends_on = [data.local_command.slow] }`)
+	host := f.command("apply", "-auto-approve")
+	terminal := startOnTerminal(t, host)
+	testenv.Eventually(t, "the apply", func() bool { return files.Exists(filepath.Join(f.dir, "waiting")) })
+	_ = host.Process.Kill() // as the leader of the terminal's session, it hangs up on all the rest
+	_ = host.Wait()
+	terminal.Close()
+	testenv.Write(t, f.dir, "go", "")
+	if out, status := f.run("attach"); status != 0 || !strings.Contains(out, "2 added") {
+		t.Errorf("exit status %d after:\n%s", status, out)
 	}
 }
 

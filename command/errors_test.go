@@ -63,6 +63,7 @@ resource "null_resource" "bad" {
 
 		attached, attachErr := command.Attach{Host: host}.Run(t.Context())
 		_ = wantError[*diags.ResourceFailedError](t, attached, attachErr, diags.KindResourceFailed)
+		result.Replayed = true // the one difference
 		first, _ := json.Marshal(result)
 		second, _ := json.Marshal(attached)
 		if diff := cmp.Diff(string(first), string(second)) + cmp.Diff(err.Error(), attachErr.Error()); diff != "" {

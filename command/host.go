@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"path/filepath"
+	"runtime"
 	"time"
 
 	"github.com/tfrun-sdk/tfrun/arguments"
@@ -64,6 +65,11 @@ type Host struct {
 	// engine the terminal.
 	NoRemoteApproval bool
 
+	// Terminal lets the engine, its providers and their programs ask questions on the host's terminal, such as
+	// for a one-time code. They then stay in the host's process group, as the plain engine would: Ctrl-C and a
+	// signal for the group reach them directly, and they outlive a closed terminal only if the host ignores SIGHUP.
+	Terminal bool
+
 	// Grace is how long the engine may take to stop after the context ends, before
 	// it is forced to. Zero means as long as it needs, since forcing may leave
 	// objects that no state knows of.
@@ -75,6 +81,10 @@ type Host struct {
 	// own under TFRUN_STATE_DIR, or else under ~/.local/state/tfrun. It should not be
 	// inside Dir, where the configuration could read it.
 	RunsDir string
+
+	// Hold, if set, is called before a command reads the folder, and the function that it returns when the
+	// command has ended. An error refuses the command. Package workdir keeps a folder's files as they are with it.
+	Hold func(ctx context.Context) (release func(), err error)
 
 	// Broker makes plans faster; package plugin has it.
 	Broker ProviderSource
@@ -88,8 +98,10 @@ var ErrNoSuchWorkspace = run.ErrNoSuchWorkspace
 // InitDefaults holds what every init of a folder is to be given. The CLI fills it
 // from TF_CLI_ARGS_init.
 type InitDefaults struct {
-	// BackendConfig comes before a command's own, when the backend is first set up.
+	// BackendConfig comes before a command's own. A folder that was initialised for
+	// another state is refused, unless Reconfigure lets init leave that state behind.
 	BackendConfig arguments.BackendConfig
+	Reconfigure   bool
 	// PluginDirs is -plugin-dir, and ReadOnlyLockFile is -lockfile=readonly.
 	PluginDirs       []string
 	ReadOnlyLockFile bool
@@ -128,8 +140,10 @@ func (h Host) resolve() run.Host {
 		ViewTimeout:      cmp.Or(h.ViewTimeout, 10*time.Second),
 		EngineLog:        h.EngineLog,
 		NoRemoteApproval: h.NoRemoteApproval,
+		Terminal:         h.Terminal && runtime.GOOS != "windows", // where a child shares the console anyway
 		Grace:            h.Grace,
 		Force:            h.Force,
+		Hold:             h.Hold,
 		Broker:           adapt(h.Broker),
 		Providers:        adapt(h.Providers),
 	}

@@ -16,11 +16,13 @@ type PushState struct {
 	ID string
 	// Vars matter to an engine that evaluates variables in its backend.
 	Vars arguments.Vars
+	// BackendConfig gives new credentials for the run's state.
+	BackendConfig arguments.BackendConfig
 }
 
 // Run pushes.
 func (c PushState) Run(ctx context.Context) (*Result, error) {
-	return public(run.PushState(ctx, c.Host.resolve(), c.ID, c.Vars))
+	return public(run.PushState(ctx, c.Host.resolve(), c.ID, arguments.Init{Vars: c.Vars, Backend: arguments.Backend{Config: c.BackendConfig}}))
 }
 
 // Unlock releases the lock that a killed run left behind. It refuses, with a
@@ -33,9 +35,11 @@ type Unlock struct {
 	ID string
 	// Vars matter to an engine that evaluates variables in its backend.
 	Vars arguments.Vars
+	// BackendConfig gives new credentials for the run's state.
+	BackendConfig arguments.BackendConfig
 }
 
 // Run releases the lock, and succeeds too when there is none.
 func (c Unlock) Run(ctx context.Context) (*Result, error) {
-	return public(run.Unlock(ctx, c.Host.resolve(), c.ID, c.Vars))
+	return public(run.Unlock(ctx, c.Host.resolve(), c.ID, arguments.Init{Vars: c.Vars, Backend: arguments.Backend{Config: c.BackendConfig}}))
 }

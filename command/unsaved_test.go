@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -113,7 +114,7 @@ func TestAnotherRunsStateIsNeverPushed(t *testing.T) {
 		pushed bool
 	}{
 		{name: "written later", state: own, later: time.Second},
-		{name: "other objects", state: strings.ReplaceAll(own, `"id":"`, `"id":"other`)},
+		{name: "other objects", state: regexp.MustCompile(`"id": ?"`).ReplaceAllString(own, "${0}other")},
 		{name: "untouched", state: own, pushed: true},
 	} {
 		host.RunsDir = t.TempDir()

@@ -60,7 +60,7 @@ func (r *run) Render(ctx context.Context, event views.Event) error {
 			return err
 		}
 	case views.Progress:
-		if e.Phase == views.PhaseApply {
+		if e.IsOperation() {
 			r.track(e)
 		}
 	case views.Finished:

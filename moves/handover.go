@@ -77,7 +77,8 @@ func (h *handover) open(ctx context.Context) error {
 			return err
 		}
 	}
-	if len(h.source.first.stored) > 0 && sameState(h.source.original, h.destination.original) {
+	id := h.source.backend().State
+	if id.Known() && id == h.destination.backend().State || len(h.source.first.stored) > 0 && sameState(h.source.original, h.destination.original) {
 		return diags.Failure(&diags.InvalidConfigError{}, "The two roots have the same state", "Give the destination a backend of its own, such as another key or path, that does not hold a copy of the source's state.")
 	}
 	return nil
@@ -316,17 +317,23 @@ func (s *side) backUp(ctx context.Context) (string, error) {
 	if !sameState(now, s.original) {
 		return "", diags.Failure(&diags.StalePlanError{}, "A state changed during the rehearsal", "Nothing was written. Run the command again. The root is "+s.dir+".")
 	}
-	folder := backend.Folder{Dir: s.dir, Env: environ.Or(s.real.Env), Workspace: s.workspace}
 	// A local state is copied as it is, so that an encrypted one stays so.
-	if b, _ := backend.FromConfig(folder, arguments.Backend{}); b.StatePath != "" && files.Exists(b.StatePath) {
+	if b := s.backend(); b.StatePath != "" && files.Exists(b.StatePath) {
 		now, err = os.ReadFile(b.StatePath)
 		if err != nil {
 			return "", err
 		}
 	}
-	backups, err := journal.StateBackups(s.dir, folder.Env)
+	backups, err := journal.StateBackups(s.dir, environ.Or(s.real.Env))
 	if err != nil {
 		return "", err
 	}
 	return workflow.BackUp(backups, s.workspace, now)
+}
+
+// backend is that of the user's own folder. Its plans report any problem with it.
+func (s *side) backend() *backend.Backend {
+	folder := backend.Folder{Dir: s.dir, Env: s.real.Env, Workspace: s.workspace, Config: s.real.InitDefaults.BackendConfig}
+	b, _ := backend.FromConfig(folder, s.realState().Backend)
+	return b
 }

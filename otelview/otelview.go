@@ -58,7 +58,7 @@ func (v *view) Render(ctx context.Context, event views.Event) error {
 		}
 		v.endStep(at)
 	case views.Progress:
-		if e.Phase == views.PhaseApply {
+		if e.IsOperation() {
 			v.progress(ctx, e)
 		}
 	case views.Retrying:
@@ -115,6 +115,7 @@ func (v *view) endRun(result views.Result, at time.Time) {
 	v.run.SetAttributes(
 		attribute.String("tfrun.status", string(result.Status)),
 		attribute.String("tfrun.workspace", result.Workspace),
+		attribute.Bool("tfrun.replayed", result.Replayed),
 		attribute.Int("tfrun.planned.add", result.Planned.Add),
 		attribute.Int("tfrun.planned.change", result.Planned.Change),
 		attribute.Int("tfrun.planned.remove", result.Planned.Remove),

@@ -20,6 +20,8 @@ const (
 	Import Action = "import"
 	// Forget drops an object from the state and leaves it in existence.
 	Forget Action = "forget"
+	// Invoke runs one of Terraform's actions. It occurs among a result's operations; in a plan, see [Plan.Actions].
+	Invoke Action = "invoke"
 	// CreateAndForget makes a new object and forgets the one that it replaces.
 	CreateAndForget Action = "create_and_forget"
 )
@@ -80,6 +82,14 @@ func (c *Change) UnmarshalJSON(data []byte) error {
 
 func (c Change) doesSomething() bool {
 	return c.Action != NoOp || c.Importing || c.PreviousAddress != ""
+}
+
+// Invocation is one planned run of one of Terraform's actions.
+type Invocation struct {
+	// Address is such as "module.app.action.aws_lambda_invoke.migrate".
+	Address string `json:"address"`
+	// Trigger is the instance whose change sets it off. It is empty under -invoke.
+	Trigger string `json:"trigger,omitempty"`
 }
 
 // Summary counts changes. A replacement counts under both Add and Remove, as it

@@ -26,8 +26,9 @@ type Plan struct {
 	Unchecked int `json:"unchecked,omitempty"`
 	// Outputs lists the root outputs that change, by name.
 	Outputs []Change `json:"outputs"`
-	// Invocations lists the addresses of the actions that Terraform will invoke.
-	Invocations []string `json:"invocations,omitempty"`
+	// Actions lists the actions that Terraform will invoke, and Invocations their addresses.
+	Actions     []Invocation `json:"actions,omitempty"`
+	Invocations []string     `json:"invocations,omitempty"`
 	// Noise holds the rules that the run was given. [Plan.Classify] always applies them.
 	Noise Noise `json:"noise,omitzero"`
 
@@ -56,6 +57,7 @@ func Parse(document []byte) (*Plan, error) {
 		}
 	}
 	for _, invocation := range in.ActionInvocations {
+		p.Actions = append(p.Actions, Invocation{Address: invocation.Address, Trigger: invocation.Lifecycle.Trigger})
 		p.Invocations = append(p.Invocations, invocation.Address)
 	}
 	return p, nil
@@ -135,6 +137,16 @@ func (p *Plan) Imports() []Change {
 // Moves returns the changes that give an instance a new address.
 func (p *Plan) Moves() []Change {
 	return slices.DeleteFunc(slices.Clone(p.Changes), func(c Change) bool { return c.PreviousAddress == "" })
+}
+
+// StateAddresses lists the managed instances in the state that the plan starts from, changed or not.
+// It reports false for a plan that came from a journal or an event stream, which does not have them.
+func (p *Plan) StateAddresses() (addresses []string, known bool) {
+	in, err := planjson.Decode(p.Document())
+	if err != nil {
+		return nil, false
+	}
+	return slices.Sorted(maps.Keys(in.Objects())), true
 }
 
 // Document returns the engine's own `show -json` output, secrets included. It

@@ -74,6 +74,8 @@ func (b *Broker) Serve(ctx context.Context, request command.ProviderRequest) (*c
 		ReadState: request.ReadState,
 		Taken:     request.Taken,
 		Details:   read.Details,
+		Wrapper:   read.Wrapper,
+		Terminal:  read.Terminal,
 	})
 	var unsure *broker.UnsureError
 	var mismatch *broker.MismatchError
@@ -116,6 +118,7 @@ func (b *Broker) open(ctx context.Context, request broker.Request) (*command.Pro
 func (b *Broker) options(env environ.Env) broker.Options {
 	options := broker.Options{
 		CacheDir:      b.CacheDir,
+		Key:           broker.Key(env),
 		MaxCacheBytes: cmp.Or(max(b.MaxCacheBytes, 0), 256<<20),
 		MaxReady:      max(b.MaxReady, 0),
 		MaxIdle:       cmp.Or(max(b.MaxIdle, 0), 5*time.Minute),

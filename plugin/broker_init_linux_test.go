@@ -33,6 +33,8 @@ type networkMirror struct {
 	// env makes the engine take the test provider from here, and the others from the tests' folder.
 	env                 []string
 	requests, downloads atomic.Int64
+	// build is the archive's ETag. The mirror lists no version while it is negative.
+	build atomic.Int64
 }
 
 func newNetworkMirror(t *testing.T) *networkMirror {
@@ -54,10 +56,18 @@ func newNetworkMirror(t *testing.T) *networkMirror {
 		w.Header().Set("Content-Type", "application/json")
 		switch path.Base(r.URL.Path) {
 		case "index.json":
+			if m.build.Load() < 0 {
+				fmt.Fprint(w, `{"versions": {}}`)
+				return
+			}
 			fmt.Fprintf(w, `{"versions": {%q: {}}}`, testprovider.Protocol6)
 		case testprovider.Protocol6 + ".json":
 			fmt.Fprintf(w, `{"archives": {"linux_%s": {"url": "package.zip"}}}`, runtime.GOARCH)
 		default:
+			w.Header().Set("ETag", fmt.Sprintf(`"%d"`, m.build.Load()))
+			if r.Method == http.MethodHead {
+				return
+			}
 			m.downloads.Add(1)
 			_, _ = io.Copy(w, bytes.NewReader(archive.Bytes()))
 		}
@@ -132,7 +142,7 @@ func TestInitOfANewFolderFetchesNothing(t *testing.T) {
 		f := c.next()
 		c.init(f, arguments.Init{})
 		c.init(f, arguments.Init{})
-		equal(t, "requests", c.mirror.requests.Load(), int64(0))
+		equal(t, "downloads", c.mirror.downloads.Load(), int64(0))
 		equal(t, "the lock file", written(f.Dir, lockFile), c.lock)
 
 		e.Run(t, f.Dir, f.Env, "apply", "-auto-approve")
@@ -202,16 +212,18 @@ func TestAlteredPackageInTheStoreNeverRuns(t *testing.T) {
 	t.Parallel()
 	testenv.Each(t, testenv.Both, func(t *testing.T, e testenv.Engine) {
 		c := newCheckouts(t, e)
-		linked := c.next()
-		c.init(linked, arguments.Init{})
+		altered := c.next()
+		c.init(altered, arguments.Init{})
 		witness := filepath.Join(t.TempDir(), "ran")
-		must(t, os.WriteFile(installedProgram(linked), []byte("#!/bin/sh\ntouch "+witness+"\n"), 0o700))
-
-		if _, err := (command.Plan{Host: linked.Host}).Run(t.Context()); !errors.As(err, new(*diags.ProviderInstallError)) {
+		stored, _ := filepath.Glob(filepath.Join(c.cache, "packages-v1", "*", "*", "terraform-provider-*"))
+		for _, program := range []string{installedProgram(altered), stored[0]} {
+			must(t, os.WriteFile(program, []byte("#!/bin/sh\ntouch "+witness+"\n"), 0o700))
+		}
+		if _, err := (command.Plan{Host: altered.Host}).Run(t.Context()); !errors.As(err, new(*diags.ProviderInstallError)) {
 			t.Errorf("got %v", err)
 		}
 		// A new folder downloads it again, which mends the store.
-		for _, f := range []fixture{c.next(), c.next(), linked} {
+		for _, f := range []fixture{c.next(), c.next()} {
 			_, err := command.Plan{Host: f.Host}.Run(t.Context())
 			must(t, err)
 		}
@@ -244,15 +256,54 @@ func TestStoreIsSharedByOverlappingRunsAndCanBeMoved(t *testing.T) {
 	c.init(linked, arguments.Init{})
 	restored := t.TempDir()
 	must(t, errors.Join(os.CopyFS(restored, os.DirFS(c.cache)), os.RemoveAll(c.cache)))
-	for _, name := range []string{"v1", "packages-v1"} {
+	for _, name := range []string{"v2", "packages-v1"} {
 		must(t, os.Chmod(filepath.Join(restored, name), 0o755))
 	}
 	c.cache = restored
-	c.mirror.requests.Store(0)
+	c.mirror.downloads.Store(0)
 	linked.Broker = &plugin.Broker{CacheDir: restored}
 	for _, f := range []fixture{c.next(), linked} {
 		_, err := command.Plan{Host: f.Host}.Run(t.Context())
 		must(t, err)
 	}
-	equal(t, "requests", c.mirror.requests.Load(), int64(0))
+	equal(t, "downloads", c.mirror.downloads.Load(), int64(0))
+}
+
+func TestTheStoreGivesOnlyWhatTheSourceStillHas(t *testing.T) {
+	t.Parallel()
+	testenv.Each(t, testenv.Both, func(t *testing.T, e testenv.Engine) {
+		c := newCheckouts(t, e)
+		downloadsOfInit := func(env ...string) int64 {
+			f := c.next()
+			f.Env = append(f.Env, env...)
+			c.init(f, arguments.Init{})
+			return c.mirror.downloads.Swap(0)
+		}
+		equal(t, "with the same build", downloadsOfInit(), int64(0))
+		equal(t, "with a rule on signatures", downloadsOfInit("OPENTOFU_ENFORCE_GPG_VALIDATION=true"), int64(1))
+		c.mirror.build.Store(1)
+		equal(t, "with a new build", downloadsOfInit(), int64(1))
+		c.mirror.build.Store(-1)
+		if _, err := (command.Init{Host: c.next().Host}).Run(t.Context()); diags.KindOf(err) != diags.KindProviderInstall {
+			t.Errorf("a version that the mirror has withdrawn: %v", err)
+		}
+	})
+}
+
+func TestAFolderOwesNothingToTheStore(t *testing.T) {
+	t.Parallel()
+	testenv.Each(t, testenv.Both, func(t *testing.T, e testenv.Engine) {
+		c := newCheckouts(t, e)
+		first, second := c.next(), c.next()
+		c.init(first, arguments.Init{})
+		c.init(second, arguments.Init{})
+		must(t, os.WriteFile(installedProgram(first), []byte("as an engine that unpacks another build"), 0o700))
+		c.init(c.next(), arguments.Init{})
+		equal(t, "downloads", c.mirror.downloads.Load(), int64(0))
+
+		must(t, os.RemoveAll(c.cache))
+		e.Run(t, second.Dir, second.Env, "plan")
+		must(t, os.Remove(filepath.Join(second.Dir, lockFile)))
+		e.Run(t, second.Dir, second.Env, "init")
+	})
 }

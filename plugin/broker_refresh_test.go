@@ -124,6 +124,14 @@ func refreshCases() []refreshCase {
 		edit: []string{"first-secret", "other-secret"}, drift: map[string]string{"leader": "two", "follower": "drifted"},
 		read: []string{"test_thing.follower", "test_thing.leader"}, calls: 3,
 	}, {
+		name: "an edit to an object whose input has drifted",
+		edit: []string{`name  = "follower"`, "name = \"follower\"\nsecret = \"new-secret\""}, drift: map[string]string{"leader": "two", "follower": "two"},
+		read: []string{"test_thing.follower", "test_thing.leader"}, calls: 2,
+	}, {
+		name: "a new object that takes one instance's value through a local",
+		edit: []string{more, "locals { c = test_thing.item[\"c\"].region }\nresource \"test_widget\" \"new\" {\n name = \"new\"\n value = local.c\n}\n" + more},
+		read: []string{itemC}, calls: 1,
+	}, {
 		name: "a removal and a replacement",
 		edit: []string{`, "c"]`, `]`}, replace: []string{itemB}, drift: map[string]string{"c": "drifted", `b "2"`: "drifted"},
 		read: []string{itemB, itemC}, calls: 2,

@@ -210,7 +210,7 @@ func TestBroker(t *testing.T) {
 			host := command.Host{Dir: f.Dir, Engine: f.Engine, Env: append(f.Env, c.setting, "TFRUN_CACHE_DIR="+cache)}
 			plan, _ := clicmd.Commands(clicmd.Config{Host: host, Stdout: &stdout, Stderr: io.Discard})["plan"]()
 			status := plan.Run([]string{"-json"})
-			schemas, _ := filepath.Glob(filepath.Join(cache, "broker", "v1", "schema-*"))
+			schemas, _ := filepath.Glob(filepath.Join(cache, "broker", "v2", "schema-*"))
 			if status != c.status || !strings.Contains(stdout.String(), c.output) || (len(schemas) > 0) != c.cached {
 				t.Errorf("%s: exit status %d, %d schemas cached\n%s", c.setting, status, len(schemas), &stdout)
 			}

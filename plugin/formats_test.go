@@ -153,5 +153,5 @@ func TestRunWorksWithCachesOfVersion1(t *testing.T) {
 	equal(t, "planned", result.Planned.Add, 2)
 	equal(t, "brokered steps", broker.steps, []string{"plan", "show"})
 	equal(t, "skips", f.events.skips(), []string(nil))
-	equal(t, "the cache's key", written(cache, "broker/v1/key"), written("testdata/caches-v1", "broker/v1/key"))
+	equal(t, "the key that lay in the cache", written(cache, "broker/v1/key"), "")
 }

@@ -48,8 +48,7 @@ func (r *repository) check(e *entry) {
 
 // areApart reports whether two roots are known to have different states, as OpenTofu's variables in a backend can make them.
 func (r *repository) areApart(a, b *entry) bool {
-	first, second := r.stateOf(a), r.stateOf(b)
-	return first != "" && second != "" && first != second
+	return !r.stateOf(a).MayBe(r.stateOf(b))
 }
 
 func (r *repository) checkOutput(e, owner *entry, output string) {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tfrun-sdk/tfrun/backend"
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/project/config"
@@ -41,20 +42,21 @@ func (r *repository) deletedRoots(ctx context.Context, repo checkout, c *changes
 	}
 
 	kept := map[string]bool{}
+	keptStates := map[backend.StateID]bool{}
 	for _, e := range r.entries {
 		kept[e.Dir+"@"+e.Variant] = true
-		kept[r.stateOf(e)] = true
+		keptStates[r.stateOf(e)] = true
 	}
-	delete(kept, "")
+	delete(keptStates, backend.StateID{})
 	for _, e := range before.entries {
 		state := before.stateOf(e)
 		if e.backendType() == engine.LocalBackend {
-			state = strings.Replace(state, before.tree.Dir, repo.top, 1)
+			state.Place = strings.Replace(state.Place, before.tree.Dir, repo.top, 1)
 		}
 		root := Root{Dir: filepath.Join(repo.top, before.tree.Rel(e.Dir)), Variant: e.Variant}
 		inPlaces := slices.ContainsFunc(places, func(p place) bool { return p.holds(root) })
 		// A root that has only moved, or gained a variant's name, has its state still.
-		if !inPlaces || r.tree.IsExcluded(root.Dir) || kept[root.Dir+"@"+root.Variant] || kept[state] || c.below[root.Dir] == "" {
+		if !inPlaces || r.tree.IsExcluded(root.Dir) || kept[root.Dir+"@"+root.Variant] || keptStates[state] || c.below[root.Dir] == "" {
 			continue
 		}
 		name := strings.TrimSuffix(r.tree.Rel(root.Dir)+"@"+root.Variant, "@")

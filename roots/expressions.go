@@ -9,8 +9,6 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/project/config"
-	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
-	"github.com/tfrun-sdk/tfrun/internal/sys/textfile"
 )
 
 // expressions holds the parts of a module that may lead to another root, or to a file.
@@ -47,29 +45,9 @@ func readExpressions(m *config.Module) *expressions {
 		}
 	}
 	for _, file := range m.Files {
-		for _, top := range syntaxOf(file) {
-			_ = hclsyntax.VisitAll(top, func(node hclsyntax.Node) hcl.Diagnostics {
-				x.note(node)
-				return nil
-			})
-		}
+		config.Visit(config.Syntax(file), x.note)
 	}
 	return x
-}
-
-// syntaxOf gives a file's syntax tree, or for JSON that of each string.
-func syntaxOf(file *hcl.File) (nodes []hclsyntax.Node) {
-	if native, ok := file.Body.(*hclsyntax.Body); ok {
-		return []hclsyntax.Node{native}
-	}
-	tree, _ := jsontree.Parse(file.Bytes)
-	for _, text := range jsontree.Leaves(tree) {
-		if textfile.CheckTemplate([]byte(text)) == nil {
-			template, _ := hclsyntax.ParseTemplate([]byte(text), "", hcl.InitialPos)
-			nodes = append(nodes, template)
-		}
-	}
-	return nodes
 }
 
 func (x *expressions) note(node hclsyntax.Node) {
@@ -84,10 +62,10 @@ func (x *expressions) note(node hclsyntax.Node) {
 		}
 	case *hclsyntax.ScopeTraversalExpr:
 		// data.terraform_remote_state.NAME.outputs.OUTPUT
-		if reference := node.Traversal; reference.RootName() == "data" && stepName(reference, 1) == engine.RemoteStateType {
-			name, output := stepName(reference, 2), ""
-			if stepName(reference, 3) == "outputs" {
-				output = stepName(reference, 4)
+		if reference := node.Traversal; reference.RootName() == "data" && config.StepName(reference, 1) == engine.RemoteStateType {
+			name, output := config.StepName(reference, 2), ""
+			if config.StepName(reference, 3) == "outputs" {
+				output = config.StepName(reference, 4)
 			}
 			x.outputsUsed[name] = append(x.outputsUsed[name], output)
 		}

@@ -25,8 +25,8 @@ type Root struct {
 	Engine    string `json:"engine,omitempty"`
 	// BackendConfig is what -backend-config takes. The fleet refuses a credential here.
 	BackendConfig []string `json:"backend_config,omitempty"`
-	// State, for the fleet, names a state that several roots reach. Empty means a name
-	// made of Git, Dir, Workspace and BackendConfig.
+	// State, for the fleet, names the root's state, on which one workflow works at a time. A [Query] sets
+	// it to the state's identity. Empty means a name made of Git, Dir, Workspace and BackendConfig.
 	State string `json:"state,omitempty"`
 
 	// VarFiles are relative to Dir. Vars, Secrets and Inputs win over them.

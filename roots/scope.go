@@ -64,7 +64,7 @@ func (s *scope) value(expr hcl.Expression) cty.Value {
 	}
 	named := map[string]map[string]cty.Value{}
 	for _, reference := range expr.Variables() {
-		kind, name := reference.RootName(), stepName(reference, 1)
+		kind, name := reference.RootName(), config.StepName(reference, 1)
 		named[kind] = merged(named[kind], map[string]cty.Value{name: s.lookUp(kind, name)})
 	}
 	context := &hcl.EvalContext{Variables: map[string]cty.Value{}, Functions: s.functions()}
@@ -91,21 +91,6 @@ func asText(value cty.Value) (string, bool) {
 		return "", false
 	}
 	return value.AsString(), true
-}
-
-// stepName gives the attribute name or string key at one step of a reference, or "".
-func stepName(reference hcl.Traversal, step int) string {
-	if step >= len(reference) {
-		return ""
-	}
-	switch step := reference[step].(type) {
-	case hcl.TraverseAttr:
-		return step.Name
-	case hcl.TraverseIndex:
-		key, _ := asText(step.Key)
-		return key
-	}
-	return ""
 }
 
 func (s *scope) lookUp(kind, name string) cty.Value {

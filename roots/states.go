@@ -12,14 +12,15 @@ import (
 	"github.com/zclconf/go-cty/cty/convert"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
+	"github.com/tfrun-sdk/tfrun/backend"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/project"
 	"github.com/tfrun-sdk/tfrun/internal/project/config"
 	"github.com/tfrun-sdk/tfrun/internal/project/inputs"
 )
 
-// backendSettings holds a backend's settings as [engine.StateID] takes them.
-type backendSettings map[string]string
+// backendSettings holds a backend's settings as [backend.Identify] takes them. Each is a string.
+type backendSettings map[string]any
 
 // add takes the members of an object. It reports false if the object itself is unknown.
 func (b backendSettings) add(prefix string, object cty.Value) bool {
@@ -36,8 +37,7 @@ func (b backendSettings) add(prefix string, object cty.Value) bool {
 		case !named: // a block is a list of one object
 			b.add(prefix, value)
 		case !value.IsKnown():
-			b[prefix+name] = engine.UnknownSetting
-			b[prefix+name+".name"] = engine.UnknownSetting
+			b[prefix+name] = backend.Unknown
 		case err != nil:
 			b.add(prefix+name+".", value)
 		case !text.IsNull():
@@ -76,18 +76,18 @@ func (e *entry) backendType() string {
 	return engine.LocalBackend
 }
 
-// stateOf identifies a root's state, or gives "" if its settings do not tell.
-func (r *repository) stateOf(e *entry) string {
+// stateOf identifies a root's state, as far as its settings tell.
+func (r *repository) stateOf(e *entry) backend.StateID {
 	block := e.rootModule().Backend
-	identify := func(settings backendSettings) string {
+	identify := func(settings backendSettings) backend.StateID {
 		if block != nil {
 			given, _ := inputs.ReadBackendConfig(e.Dir, slices.Concat(r.query.BackendConfig, e.BackendConfig)) // the run reports mistakes
 			settings.addBlock(r.scope(e, e.rootModule()), "", block.Body)
 			settings.addJSON(given.Settings())
 		}
-		return engine.StateID(e.backendType(), settings, r.workspaceOf(e), e.Dir)
+		return backend.Identify(e.backendType(), settings, backend.Folder{Dir: e.Dir, Env: r.query.Env, Workspace: r.workspaceOf(e)})
 	}
-	if id := identify(backendSettings{}); id != "" || e.Variant != "" {
+	if id := identify(backendSettings{}); id.Known() || e.Variant != "" {
 		return id
 	}
 	// An earlier init may have been given the rest.
@@ -98,29 +98,34 @@ func (r *repository) stateOf(e *entry) string {
 	return identify(recorded)
 }
 
-// stateReadBy identifies the state that a terraform_remote_state block reads, or gives "".
-func stateReadBy(s *scope, block hcl.Attributes) (backend, id string) {
+// stateReadBy identifies the state that a terraform_remote_state block reads, as far as the block tells.
+func stateReadBy(s *scope, block hcl.Attributes) (kind string, id backend.StateID) {
 	arguments := backendSettings{}
 	for _, name := range []string{"backend", "workspace"} {
 		if block[name] != nil {
 			arguments.add("", cty.ObjectVal(map[string]cty.Value{name: s.value(block[name].Expr)}))
 		}
 	}
-	backend = arguments["backend"]
+	kind, _ = arguments["backend"].(string)
+	workspace, _ := arguments["workspace"].(string)
 	settings := backendSettings{}
 	if block["config"] != nil && !settings.add("", s.value(block["config"].Expr)) {
-		return backend, ""
+		return kind, id
 	}
-	return backend, engine.StateID(backend, settings, cmp.Or(arguments["workspace"], engine.DefaultWorkspace), s.root.Dir)
+	return kind, backend.Identify(kind, settings, backend.Folder{Dir: s.root.Dir, Env: s.repository.query.Env, Workspace: workspace})
 }
 
 // linkRemoteStates finds the root that each terraform_remote_state block reads.
 func (r *repository) linkRemoteStates() {
-	owners := map[string][]*entry{}
+	owners := map[backend.StateID][]*entry{}
 	// unplaced holds the types of backend under which some root's state is not known.
 	unplaced := map[string]bool{}
 	for _, e := range r.entries {
-		if id := r.stateOf(e); id != "" {
+		if id := r.stateOf(e); id.Known() {
+			if id.Type != engine.LocalBackend { // whose path differs from checkout to checkout
+				e.State = cmp.Or(e.State, id.String())
+			}
+			id.Server = "" // a block that reads a state often leaves it out
 			owners[id] = append(owners[id], e)
 		} else {
 			unplaced[e.backendType()] = true
@@ -129,11 +134,12 @@ func (r *repository) linkRemoteStates() {
 	for _, e := range r.entries {
 		r.eachModule(e, func(s *scope, x *expressions) {
 			for _, name := range sortedKeys(x.remoteStates) {
-				backend, id := stateReadBy(s, x.remoteStates[name])
+				kind, id := stateReadBy(s, x.remoteStates[name])
+				id.Server = ""
 				switch found := owners[id]; {
 				case len(found) == 1:
 					e.addRemoteState(found[0], s.module, name, x.outputsOf(name))
-				case (id == "" || len(found) > 1 || unplaced[backend]) && e.DependsOn == nil:
+				case (!id.Known() || len(found) > 1 || unplaced[kind]) && e.DependsOn == nil:
 					e.problems.Warn("Cannot tell whose state a root reads", fmt.Sprintf(
 						`%s has terraform_remote_state.%s in %s. If that reads a root of this repository, list it under "depends_on" in %s.`,
 						e.Name, name, r.tree.Rel(s.module.Dir), r.tree.Rel(filepath.Join(e.Dir, "tfrun.json"))))

@@ -3,10 +3,12 @@ package state
 import (
 	"encoding/json"
 	"maps"
+	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/hashicorp/go-version"
+
+	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
 )
 
 // recordsSchemaMarks reports whether an engine of this version is known to mark, in state, the attributes that a
@@ -30,32 +32,54 @@ func maskedPaths(inst *Instance, schemaMarksUnrecorded bool) []Path {
 	if !schemaMarksUnrecorded {
 		return paths
 	}
-	names := []string{
-		"password", "master_password", "admin_password", "secret", "client_secret", "secret_string", "secret_data",
-		"secret_key", "private_key", "private_key_pem", "private_key_pem_pkcs8", "private_key_openssh", "sensitive_content",
-		"primary_access_key", "secondary_access_key", "auth_token", "kube_config_raw", "ses_smtp_password_v4",
+	if !secretMember.MatchString(inst.Attributes.raw) && secretsByType[inst.Address.Type] == nil {
+		return paths
 	}
-	switch inst.Address.Type {
-	case "random_password":
-		names = append(names, "result", "bcrypt_hash")
-	case "local_sensitive_file":
-		names = append(names, "content", "content_base64")
-	case "aws_ssm_parameter", "azurerm_key_vault_secret":
-		names = append(names, "value")
-	}
-	var attributes map[string]any
-	for _, name := range names {
-		if !strings.Contains(inst.Attributes.raw, name+`":"`) {
-			continue
-		}
-		if attributes == nil {
-			attributes, _ = inst.Attributes.tree().(map[string]any)
-		}
-		if s, _ := attributes[name].(string); s != "" {
-			paths = append(paths, Path{StringKey(name)})
+	var visit func(path Path, node any)
+	visit = func(path Path, node any) {
+		name, _ := path[len(path)-1].AsString()
+		ofType := len(path) == 1 && slices.Contains(secretsByType[inst.Address.Type], name)
+		// A flag or a number with such a name is a setting, and a block has names of its own.
+		switch text, isText := node.(string); {
+		case jsontree.IsEmpty(node) || isText && text == "":
+		case ofType || isText && secretName.MatchString(name) && !publicName.MatchString(name):
+			paths = append(paths, slices.Clone(path))
+		case name != "tags" && name != "tags_all" && name != "labels":
+			walk(node, []selector{{anything: true}}, path, visit)
 		}
 	}
+	walk(inst.Attributes.tree(), []selector{{anything: true}}, nil, visit)
 	return paths
+}
+
+// secretWords fits the endings of the names that providers give to sensitive attributes.
+const secretWords = `password|passwd|passphrase|secret|token|credentials?|connection_string|kube_?config(_raw)?|kube_admin_config_raw|password_v4|bcrypt_hash|plaintext|` +
+	`secret_(string|binary|data|value)|private_key\w*|sensitive_content|_pem_pkcs8|(access|secret|api|auth|shared|preshared|master|primary|secondary|license|encryption|client|instrumentation|readonly|account|storage)_?key`
+
+var (
+	secretName   = regexp.MustCompile(`(?i)(` + secretWords + `)$`)
+	secretMember = regexp.MustCompile(`(?i)(` + secretWords + `)"`)
+	// publicName fits those of them that only tell of a secret.
+	publicName = regexp.MustCompile(`_(id|arn|name|type|algorithm|path|version)$|^(creation|client|idempotency)_token$|^cpu_credits$`)
+)
+
+// secretsByType lists the sensitive attributes whose names do not show it.
+var secretsByType = map[string][]string{
+	"random_password":                    {"result"},
+	"random_bytes":                       {"base64", "hex"},
+	"local_sensitive_file":               {"content", "content_base64"},
+	"aws_ssm_parameter":                  {"value"},
+	"aws_api_gateway_api_key":            {"value"},
+	"aws_eks_cluster_auth":               {"token"},
+	"azurerm_key_vault_secret":           {"value"},
+	"azurerm_kubernetes_cluster":         {"kube_config", "kube_admin_config"},
+	"azuread_application_password":       {"value"},
+	"azuread_service_principal_password": {"value"},
+	"github_actions_secret":              {"plaintext_value", "encrypted_value"},
+	"kubernetes_secret":                  {"data", "binary_data"},
+	"kubernetes_secret_v1":               {"data", "binary_data"},
+	"vault_generic_secret":               {"data", "data_json"},
+	"vault_kv_secret_v2":                 {"data", "data_json"},
 }
 
 // Conceal returns a copy of the state in which each string or number for which isSecret holds is masked too,

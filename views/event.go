@@ -103,7 +103,7 @@ type Resource struct {
 type PlannedChange struct {
 	Meta
 	Resource Resource
-	// Action may also be "move", "import" or "remove", the stream's word for forget.
+	// Action may also be "move", "import" or "remove", the stream's word for forget. Under [plans.Invoke], Resource is an action.
 	Action          plans.Action
 	Reason          string
 	PreviousAddress string
@@ -159,6 +159,8 @@ const (
 	PhaseApply     Phase = "apply"
 	PhaseProvision Phase = "provision"
 	PhaseEphemeral Phase = "ephemeral_op"
+	// PhaseAction is the invoking of one of Terraform's actions, which is then the event's Resource.
+	PhaseAction Phase = "action"
 )
 
 // Stage is how far the work of a [Progress] event has come.
@@ -182,9 +184,12 @@ type Progress struct {
 	// ID is the object's id, once it has one.
 	ID      string
 	Elapsed time.Duration
-	// Output is a line from a provisioner.
+	// Output is a line from a provisioner or an action.
 	Output string
 }
+
+// IsOperation reports whether the work is an apply's: a change of an object, a deferred read, or an action.
+func (p Progress) IsOperation() bool { return p.Phase == PhaseApply || p.Phase == PhaseAction }
 
 // Outputs lists the root outputs: with Actions after a plan, and with Values
 // after an apply.

@@ -178,11 +178,11 @@ func (h *Human) progress(e Progress) {
 		return
 	}
 	// On a terminal, work that is under way is in the live lines.
-	ended := e.Phase == PhaseApply && (e.Stage == StageComplete || e.Stage == StageErrored)
+	ended := e.IsOperation() && (e.Stage == StageComplete || e.Stage == StageErrored)
 	if e.Root != "" {
 		e.Message = e.Root + ": " + e.Message
 	}
-	if h.live == nil || e.Phase == PhaseProvision || ended {
+	if h.live == nil || e.Phase == PhaseProvision || e.Phase == PhaseAction && e.Stage == StageProgress || ended {
 		h.println(plain, safetext.Line(e.Message))
 	}
 }
@@ -232,6 +232,9 @@ func (h *Human) finish(r Result) {
 	if len(h.outputs) > 0 && r.Operation != "destroy" {
 		h.println(green, "\nOutputs:\n")
 		h.write(h.out, outputsText(h.outputs))
+	}
+	if r.Replayed {
+		h.println(yellow, "\n"+safetext.Line(replayText(r)))
 	}
 	h.outputs = nil
 	h.planShown = false

@@ -52,7 +52,7 @@ func (l *liveProgress) update(ctx context.Context, event Event) {
 		}
 		l.applying = false
 	case Progress:
-		if e.Phase == PhaseApply || e.Phase == PhaseRefresh {
+		if e.IsOperation() || e.Phase == PhaseRefresh {
 			l.track(e)
 		}
 	}
@@ -73,7 +73,7 @@ func (l *liveProgress) track(e Progress) {
 
 func (l *liveProgress) erase() {
 	if l != nil && l.drawn > 0 {
-		fmt.Fprintf(l.terminal, "\r\x1b[%dA\x1b[J", l.drawn)
+		fmt.Fprint(l.terminal, "\x1b[J")
 		l.drawn = 0
 	}
 }
@@ -98,7 +98,10 @@ func (l *liveProgress) draw(ctx context.Context) {
 	for i, line := range lines {
 		lines[i] = clip(safetext.Line(line), columns-1)
 	}
-	fmt.Fprintln(l.terminal, strings.Join(lines, "\n"))
+	// The lines go below the cursor, which stays where it is: a provider's program may be asking a question there.
+	const down, save, restore = "\x1bD", "\x1b7", "\x1b8"
+	room := fmt.Sprintf("%s\x1b[%dA", strings.Repeat(down, len(lines)), len(lines))
+	fmt.Fprint(l.terminal, room+save+"\n"+strings.Join(lines, "\n")+restore)
 	l.drawn = len(lines)
 
 	if !l.ticking {

@@ -100,6 +100,9 @@ func problemLines(problems diags.Diagnostics, severities ...diags.Severity) (lin
 
 func heading(r Result, plan *plans.Plan) string {
 	text := fmt.Sprintf("### %s %s\n\n", safetext.Code(cmp.Or(r.Operation, "run")), r.Status)
+	if r.Replayed {
+		text += fmt.Sprintf("This is a replay of run %s. Nothing was run again.\n\n", safetext.Code(r.RunID))
+	}
 	switch {
 	case r.Changed:
 		text += "**" + countText("plan", r.Planned) + "**"
@@ -128,6 +131,9 @@ func (m *Markdown) changeRows() (rows []string) {
 		} else {
 			rows = append(rows, fmt.Sprintf("| %s | %s |", changeText(c), safetext.Cell(c.Address)))
 		}
+	}
+	for _, address := range m.plan.Invocations {
+		rows = append(rows, fmt.Sprintf("| invoke | %s |", safetext.Cell(address)))
 	}
 	return slices.Concat(destructive, rows)
 }

@@ -95,6 +95,12 @@ func Marshal(event Event) []byte {
 	m.Level = cmp.Or(meta.Level, m.Level)
 	m.Message = cmp.Or(meta.Message, m.Message)
 	m.Module = cmp.Or(meta.Module, m.Module)
+	if e, ok := event.(Progress); ok && e.Phase == PhaseAction {
+		return jsontree.Marshal(struct {
+			message
+			Hook actionHook `json:"hook"`
+		}{m, actionHook{Action: actionAddress(e.Resource), Message: e.Output}})
+	}
 	return jsontree.Marshal(m)
 }
 

@@ -33,6 +33,8 @@ type Result struct {
 	Operation string `json:"operation,omitempty"`
 	RunID     string `json:"run_id,omitempty"`
 	Workspace string `json:"workspace,omitempty"`
+	// Replayed says that an earlier command began the run, and that this one only gives its result.
+	Replayed bool `json:"replayed,omitempty"`
 	// ExitCode is the engine's convention: 0, 1, or 2 under -detailed-exitcode.
 	ExitCode int `json:"exit_code"`
 
@@ -74,7 +76,7 @@ type Result struct {
 	Errors    diags.Causes `json:"errors,omitzero"`
 }
 
-// Operation is a create, update, delete, import or forget of one instance.
+// Operation is a create, update, delete, import or forget of one instance, or the invoking of an action.
 type Operation struct {
 	Address string       `json:"address"`
 	Action  plans.Action `json:"action"`

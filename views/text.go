@@ -35,6 +35,11 @@ func countText(operation string, s plans.Summary) string {
 		optional("%d to import, ", s.Import), s.Add, s.Change, s.Remove, optional(", %d to forget", s.Forget))
 }
 
+// replayText says that a result is an earlier command's.
+func replayText(r Result) string {
+	return fmt.Sprintf("This is a replay of run %s, which an earlier command began. Nothing was run again.", r.RunID)
+}
+
 // diffText gives the engine's diff, safe for a terminal. Without one, it lists
 // the changes and their masked values.
 func diffText(ctx context.Context, e PlanReady) string {

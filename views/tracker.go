@@ -27,7 +27,7 @@ const (
 // TrackedOperation is one planned operation. A replacement is two of them.
 type TrackedOperation struct {
 	Address string
-	// Action is create, update, delete, import or forget.
+	// Action is create, update, delete, import, forget or invoke.
 	Action plans.Action
 	State  OperationState
 	// Started is zero until the operation starts. Elapsed grows while it runs.
@@ -122,8 +122,11 @@ func (t *Tracker) Render(_ context.Context, event Event) error {
 		for _, change := range e.Plan.Changes {
 			t.plan(operationsOf(change))
 		}
+		for _, address := range e.Plan.Invocations {
+			t.plan(operationsOf(plans.Change{Address: address, Action: plans.Invoke}))
+		}
 	case Progress:
-		if e.Phase == PhaseApply && e.Action != plans.Read && e.Action != plans.NoOp {
+		if e.IsOperation() && e.Action != plans.Read && e.Action != plans.NoOp {
 			t.progress(e)
 		}
 	case Finished:
@@ -139,7 +142,7 @@ func operationsOf(change plans.Change) (operations []TrackedOperation) {
 		actions = append(actions, plans.Import)
 	}
 	switch change.Action {
-	case plans.Create, plans.Update, plans.Delete, plans.Forget, plans.Import:
+	case plans.Create, plans.Update, plans.Delete, plans.Forget, plans.Import, plans.Invoke:
 		actions = append(actions, change.Action)
 	case "remove":
 		actions = append(actions, plans.Forget)

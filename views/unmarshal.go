@@ -26,6 +26,9 @@ func Unmarshal(line []byte) Event {
 	}
 	meta := Meta{Type: m.Type, Level: m.Level, Message: m.Message, Module: m.Module, Root: m.Root, Raw: bytes.Clone(line)}
 	meta.Time, _ = time.Parse(time.RFC3339Nano, m.Timestamp)
+	if event := actionEvent(meta); event != nil {
+		return event
+	}
 	if err == nil {
 		if event := m.event(meta); event != nil {
 			return event

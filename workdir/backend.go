@@ -1,10 +1,12 @@
 package workdir
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"maps"
+	"path"
 	"path/filepath"
 	"slices"
 
@@ -13,7 +15,12 @@ import (
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
 	"github.com/tfrun-sdk/tfrun/arguments"
+	"github.com/tfrun-sdk/tfrun/backend"
+	"github.com/tfrun-sdk/tfrun/command"
+	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/project"
+	"github.com/tfrun-sdk/tfrun/internal/project/config"
 	"github.com/tfrun-sdk/tfrun/internal/report"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
@@ -32,8 +39,17 @@ func (b Backend) Format(f fmt.State, _ rune) {
 	fmt.Fprintf(f, "%s (%d settings)", b.Type, len(b.Settings))
 }
 
-// backendFile overrides the configuration's own backend, if it has one. The engine reads the last such file last.
-const backendFile = "zz_tfrun_override.tf"
+// backendFile names the file that overrides the configuration's own backend. The override whose
+// name comes last wins, so it is named to come after every other file in the root module.
+func backendFile(source tree) string {
+	last := "zz"
+	for name := range source.files {
+		if path.Dir(name) == source.dir && config.IsFileName(name) {
+			last = max(last, path.Base(name))
+		}
+	}
+	return path.Join(source.dir, last+"_tfrun_override.tf")
+}
 
 func (b Backend) block() []byte {
 	return fmt.Appendf(nil, "terraform {\n  backend %q {}\n}\n", b.Type)
@@ -44,6 +60,33 @@ type backendSettings struct {
 	entries arguments.BackendConfig
 	// place is a digest of where the backend leads, and all one of its credentials too.
 	place, all string
+	// values are the entries before they became text.
+	values map[string]any
+}
+
+// statesOf stands for the states of all workspaces under these settings. It is empty if their place is not known.
+func statesOf(kind string, settings map[string]any, host command.Host) (digests string) {
+	for _, workspace := range []string{backend.DefaultWorkspace, "other"} {
+		digests += backend.Identify(kind, settings, backend.Folder{Dir: host.Dir, Env: host.Env, Workspace: workspace}).Digest()
+	}
+	return digests
+}
+
+// checkSameStates refuses settings that lead a folder which has been used to other states.
+func (f Folder) checkSameStates(before record, settings backendSettings, host command.Host) error {
+	initialised := project.Open(project.Folder{Dir: host.Dir, Env: host.Env}).BackendRecord()
+	var recorded map[string]any
+	_ = jsontree.Decode(initialised.Config, &recorded) // without them no state is known
+	was, now := cmp.Or(before.States, statesOf(initialised.Type, recorded, host)), statesOf(f.Backend.Type, settings.values, host)
+	same := was == now
+	if was == "" || now == "" {
+		same = before.Place == settings.place
+	}
+	if same || initialised.Type == "" && !before.Used {
+		return nil
+	}
+	return diags.Failure(&diags.BackendChangedError{}, "The backend has changed",
+		fmt.Sprintf("Working folder %q was used with another state. Copy the state if you need it, and call Remove to start with the new backend.", f.Name))
 }
 
 func (b Backend) settings(root string) (backendSettings, error) {
@@ -62,7 +105,7 @@ func (b Backend) settings(root string) (backendSettings, error) {
 	if err != nil {
 		return backendSettings{}, report.InvalidArguments("Invalid backend settings", "%s.", err)
 	}
-	s := backendSettings{place: digest([]any{b.Type, engine.WithoutCredentials(text)}), all: digest(given)}
+	s := backendSettings{place: digest([]any{b.Type, engine.WithoutCredentials(text)}), all: digest(given), values: given}
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		value, err := settingText(given[name])
 		if err != nil || !hclsyntax.ValidIdentifier(name) {

@@ -3,6 +3,7 @@ package workdir
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/tfrun-sdk/tfrun/command"
+	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/hclgen"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/project/config"
@@ -42,15 +44,46 @@ func (t tree) hasRootModule() bool {
 	return false
 }
 
-func (f file) write(path string) error {
+// write replaces whatever has the name, such as a folder in which a run has left files of its own.
+func (f file) write(root *os.Root, name string) error {
 	mode := fs.FileMode(0o644)
 	if f.Executable {
 		mode = 0o755
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+	if state, _ := command.FindUnsavedState(filepath.Join(root.Name(), name)); state != "" {
+		return diags.Failure(&diags.StateNotSavedError{Path: state}, "The folder holds a state", fmt.Sprintf("%s may be its only copy. Push it to the backend, or move it away.", state))
+	}
+	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
+		if info, err := root.Lstat(dir); err == nil && !info.IsDir() {
+			_ = root.Remove(dir) // if this fails, so does making the folder
+		}
+	}
+	if err := errors.Join(root.MkdirAll(path.Dir(name), 0o755), root.RemoveAll(name)); err != nil {
 		return err
 	}
-	return files.Replace(path, f.Content, mode)
+	return files.Replace(filepath.Join(root.Name(), name), f.Content, mode)
+}
+
+// withinLinks resolves the links in a name. It fails for one that leads out of the source.
+func withinLinks(source fs.FS, name string) (string, error) {
+	const mostLinks = 40
+	resolved, rest := ".", strings.Split(name, "/")
+	for links := 0; len(rest) > 0; {
+		next := path.Join(resolved, rest[0])
+		rest = rest[1:]
+		target, notLink := fs.ReadLink(source, next)
+		switch {
+		case !fs.ValidPath(next) || path.Base(next) == ".git" || notLink == nil && (filepath.IsAbs(target) || links == mostLinks):
+			return "", report.InvalidArguments("A link leads out of the configuration",
+				"%s is a symbolic link to something that is not among the configuration's files, and would give them a file of the host's. Put a copy in its place.", name)
+		case notLink != nil:
+			resolved = next
+		default:
+			links++
+			rest = append(strings.Split(filepath.ToSlash(target), "/"), rest...)
+		}
+	}
+	return resolved, nil
 }
 
 // readFiles reads all but what git, init and a developer's own runs leave in a
@@ -63,13 +96,22 @@ func readFiles(source fs.FS) (map[string]file, error) {
 		if err != nil {
 			return err
 		}
-		base := path.Base(name)
+		base := strings.ToLower(path.Base(name))
 		leftOver := base == ".git" || base == engine.DefaultDataDir || strings.HasPrefix(base, engine.StateFileName) || strings.HasSuffix(base, engine.ErroredStateName)
 		if leftOver && entry.IsDir() {
 			return fs.SkipDir
 		}
 		if leftOver || entry.IsDir() {
 			return nil
+		}
+		if entry.Type() == fs.ModeSymlink {
+			target, err := withinLinks(source, name)
+			if err != nil {
+				return err
+			}
+			if parent, _ := withinLinks(source, path.Dir(name)); target == "." || strings.HasPrefix(parent+"/", target+"/") {
+				return nil // a link to a folder above it has no end
+			}
 		}
 		info, err := fs.Stat(source, name)
 		if err != nil {
@@ -78,7 +120,10 @@ func readFiles(source fs.FS) (map[string]file, error) {
 		if info.IsDir() { // a link to one
 			return fs.WalkDir(source, name, visit)
 		}
-		size += info.Size()
+		if !info.Mode().IsRegular() {
+			return nil
+		}
+		size += max(info.Size(), 1<<10) // so that links cannot multiply empty files without end
 		if size > maxSize {
 			return report.InvalidArguments("The configuration is too large", "Its files may have %d MiB in all.", maxSize>>20)
 		}

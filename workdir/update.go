@@ -1,6 +1,7 @@
 package workdir
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -12,11 +13,11 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"time"
+	"strings"
 
 	"github.com/tfrun-sdk/tfrun/command"
-	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/project/config"
 	"github.com/tfrun-sdk/tfrun/internal/report"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
@@ -28,9 +29,14 @@ type record struct {
 	Origin string   `json:"origin"`
 	Dir    string   `json:"dir"`
 	Files  []string `json:"files"`
+	// Written is a digest of the files themselves. A source that moves gives others under the same Origin.
+	Written string `json:"written,omitempty"`
 	// Place and Settings are the digests of backendSettings.
 	Place    string `json:"place"`
 	Settings string `json:"settings"`
+	// States is that of statesOf. Used says that an init has set the backend up, whether or not its record is still there.
+	States string `json:"states,omitempty"`
+	Used   bool   `json:"used,omitempty"`
 }
 
 func (f Folder) recordPath() string { return filepath.Join(f.home(), "folder.json") }
@@ -54,64 +60,72 @@ func (f Folder) writeRecord(r record) error {
 	return files.Replace(f.recordPath(), jsontree.Marshal(r), 0o600)
 }
 
-// update makes the folder what f describes, and returns the root module's place in it.
-func (f Folder) update(ctx context.Context, host command.Host, backend backendSettings) (dir string, err error) {
+// update makes the folder what f describes, and returns its record.
+func (f Folder) update(ctx context.Context, host command.Host, backend backendSettings) (record, error) {
 	before, err := f.readRecord()
 	if err != nil {
-		return "", err
+		return record{}, err
 	}
 	host.Dir = filepath.Join(f.config(), before.Dir)
 	initRecord := filepath.Join(host.Dir, engine.DefaultDataDir, engine.StateFileName)
-	if before.Place != backend.place && files.Exists(initRecord) {
-		return "", diags.Failure(&diags.BackendChangedError{}, "The backend has changed",
-			fmt.Sprintf("Working folder %q was used with other backend settings, and its state is there. Copy the state if you need it, and call Remove to start with the new backend.", f.Name))
+	if err := f.checkSameStates(before, backend, host); err != nil {
+		return record{}, err
 	}
-
 	source := tree{dir: path.Clean(cmp.Or(f.Dir, "."))}
 	origin := digest(f.Module)
 	if f.Files != nil {
 		source.files, err = readFiles(f.Files)
 		if err != nil {
-			return "", err
+			return record{}, err
 		}
 		origin = digest([]any{source.dir, source.files})
 	}
-	missing := slices.ContainsFunc(before.Files, func(name string) bool { return !files.Exists(filepath.Join(f.config(), name)) })
-	current := origin == before.Origin && backend.place == before.Place && !missing
+	current := origin == before.Origin && backend.place == before.Place && f.intact(before)
 	if current && backend.all == before.Settings {
-		return before.Dir, nil
+		return before, nil
 	}
 	if !current && f.Files == nil {
 		source, err = fetch(ctx, host, f.Module)
 		if err != nil {
-			return "", err
+			return record{}, err
 		}
 	}
-	for busy(ctx, host) {
-		select {
-		case <-ctx.Done():
-			return "", ctx.Err()
-		case <-time.After(pollInterval):
-		}
+	release, err := f.waitForRuns(ctx, host)
+	if err != nil {
+		return record{}, err
 	}
-
+	defer release()
 	after := before
 	if !current {
 		after, err = f.write(before, source)
 		if err != nil {
-			return "", err
+			return record{}, err
 		}
 	}
+	after.Used = before.Used || files.Exists(initRecord)
+	after.States = statesOf(f.Backend.Type, backend.values, host)
 	if backend.all != before.Settings {
-		// Without this file the next command runs init, which takes the new credentials.
+		// Without this file the next command runs init, which takes the new settings.
 		if err := removeIfThere(initRecord); err != nil {
-			return "", err
+			return record{}, err
 		}
 	}
 	after.Origin = origin
 	after.Place = backend.place
 	after.Settings = backend.all
-	return after.Dir, f.writeRecord(after)
+	return after, f.writeRecord(after)
+}
+
+// intact reports whether the folder has the files of the record, and none that wins over its backend.
+func (f Folder) intact(written record) bool {
+	missing := slices.ContainsFunc(written.Files, func(name string) bool { return !files.Exists(filepath.Join(f.config(), name)) })
+	names, _ := config.FileNames(filepath.Join(f.config(), written.Dir), true)
+	if missing || len(names) == 0 {
+		return false
+	}
+	last := path.Join(written.Dir, names[len(names)-1])
+	text, _ := os.ReadFile(filepath.Join(f.config(), last))
+	return slices.Contains(written.Files, last) && bytes.Equal(text, f.Backend.block())
 }
 
 // write replaces the files that were written before, and leaves all others.
@@ -119,8 +133,8 @@ func (f Folder) write(before record, source tree) (record, error) {
 	if !source.hasRootModule() {
 		return record{}, report.InvalidArguments("No configuration to run", "There is no configuration file in %q. Set Folder.Dir to the root module.", source.dir)
 	}
-	source.files[path.Join(source.dir, backendFile)] = file{Content: f.Backend.block()}
-	after := record{Dir: source.dir, Files: slices.Sorted(maps.Keys(source.files))}
+	source.files[backendFile(source)] = file{Content: f.Backend.block()}
+	after := record{Dir: source.dir, Files: slices.Sorted(maps.Keys(source.files)), Written: digest(source.files)}
 
 	// If this stops halfway, the next call knows every file that may be there.
 	halfway := before
@@ -133,17 +147,36 @@ func (f Folder) write(before record, source tree) (record, error) {
 		return record{}, err
 	}
 	// A lock file that init wrote for the old configuration may not fit the new.
-	for _, name := range append(slices.Clone(before.Files), path.Join(before.Dir, engine.LockFileName)) {
-		if err := removeIfThere(filepath.Join(f.config(), name)); err != nil {
-			return record{}, err
+	old := slices.Concat(before.Files, []string{path.Join(before.Dir, engine.LockFileName)}, f.laterOverrides(source))
+	root, err := os.OpenRoot(f.config()) // a run may have left a link that leads out
+	if err != nil {
+		return record{}, err
+	}
+	defer root.Close()
+	for _, name := range old {
+		// A folder goes with its last file, so that a file can take its name.
+		for name != "." && root.Remove(name) == nil {
+			name = path.Dir(name)
 		}
 	}
 	for name, file := range source.files {
-		if err := file.write(filepath.Join(f.config(), name)); err != nil {
+		if err := file.write(root, name); err != nil {
 			return record{}, err
 		}
 	}
 	return after, nil
+}
+
+// laterOverrides lists the files that a run has written into the root module, and that would win over the backend's.
+func (f Folder) laterOverrides(source tree) (later []string) {
+	names, _ := config.FileNames(filepath.Join(f.config(), source.dir), true)
+	for _, name := range slices.Backward(names) {
+		name = path.Join(source.dir, name)
+		if _, own := source.files[name]; !own && strings.Contains(name, "override.") {
+			later = append(later, name)
+		}
+	}
+	return later
 }
 
 func removeIfThere(path string) error {

@@ -23,7 +23,6 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/report"
 	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
-	"github.com/tfrun-sdk/tfrun/views"
 )
 
 // Folder describes one working folder. Set either Files or Module.
@@ -66,7 +65,7 @@ func (f Folder) config() string { return filepath.Join(f.home(), "config") }
 // Open brings the folder up to date, and returns host with what it needs to work
 // there. It is cheap when nothing has changed, and any number of goroutines and
 // processes may call it. If the files have changed, it first waits for the
-// folder's runs to end.
+// folder's runs to end. A host that was opened with other files is then refused, with [ErrChanged].
 func (f Folder) Open(ctx context.Context, host command.Host) (command.Host, error) {
 	if (f.Files == nil) == (f.Module.Source == "") {
 		return command.Host{}, report.InvalidArguments("Nothing to run", "Set either Folder.Files or Folder.Module.")
@@ -85,11 +84,14 @@ func (f Folder) Open(ctx context.Context, host command.Host) (command.Host, erro
 	host.Env = append([]string{}, environ.Or(host.Env).Without(func(name string) bool { return name == engine.EnvDataDir })...)
 	host.RunsDir = filepath.Join(f.home(), "runs")
 	host.InitDefaults.BackendConfig = settings.entries
-	dir, err := f.update(ctx, host, settings)
+	host.InitDefaults.Reconfigure = false
+	host.Hold = nil
+	opened, err := f.update(ctx, host, settings)
 	if err != nil {
 		return command.Host{}, err
 	}
-	host.Dir = filepath.Join(f.config(), dir)
+	host.Dir = filepath.Join(f.config(), opened.Dir)
+	host.Hold = f.hold(opened)
 	return host, nil
 }
 
@@ -106,7 +108,9 @@ func (f Folder) Remove(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if busy(ctx, command.Host{Dir: filepath.Join(f.config(), written.Dir), RunsDir: filepath.Join(f.home(), "runs")}) {
+	inUse := f.inUse()
+	defer inUse.Close()
+	if free, _ := inUse.TryLock(); !free || busy(ctx, command.Host{Dir: filepath.Join(f.config(), written.Dir), RunsDir: filepath.Join(f.home(), "runs")}) {
 		return report.InvalidArguments("The folder is in use", "A run is still going on in %s.", f.home())
 	}
 	path, err := f.findState(written)
@@ -155,9 +159,4 @@ func (f Folder) lock(ctx context.Context) (unlock func(), err error) {
 	lock := flock.New(filepath.Join(locks, f.Name))
 	_, err = lock.TryLockContext(ctx, pollInterval/10)
 	return func() { lock.Close() }, err
-}
-
-func busy(ctx context.Context, host command.Host) bool {
-	runs, _ := command.Runs{Host: host}.Run(ctx) // a journal that cannot be read is of no living run
-	return slices.ContainsFunc(runs, func(run command.RunInfo) bool { return run.Status == views.Running })
 }

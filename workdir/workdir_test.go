@@ -76,12 +76,12 @@ func TestEmbeddedFiles(t *testing.T) {
 			t.Fatalf("%v with the password %q; state:\n%s", first.Completed, password.Load(), backend.State())
 		}
 
-		// The program's next release has one file less, and new credentials.
-		delete(files, "root/old.tf")
 		settings["password"] = "second-password"
-		if _, again := apply(t, e, folder, "one"); again.Durations != first.Durations {
+		if _, again := apply(t, e, folder, "one"); again.Durations != first.Durations || !again.Replayed {
 			t.Errorf("the same id ran again: %+v", again.Result)
 		}
+		// The program's next release has one file less.
+		delete(files, "root/old.tf")
 		host, second := apply(t, e, folder, "two")
 		if second.Planned.Remove != 1 || second.Planned.Add != 0 || password.Load() != "second-password" {
 			t.Errorf("%+v with the password %q", second.Planned, password.Load())

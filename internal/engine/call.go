@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"os"
+	"io"
 	"os/exec"
 	"strings"
 	"time"
@@ -24,7 +24,7 @@ type Call struct {
 	Env  environ.Env
 	Args []string
 	// Stdin is nil unless the engine is to ask questions, or is given input.
-	Stdin *os.File
+	Stdin io.Reader
 }
 
 // Environment is what the engine gets, and its providers inherit. An apply keeps
@@ -40,7 +40,7 @@ func (c Call) Environment() environ.Env {
 }
 
 // command prepares a process in a session of its own, so that no signal from a
-// terminal reaches it but through tfrun.
+// terminal reaches it but through tfrun, unless it is to share the terminal.
 func (e *Engine) command(ctx context.Context, c Call) *exec.Cmd {
 	cwd := cmp.Or(c.Cwd, c.Dir)
 	args := c.Args
@@ -50,10 +50,10 @@ func (e *Engine) command(ctx context.Context, c Call) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, e.Path, args...)
 	cmd.Dir = cwd
 	cmd.Env = c.Environment()
-	if c.Stdin != nil {
-		cmd.Stdin = c.Stdin
+	cmd.Stdin = c.Stdin
+	if !e.Terminal {
+		cmd.SysProcAttr = ownSession()
 	}
-	cmd.SysProcAttr = ownSession()
 	return cmd
 }
 

@@ -15,7 +15,10 @@ import (
 // The engine's errors have no codes, so these are their words. Each is held by a
 // test that produces the real failure on every pinned engine.
 var (
-	locked   = regexp.MustCompile(`Error acquiring the state lock|Error locking state|failed to lock`)
+	locked = regexp.MustCompile(`Error acquiring the state lock|Error locking state|failed to lock`)
+	// An engine that cannot reach its backend also fails to lock. These show that somebody holds the lock.
+	held = regexp.MustCompile(`(?i)already locked|resource temporarily unavailable|locked a portion|used by another process|ConditionalCheckFailed|PreconditionFailed|ConditionalRequestConflict|` +
+		`conditionNotMet|OTSConditionCheckFail|IfNoneMatchFailed|lease ?already|lock file \S+ exists|\(lock ID:|Error message: Lock Info:`)
 	stale    = regexp.MustCompile(`^Saved plan (is stale|does not match the given state)`)
 	tooOld   = regexp.MustCompile(`^Unsupported \w+ Core version|^Incompatible module|^Unsupported state file format|^Invalid legacy provider address|(plan file|state snapshot) was created by`)
 	migrate  = regexp.MustCompile(`^Backend configuration changed|^Backend initialization required|ask approval for state migration|asking for (state migration|confirmation)|Migrating from (HCP Terraform|Terraform Cloud|cloud)`)
@@ -59,6 +62,14 @@ func RefusesSavedPlans(problems diags.Diagnostics) bool { return anyMatches(noSa
 func WithoutStateAdvice(problems diags.Diagnostics) diags.Diagnostics {
 	return slices.DeleteFunc(problems, func(d diags.Diagnostic) bool { return d.Summary == "Failed to persist state to backend" })
 }
+
+// WithoutUnmanagedWarning drops init's warning of providers that it was told to attach to.
+func WithoutUnmanagedWarning(problems diags.Diagnostics) diags.Diagnostics {
+	return slices.DeleteFunc(problems, func(d diags.Diagnostic) bool { return d.Summary == "Unmanaged providers are in effect" })
+}
+
+// RefusesBackend reports whether init found the backend's settings changed.
+func RefusesBackend(problems diags.Diagnostics) bool { return anyMatches(migrate, problems) }
 
 // Stale reports whether a saved plan was refused because the state has changed.
 func Stale(problems diags.Diagnostics) bool { return anyMatches(stale, problems) }
@@ -111,7 +122,7 @@ func classify(problems diags.Diagnostics, f failure) {
 		case d.Severity == diags.SeverityWarning || d.Cause != nil:
 		case blameEncoding(d, f.Dir):
 		case matches(unsaved, *d): // the run adds the error that says where the state is kept
-		case matches(locked, *d):
+		case matches(locked, *d) && matches(held, *d):
 			d.Cause = parseLock(d.Summary+"\n"+d.Detail, f.Backend)
 		case matches(stale, *d):
 			d.Cause = &diags.StalePlanError{}

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 
 	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
@@ -43,4 +44,27 @@ func CLIConfigFiles(env environ.Env, openTofu bool) []string {
 		}
 	}
 	return paths
+}
+
+// TokensInEnv returns the tokens of TF_TOKEN_ variables, by host name.
+func TokensInEnv(env environ.Env) map[string]string {
+	tokens := map[string]string{}
+	for name, token := range env.Map() {
+		if host, ok := strings.CutPrefix(name, "TF_TOKEN_"); ok {
+			tokens[strings.NewReplacer("__", "-", "_", ".").Replace(host)] = token
+		}
+	}
+	return tokens
+}
+
+// InstallationRules returns the variables that decide which packages an engine accepts.
+func InstallationRules(env environ.Env) environ.Env {
+	return env.Without(func(name string) bool {
+		return !strings.HasPrefix(name, "OPENTOFU_ENFORCE_") && !strings.HasPrefix(name, "TF_PLUGIN_CACHE_")
+	})
+}
+
+// ChecksKeyExpiry reports whether a package that the engine accepted before may be refused only because time has passed.
+func ChecksKeyExpiry(env environ.Env) bool {
+	return env.Get("OPENTOFU_ENFORCE_GPG_EXPIRATION") == "true"
 }

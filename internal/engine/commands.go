@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -30,8 +29,8 @@ const (
 type Command struct {
 	Step Step
 	Args []string
-	// Stdin is nil for no input.
-	Stdin *os.File
+	// Stdin is the whole input of a short call.
+	Stdin []byte
 	// Env is added to the run's environment.
 	Env environ.Env
 	// Plan is the plan file that the command writes or reads, or nil.

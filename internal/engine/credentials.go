@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
+	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
 )
 
@@ -58,6 +59,15 @@ func IsCredential(name string) bool {
 	return secretName.MatchString(name)
 }
 
+// companions are no secrets, or need not be, and are replaced together with a credential.
+var companions = strings.Fields("username client_id client_certificate_pem lock_address unlock_address assume_role_with_web_identity " +
+	"client_certificate_path fingerprint exec")
+
+// IsAccessSetting reports whether a backend's setting says who reaches the state, and not where or how it is kept.
+func IsAccessSetting(name string) bool {
+	return IsCredential(name) || slices.Contains(companions, name)
+}
+
 // Credentials returns the secret text in a backend's settings, which are a JSON object.
 func Credentials(settings []byte) (secrets []string) {
 	var walk func(name string, node any, secret bool)
@@ -102,6 +112,50 @@ func CredentialsInEnv(backend string, env environ.Env) (secrets []string) {
 	return secrets
 }
 
+// secretVariable fits the name of a variable that holds a credential: a cloud's, a registry's or a CI job's.
+var secretVariable = regexp.MustCompile(`(?i)(passw(or)?d|passphrase|secret|token|credentials|api_?key|(access|secret|private|encryption|license|customer|account|app|client)_key(_data|_pem)?|keyfile_json|_pat|_pwd)$|^TF_TOKEN_`)
+
+// SecretsInEnv returns the credentials in an environment, which a provider or a provisioner may print.
+func SecretsInEnv(env environ.Env) (secrets []string) {
+	const shortest = 8 // anything shorter is a switch or a stand-in, and is found in other text by chance
+	for name, value := range env.Map() {
+		if strings.HasPrefix(name, EnvVariablePrefix) { // its declaration says whether it is one
+			continue
+		}
+		if strings.Contains(value, "://") {
+			secrets = append(secrets, secretsInURL(value)...)
+		}
+		if secretVariable.MatchString(name) && !files.Exists(value) {
+			secrets = append(secrets, credentialParts(value)...)
+			secrets = append(secrets, Credentials([]byte(value))...) // such as a service account's JSON
+		}
+	}
+	return slices.DeleteFunc(secrets, func(secret string) bool { return len(secret) < shortest })
+}
+
+// sourceUser finds the user and the password in a module's address.
+var sourceUser = regexp.MustCompile(`://([^/@:\s]*)(?::([^/\s]*))?@`)
+
+// SecretsInSource returns the credentials in a module's source address.
+func SecretsInSource(source string) (secrets []string) {
+	const shortestToken = 16
+	if user := sourceUser.FindStringSubmatch(source); user != nil {
+		decoded, _ := url.PathUnescape(user[2])
+		secrets = append(secrets, user[2], decoded)
+		if len(user[1]) >= shortestToken { // a forge takes a token for the user
+			secrets = append(secrets, user[1])
+		}
+	}
+	_, query, _ := strings.Cut(source, "?")
+	for pair := range strings.SplitSeq(query, "&") {
+		if name, value, _ := strings.Cut(pair, "="); secretName.MatchString(name) || name == "sshkey" {
+			decoded, _ := url.QueryUnescape(value)
+			secrets = append(secrets, value, decoded)
+		}
+	}
+	return slices.DeleteFunc(secrets, func(secret string) bool { return secret == "" })
+}
+
 // credentialParts returns a credential, and the part of it that an error may quote alone.
 func credentialParts(text string) []string {
 	parts := []string{text}
@@ -131,7 +185,7 @@ func secretsInURL(text string) (secrets []string) {
 	return append(secrets, password)
 }
 
-// WithoutCredentials returns the settings that say where a state is, as a JSON tree.
+// WithoutCredentials returns the other settings, as a JSON tree. Journals and working folders store digests of it.
 func WithoutCredentials(settings []byte) any {
 	var strip func(node any) any
 	strip = func(node any) any {

@@ -73,15 +73,22 @@ func (req Request) download(ctx context.Context, name string, constraints []stri
 		fetch = req.Download.openTofu
 	}
 	wanted := append(constraints, ">= "+oldestTerraform)
-	if err := fetch(ctx, parseConstraints(wanted), staging); err != nil {
+	pin := req.Pins[name]
+	suits := func(release *version.Version) bool {
+		// Only a pin chooses a prerelease.
+		return parseConstraints(wanted).Check(release.Core()) && pin.fits(release.String()) && (release.Prerelease() == "" || pin.Pattern != nil)
+	}
+	if err := fetch(ctx, suits, staging); errors.Is(err, errNoRelease) {
+		return "", fmt.Errorf("no release meets %q", strings.Join(wanted, ", "))
+	} else if err != nil {
 		return "", err
 	}
-	e, err := probe(ctx, filepath.Join(staging, BinaryName(name)), Call{Dir: staging, Env: req.Env})
+	e, err := (&Engine{Path: filepath.Join(staging, BinaryName(name))}).probe(ctx, Call{Dir: staging, Env: req.Env})
 	if err != nil {
 		return "", err
 	}
 	// The index of releases is not signed, so it can pass one release off as another.
-	if e.Name != name || !e.Meets(wanted) {
+	if e.Name != name || !e.Meets(wanted) || !pin.fits(e.Version) {
 		return "", fmt.Errorf("the release holds %s, which is not what was asked for", e)
 	}
 	dir := filepath.Join(req.downloadDir(), name+"-"+e.Version)
@@ -92,15 +99,32 @@ func (req Request) download(ctx context.Context, name string, constraints []stri
 	return filepath.Join(dir, BinaryName(name)), nil
 }
 
-func (d *Download) terraform(ctx context.Context, wanted version.Constraints, dir string) error {
-	_, err := (&releases.LatestVersion{
-		Product:          product.Terraform,
-		Constraints:      wanted,
-		InstallDir:       dir,
-		Timeout:          downloadTimeout,
-		ApiBaseURL:       strings.TrimRight(d.Mirror, "/"),
-		ArmoredPublicKey: d.PublicKey,
-		HTTPClient:       &http.Client{},
+var errNoRelease = errors.New("no release suits")
+
+func (d *Download) terraform(ctx context.Context, suits func(*version.Version) bool, dir string) error {
+	mirror := strings.TrimRight(d.Mirror, "/")
+	listed, err := (&releases.Versions{Product: product.Terraform, ApiBaseURL: mirror, HTTPClient: &http.Client{}}).List(ctx)
+	if err != nil {
+		return err
+	}
+	var newest *version.Version
+	for _, source := range listed {
+		if release := source.(*releases.ExactVersion).Version; suits(release) && (newest == nil || release.GreaterThan(newest)) {
+			newest = release
+		}
+	}
+	if newest == nil {
+		return errNoRelease
+	}
+	_, err = (&releases.LatestVersion{
+		Product:            product.Terraform,
+		Constraints:        parseConstraints([]string{"= " + newest.String()}),
+		IncludePrereleases: true,
+		InstallDir:         dir,
+		Timeout:            downloadTimeout,
+		ApiBaseURL:         mirror,
+		ArmoredPublicKey:   d.PublicKey,
+		HTTPClient:         &http.Client{},
 	}).Install(ctx)
 	// hc-install unpacks nothing from a bad archive, but loses that error and fails on the missing binary.
 	if missing, ok := errors.AsType[*fs.PathError](err); ok && missing.Op == "chmod" && errors.Is(err, fs.ErrNotExist) {
@@ -109,7 +133,7 @@ func (d *Download) terraform(ctx context.Context, wanted version.Constraints, di
 	return err
 }
 
-func (d *Download) openTofu(ctx context.Context, wanted version.Constraints, dir string) error {
+func (d *Download) openTofu(ctx context.Context, suits func(*version.Version) bool, dir string) error {
 	var options []tofudl.ConfigOpt
 	if mirror := strings.TrimRight(d.Mirror, "/"); mirror != "" {
 		options = append(options,
@@ -123,12 +147,12 @@ func (d *Download) openTofu(ctx context.Context, wanted version.Constraints, dir
 	if err != nil {
 		return err
 	}
-	newestFirst, err := downloader.ListVersions(ctx, tofudl.ListVersionOptMinimumStability(tofudl.StabilityStable))
+	newestFirst, err := downloader.ListVersions(ctx)
 	if err != nil {
 		return err
 	}
 	for _, release := range newestFirst {
-		if v, err := version.NewVersion(string(release.ID)); err != nil || !wanted.Check(v) {
+		if v, err := version.NewVersion(string(release.ID)); err != nil || !suits(v) {
 			continue
 		}
 		binary, err := downloader.DownloadVersion(ctx, release, tofudl.PlatformAuto, tofudl.ArchitectureAuto)
@@ -137,5 +161,5 @@ func (d *Download) openTofu(ctx context.Context, wanted version.Constraints, dir
 		}
 		return os.WriteFile(filepath.Join(dir, BinaryName(OpenTofu)), binary, 0o755)
 	}
-	return fmt.Errorf("no release meets %q", wanted)
+	return errNoRelease
 }

@@ -17,7 +17,7 @@ var (
 	wrongOperand = regexp.MustCompile(`^(Invalid (source |target )?address|Invalid state move request|Invalid "(from|to)" provider|No such resource instance|No state file was found|` +
 		`Resource instance is not tainted|Resource already managed by|Cannot import non-existent remote object|[Rr]esource address ".*" does not exist|Import to non-existent module|` +
 		`Configuration for import target does not exist|The state file is empty|Workspace ".*" (already exists|doesn't exist|is your active)|Workspace is not empty|` +
-		`The workspace name ".*" is not allowed|Error reading source state|Failed to write state: cannot (import|overwrite))|on (<[^>]*> )?line 1: \(source code not available\)|flag provided but not defined`)
+		`(Error reading|Failed to read) source state|Failed to write (the imported )?state:? cannot (import|overwrite))|The workspace name ".*" is not allowed|on (<[^>]*> )?line 1: \(source code not available\)|flag provided but not defined`)
 )
 
 // readEditText returns the event for a line, or nil for one that would mislead.

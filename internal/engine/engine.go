@@ -22,6 +22,10 @@ type Engine struct {
 	// UI is the version of its JSON stream.
 	UI   string `json:"ui"`
 	Path string `json:"path"`
+	// Wrapper is nil if the program at Path is the engine itself.
+	Wrapper *Wrapper `json:"-"`
+	// Terminal keeps its processes in the host's own process group, where they can ask questions on the terminal.
+	Terminal bool `json:"-"`
 }
 
 // Title gives an engine's name as its makers write it.

@@ -62,7 +62,7 @@ var features = map[Feature]firstVersion{
 	TestCommand:              {terraform: "1.6", openTofu: "1.6"},
 	QueryCommand:             {terraform: "1.14"},
 	EncryptsState:            {openTofu: "1.7"},
-	UnchartedFlags:           {terraform: "1.16", openTofu: "1.12"},
+	UnchartedFlags:           {terraform: "1.17", openTofu: "1.13"},
 	ReadsRemotePlans:         {terraform: "1.6", openTofu: "0"},
 	LanguageBlock:            {openTofu: "1.12"},
 }

@@ -7,9 +7,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
+
+	"github.com/hashicorp/go-version"
 
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
@@ -38,6 +41,8 @@ type Request struct {
 	Managed func(name string) []string
 	// Download permits fetching an engine.
 	Download *Download
+	// Terminal is as in [Engine].
+	Terminal bool
 }
 
 // Pin is a version manager's choice of version.
@@ -46,9 +51,21 @@ type Pin struct {
 	Source string
 	// Constraint is empty for a choice such as "latest".
 	Constraint string
+	// Pattern, unless nil, must fit the version too, with its prerelease part.
+	Pattern *regexp.Regexp
 	// Err says why the choice cannot be followed.
 	Err error
 }
+
+// ExactVersion is the Pattern of a pin that names one version. A constraint cannot tell a release from its candidates.
+func ExactVersion(text string) *regexp.Regexp {
+	if v, err := version.NewVersion(text); err == nil {
+		text = v.String()
+	}
+	return regexp.MustCompile("^" + regexp.QuoteMeta(text) + "$")
+}
+
+func (p Pin) fits(release string) bool { return p.Pattern == nil || p.Pattern.MatchString(release) }
 
 // CacheDir is where tfrun keeps what it can make again.
 func CacheDir(env environ.Env) string {
@@ -79,6 +96,14 @@ func (req Request) LeavesChoice() bool {
 // Find returns the engine that was named, else one that is installed and meets
 // the pins and the constraints, else one that was downloaded, now or earlier.
 func Find(ctx context.Context, req Request) (*Engine, error) {
+	e, err := req.find(ctx)
+	if err == nil && e.Wrapper != nil {
+		e.Wrapper = e.observe(ctx, req.call())
+	}
+	return e, err
+}
+
+func (req Request) find(ctx context.Context) (*Engine, error) {
 	text, name, exact := req.named()
 	switch {
 	case text == "":
@@ -89,13 +114,15 @@ func Find(ctx context.Context, req Request) (*Engine, error) {
 		// A name alone takes whatever is installed, but tfrun chooses the version of a download.
 		return req.search(ctx, []string{name}, false)
 	}
-	wanted := []string{"= " + exact}
+	release, _, _ := strings.Cut(exact, "-")
+	wanted := []string{"= " + release}
 	if parseConstraints(wanted) == nil {
 		return nil, noEngine(fmt.Sprintf("%q is not a version.", exact))
 	}
 	req.Prefer = name
 	req.Constraints = func(string) []string { return wanted }
-	req.OwnConstraints, req.Pins = nil, nil
+	req.OwnConstraints = nil
+	req.Pins = map[string]Pin{name: {Pattern: ExactVersion(exact)}}
 	return req.search(ctx, []string{name}, true)
 }
 
@@ -113,6 +140,9 @@ func (req Request) wanted(name string, constrained bool) (all []string) {
 // search tries the engines in order. Unless it is constrained, one that the user installed need only meet its pin.
 func (req Request) search(ctx context.Context, names []string, constrained bool) (*Engine, error) {
 	suits := func(e *Engine, constrained bool) bool {
+		if !req.Pins[e.Name].fits(e.Version) {
+			return false
+		}
 		// Terraform's constraints are no reason to move a folder to OpenTofu, which no longer heeds them.
 		if constrained && len(names) == 1 && req.OwnConstraints != nil && e.Has(LanguageBlock) {
 			return e.Meets(req.wanted(e.Name, false)) && e.Meets(req.OwnConstraints())
@@ -130,7 +160,7 @@ func (req Request) search(ctx context.Context, names []string, constrained bool)
 			installed = append(installed, req.Managed(name)...)
 		}
 		for i, path := range slices.Concat(installed, req.downloaded(name)) {
-			e, err := identify(ctx, path, req.call())
+			e, err := req.identify(ctx, path)
 			switch {
 			case ctx.Err() != nil:
 				return nil, ctx.Err()
@@ -147,6 +177,9 @@ func (req Request) search(ctx context.Context, names []string, constrained bool)
 	detail := fmt.Sprintf("There is no %s on PATH", strings.Join(names, " or "))
 	if wanted := req.wanted(names[0], constrained); len(wanted) > 0 {
 		detail += fmt.Sprintf(" whose version is %q", strings.Join(wanted, ", "))
+	}
+	if pattern := req.Pins[names[0]].Pattern; pattern != nil {
+		detail += fmt.Sprintf(" that fits %s", pattern)
 	}
 	detail += "."
 	if pin := req.Pins[names[0]]; pin.Source != "" {
@@ -181,7 +214,7 @@ func (req Request) open(ctx context.Context, program string) (*Engine, error) {
 	}
 	var e *Engine
 	if err == nil {
-		e, err = identify(ctx, path, req.call())
+		e, err = req.identify(ctx, path)
 	}
 	if ctx.Err() != nil {
 		return nil, ctx.Err()

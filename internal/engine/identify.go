@@ -16,42 +16,60 @@ import (
 
 // identify learns what the program at path is. Starting an engine costs as much
 // as a small plan, so the answer is cached under the file's identity.
-func identify(ctx context.Context, path string, place Call) (*Engine, error) {
-	info, err := os.Stat(path)
-	if err != nil {
+func (req Request) identify(ctx context.Context, path string) (*Engine, error) {
+	if _, err := os.Stat(path); err != nil {
 		return nil, err
 	}
-	target, _ := filepath.EvalSymlinks(path)
-	key := sha256.Sum256(fmt.Appendf(nil, "%s\x00%d\x00%d", target, info.Size(), info.ModTime().UnixNano()))
-	cache := CacheDir(place.Env)
-	entry := filepath.Join(cache, "versions-v1", fmt.Sprintf("%x.json", key[:16]))
+	program := &Engine{Path: path, Terminal: req.Terminal}
+	cache := CacheDir(req.Env)
+	itself := isEngineItself(path, cache)
+	entry := cacheEntry(cache, path, ".json")
 
 	var e *Engine
 	text, err := os.ReadFile(entry)
-	cached := cache != "" && err == nil && json.Unmarshal(text, &e) == nil && e != nil && e.Version != ""
-	if !cached {
-		e, err = probe(ctx, path, place)
+	if cached := itself && err == nil && json.Unmarshal(text, &e) == nil && e != nil && e.Version != ""; !cached {
+		e, err = program.probe(ctx, req.call())
 		if err != nil {
 			return nil, err
 		}
-	}
-	if !cached && cache != "" && isEngineItself(path) {
-		// If this fails, the next run asks again.
-		_ = os.MkdirAll(filepath.Dir(entry), 0o700)
-		_ = files.Replace(entry, jsontree.Marshal(e), 0o600)
+		if itself {
+			remember(entry, jsontree.Marshal(e))
+		}
 	}
 	e.Path = path
+	e.Terminal = req.Terminal
+	if !itself {
+		e.Wrapper = &Wrapper{} // which Find fills in, if it chooses this one
+	}
 	if !e.Has(Supported) {
 		return nil, fmt.Errorf("it is %s, and tfrun needs %s or later", e, oldestTerraform)
 	}
 	return e, nil
 }
 
+// cacheEntry is where a fact about the file is kept, or "".
+func cacheEntry(cache, path, ending string) string {
+	info, err := os.Stat(path)
+	if err != nil || cache == "" {
+		return ""
+	}
+	target, _ := filepath.EvalSymlinks(path)
+	key := sha256.Sum256(fmt.Appendf(nil, "%s\x00%d\x00%d", target, info.Size(), info.ModTime().UnixNano()))
+	return filepath.Join(cache, "versions-v1", fmt.Sprintf("%x%s", key[:16], ending))
+}
+
+// remember may fail, and the next run then asks again.
+func remember(entry string, fact []byte) {
+	if entry != "" && os.MkdirAll(filepath.Dir(entry), 0o700) == nil {
+		_ = files.Replace(entry, fact, 0o600)
+	}
+}
+
 // probe gives the engine a flag that it must refuse. That touches nothing, and
 // its stream still opens with its name, its version and the stream's version.
-func probe(ctx context.Context, path string, place Call) (*Engine, error) {
+func (e *Engine) probe(ctx context.Context, place Call) (*Engine, error) {
 	place.Args = []string{"plan", "-json", "-tfrun-probe"}
-	out, err := (&Engine{Path: path}).Run(ctx, place)
+	out, err := e.Run(ctx, place)
 	if err != nil {
 		return nil, err
 	}
@@ -69,9 +87,22 @@ func probe(ctx context.Context, path string, place Call) (*Engine, error) {
 }
 
 // isEngineItself is false for a version manager's shim, which may stand for
-// another engine in each folder. It looks for a function of the engine's own,
-// because packagers that patch a binary make its build information unreadable.
-func isEngineItself(path string) bool {
+// another engine in each folder.
+func isEngineItself(path, cache string) bool {
+	entry := cacheEntry(cache, path, ".itself")
+	if known, err := os.ReadFile(entry); err == nil {
+		return string(known) == "true"
+	}
+	itself := hasEngineCode(path)
+	if info, err := os.Stat(path); err == nil && info.Size() > 1<<20 { // a script is read at once
+		remember(entry, fmt.Append(nil, itself))
+	}
+	return itself
+}
+
+// hasEngineCode looks for a function of the engine's own, because packagers
+// that patch a binary make its build information unreadable.
+func hasEngineCode(path string) bool {
 	f, err := os.Open(path)
 	if err != nil {
 		return false

@@ -10,11 +10,11 @@ import (
 // An engine that is not recognised is started once more in every run, to ask its version.
 func TestEnginesAreToldFromOtherPrograms(t *testing.T) {
 	for _, e := range testenv.Engines {
-		if !isEngineItself(e.Path(t)) {
+		if !hasEngineCode(e.Path(t)) {
 			t.Errorf("%s is not recognised", e)
 		}
 	}
-	if isEngineItself(os.Args[0]) {
+	if hasEngineCode(os.Args[0]) {
 		t.Error("a program built on tfrun passes for an engine")
 	}
 }

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"cmp"
 	"os"
 	"strconv"
 	"syscall"
@@ -28,7 +29,7 @@ func marked(id identity) (pids []int) {
 // findLeader also finds an engine whose host died before it could record the pid.
 func findLeader(id identity) int {
 	for _, pid := range marked(id) {
-		if session, _ := unix.Getsid(pid); session == pid && (id.PID == 0 || id.PID == pid) {
+		if session, _ := unix.Getsid(pid); id.PID == pid || id.PID == 0 && session == pid {
 			return pid
 		}
 	}
@@ -38,7 +39,7 @@ func findLeader(id identity) int {
 // killMarked spares a daemon that a provisioner put in a session of its own.
 func killMarked(id identity) {
 	for _, pid := range marked(id) {
-		if session, _ := unix.Getsid(pid); id.PID == 0 || session == id.PID {
+		if session, _ := unix.Getsid(pid); id.PID == 0 || session == cmp.Or(id.Session, id.PID) {
 			_ = syscall.Kill(pid, syscall.SIGKILL)
 		}
 	}

@@ -80,7 +80,13 @@ func ProviderLogVariable(env environ.Env) string {
 	return ""
 }
 
-// SilenceProvider returns the variables that turn off the log of a provider, such as "aws".
-func SilenceProvider(name string) []string {
-	return []string{"TF_LOG_SDK=off", "TF_LOG_PROVIDER_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_")) + "=off"}
+// ReadsFiles reports whether a function's first argument is the path of a file or a folder.
+func ReadsFiles(function string) bool {
+	function = strings.TrimPrefix(function, "core::")
+	return strings.HasPrefix(function, "file") || function == "templatefile"
+}
+
+// WrittenPath names the attribute that holds the path to which a resource of the type writes, if it is known to.
+func WrittenPath(resourceType string) string {
+	return map[string]string{"local_file": "filename", "local_sensitive_file": "filename", "archive_file": "output_path"}[resourceType]
 }

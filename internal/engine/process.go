@@ -36,6 +36,8 @@ type Process struct {
 type identity struct {
 	PID    int    `json:"pid"`
 	Marker string `json:"marker"`
+	// Session is the host's, if the process shares its terminal. Otherwise the process leads its own.
+	Session int `json:"session,omitempty"`
 }
 
 // Exit is how a process ended.
@@ -104,6 +106,9 @@ func (p *Process) Start(e *Engine, c Call) error {
 		return err
 	}
 	defer stderr.Close()
+	if e.Terminal {
+		p.id.Session = currentSession()
+	}
 	if err := errors.Join(holdWhileOpen(stdout), p.save("identity", p.id)); err != nil {
 		return err
 	}

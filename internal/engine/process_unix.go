@@ -6,9 +6,16 @@ import (
 	"errors"
 	"os"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 func ownSession() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
+
+func currentSession() int {
+	session, _ := unix.Getsid(0) // it cannot fail for the caller
+	return session
+}
 
 // holdWhileOpen locks the file that becomes the engine's stdout. The lock then
 // lasts exactly as long as the engine, whatever becomes of its host or its pid.

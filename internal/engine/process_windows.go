@@ -11,6 +11,8 @@ func ownSession() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{CreationFlags: windows.CREATE_NEW_PROCESS_GROUP}
 }
 
+func currentSession() int { return 0 }
+
 // holdWhileOpen has nothing to do: an open handle already keeps others out.
 func holdWhileOpen(*os.File) error { return nil }
 
@@ -33,8 +35,4 @@ func interrupt(pid int) error {
 }
 
 // killGroup kills the engine alone: Windows has no signal that kills a group.
-func killGroup(leader int) {
-	if process, err := os.FindProcess(leader); err == nil {
-		_ = process.Kill()
-	}
-}
+func killGroup(leader int) { kill(leader) }

@@ -9,6 +9,9 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
 )
 
+// RemoteStateType is the data source that reads another root's outputs.
+const RemoteStateType = "terraform_remote_state"
+
 // StoredOutput is an output as a state file has it.
 type StoredOutput struct {
 	Value     json.RawMessage `json:"value"`

@@ -1,12 +1,16 @@
 package engine
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/hashicorp/hcl/v2/hclwrite"
+	"github.com/zclconf/go-cty/cty"
 
 	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
@@ -17,7 +21,9 @@ import (
 type Scratch struct {
 	Engine *Engine
 	Dir    string
-	Env    environ.Env
+	// Cwd is the run's, by which a version manager's shim chooses the engine and its credentials.
+	Cwd string
+	Env environ.Env
 }
 
 // DataDir is where init puts its work.
@@ -25,7 +31,16 @@ func (s Scratch) DataDir() string { return filepath.Join(s.Dir, DefaultDataDir) 
 
 // Run makes a short call in the folder.
 func (s Scratch) Run(ctx context.Context, args []string) (Output, error) {
-	return s.Engine.Run(ctx, Call{Dir: s.Dir, Env: s.Env.With(EnvDataDir, DefaultDataDir), Args: args})
+	return s.RunWithInput(ctx, args, nil)
+}
+
+// RunWithInput is Run for a call that reads its input, which then never touches the disk.
+func (s Scratch) RunWithInput(ctx context.Context, args []string, input []byte) (Output, error) {
+	call := Call{Dir: s.Dir, Cwd: s.Cwd, Env: s.Env.With(EnvDataDir, DefaultDataDir), Args: args}
+	if input != nil {
+		call.Stdin = bytes.NewReader(input)
+	}
+	return s.Engine.Run(ctx, call)
 }
 
 // initWith writes a module that has only these settings, and one more file, and runs init.
@@ -53,6 +68,27 @@ func (s Scratch) InstallProviders(ctx context.Context, addresses []string, lockF
 	}
 	flags := words("-backend=false", each("-plugin-dir=", pluginDirs))
 	return s.initWith(ctx, map[string]any{"required_providers": required}, LockFileName, lockFile, flags)
+}
+
+// FetchModule downloads one module's package, and returns the folder that holds it. What the
+// engine makes of it as a child, or of the modules that it calls, does not matter.
+func (s Scratch) FetchModule(ctx context.Context, source, version string) (string, error) {
+	const call = "fetched"
+	file := hclwrite.NewEmptyFile()
+	body := file.Body().AppendNewBlock("module", []string{call}).Body()
+	body.SetAttributeValue("source", cty.StringVal(source))
+	if version != "" {
+		body.SetAttributeValue("version", cty.StringVal(version))
+	}
+	if err := os.WriteFile(filepath.Join(s.Dir, "main.tf"), file.Bytes(), 0o600); err != nil {
+		return "", err
+	}
+	out, err := s.Run(ctx, GetArgs())
+	dir := filepath.Join(s.DataDir(), "modules", call)
+	if entries, _ := os.ReadDir(dir); err == nil && len(entries) == 0 {
+		err = out.Err(Place{Dir: s.Dir})
+	}
+	return dir, err
 }
 
 // SetUpBackend connects the folder to a backend, for commands on its state.

@@ -3,9 +3,12 @@ package engine
 import (
 	"errors"
 	"os"
+	"regexp"
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/tfrun-sdk/tfrun/internal/sys/lines"
 )
 
 // signalOnce interrupts the engine unless any host has done so under this name.
@@ -25,8 +28,40 @@ func (p *Process) signalOnce(name string) {
 		return
 	}
 	mark.Close()
+	if name == "interrupted" && p.gotSignalItself() {
+		return
+	}
 	if pid := p.pid(); pid > 0 {
 		_ = interrupt(pid) // it fails only for a process that has just ended
+	}
+}
+
+// echoWait is how long an engine is given to tell of a signal that it got at the same time as its host.
+const echoWait = 500 * time.Millisecond
+
+// toldOfSignal fits the engine's own words, in its stream or as text, and not those of one that a provisioner runs.
+var toldOfSignal = regexp.MustCompile(`(?m)(^|"@message":"(\\n)?)Interrupt received\.`)
+
+// gotSignalItself reports whether the engine is stopping already, or has ended. The signal that stops
+// a host often goes to every process: systemd's does, and Ctrl-C on a shared terminal. The engine
+// would take tfrun's for a second one, and abandon its state and its lock.
+func (p *Process) gotSignalItself() bool {
+	stream, err := os.Open(p.StreamPath())
+	if err != nil {
+		return false
+	}
+	defer stream.Close()
+	reader := lines.NewReader(stream, lines.MaxLength)
+	told := false
+	for deadline := time.Now().Add(echoWait); ; time.Sleep(10 * time.Millisecond) {
+		late := time.Now().After(deadline)
+		reader.Each(func(_ int64, line []byte) { told = told || toldOfSignal.Match(line[:min(len(line), 100)]) })
+		if told || !p.Running() {
+			return true
+		}
+		if late {
+			return false
+		}
 	}
 }
 
@@ -77,6 +112,7 @@ func (p *Process) StopWhen(cancel, force <-chan struct{}) (done func()) {
 		case <-time.After(forceWait):
 			if pid := p.pid(); pid > 0 && p.Running() {
 				killGroup(pid)
+				kill(pid) // which leads no group if it shares the terminal
 			}
 		}
 	})
@@ -92,4 +128,10 @@ func (p *Process) EndOrphans() {
 		killGroup(p.id.PID)
 	}
 	killMarked(p.id)
+}
+
+func kill(pid int) {
+	if process, err := os.FindProcess(pid); err == nil {
+		_ = process.Kill()
+	}
 }

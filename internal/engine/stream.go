@@ -186,7 +186,7 @@ func (s *Stream) track(e views.Progress) {
 		out.Unfinished = map[string]int{}
 	}
 	out.Provisioned = out.Provisioned || e.Phase == views.PhaseProvision
-	if e.Phase != views.PhaseApply && e.Phase != views.PhaseRefresh {
+	if !e.IsOperation() && e.Phase != views.PhaseRefresh {
 		return
 	}
 	out.Changed = s.Step == Apply
@@ -212,7 +212,7 @@ func (s *Stream) track(e views.Progress) {
 
 // Completes reports whether the event is the good end of an operation that changes an object.
 func Completes(e views.Progress) bool {
-	return e.Phase == views.PhaseApply && e.Stage == views.StageComplete && e.Action != plans.Read && e.Action != plans.NoOp
+	return e.IsOperation() && e.Stage == views.StageComplete && e.Action != plans.Read && e.Action != plans.NoOp
 }
 
 // End returns the outcome, given how the process ended and the end of its

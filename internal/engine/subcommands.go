@@ -96,6 +96,21 @@ func VariablesOf(args []string) Feature {
 	return found.variables
 }
 
+// TestDirectoryOf returns the command line's -test-directory, or "".
+func TestDirectoryOf(args []string) (dir string) {
+	for i, arg := range args {
+		name, value, joined := strings.Cut(arg, "=")
+		switch {
+		case name != "-test-directory" && name != "--test-directory":
+		case joined:
+			dir = value
+		case i+1 < len(args):
+			dir = args[i+1]
+		}
+	}
+	return dir
+}
+
 func asksForHelp(arg string) bool { return slices.Contains([]string{"-h", "-help", "--help"}, arg) }
 
 // TakesForItself reports whether the engine acts on the argument wherever it stands, even after "--".

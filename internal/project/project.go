@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -83,7 +84,24 @@ type Source struct {
 	lockFile, manifest, record, pluginDirs initFile
 	// unrecorded lists the folders of fetched modules that the manifest lacks.
 	unrecorded []string
+	// testDir is empty unless the modules that tests call count too.
+	testDir string
 }
+
+// In returns the source as the same folder is in another environment.
+func (s Source) In(folder Folder) Source {
+	s.Folder = folder
+	return s.readInitFiles()
+}
+
+// WithTests returns the source with the modules that the test files call. An empty dir is the usual one.
+func (s Source) WithTests(dir string) Source {
+	s.testDir = cmp.Or(dir, config.DefaultTestDir)
+	return s
+}
+
+// Manifest is init's record of the installed modules.
+func (s Source) Manifest() config.Manifest { return config.ParseManifest(s.manifest.text) }
 
 // Open starts to read a folder. What cannot be read is for the engine to report.
 func Open(folder Folder) Source {
@@ -99,7 +117,7 @@ func (s Source) readInitFiles() Source {
 }
 
 func (s Source) tree(openTofu bool) *config.Tree {
-	return s.reader.Tree(config.ParseManifest(s.manifest.text), openTofu)
+	return s.reader.Tree(s.Manifest(), openTofu, s.testDir)
 }
 
 // Snapshot is a folder as one engine sees it. It is never changed, so any
@@ -151,6 +169,13 @@ func (s *Snapshot) Current() *Snapshot {
 		return s.AfterInit()
 	}
 	return s
+}
+
+// WithoutLocks returns a snapshot whose Locks lack these selections of versions, by address.
+func (s Snapshot) WithoutLocks(versions map[string]string) *Snapshot {
+	s.Locks = maps.Clone(s.Locks)
+	maps.DeleteFunc(s.Locks, func(address string, lock config.Locked) bool { return versions[address] == lock.Version })
+	return &s
 }
 
 // Source returns what the snapshot was made from.

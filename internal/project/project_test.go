@@ -4,9 +4,6 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/tfrun-sdk/tfrun/arguments"
-	"github.com/tfrun-sdk/tfrun/diags"
-	"github.com/tfrun-sdk/tfrun/internal/project/inputs"
 	"github.com/tfrun-sdk/tfrun/internal/testkit/testenv"
 )
 
@@ -29,34 +26,6 @@ func TestSnapshotKeepsWhatItRead(t *testing.T) {
 	testenv.Write(t, dir, ".terraform/modules/m/main.tf", "")
 	if missing := after.AfterInit().MissingDependencies(nil, nil); missing != nil {
 		t.Errorf("a module that init replaced was not read again: %v", missing)
-	}
-}
-
-func TestWhenTheBackendNeedsInit(t *testing.T) {
-	const recorded = `{"backend": {"type": "http", "config": {"address": "a", "retry_max": 2, "headers": {"x": "1", "y": null}}}}`
-	for name, c := range map[string]struct {
-		block, record string
-		given         []string
-		needsInit     bool
-		kind          diags.Kind
-	}{
-		"no block":        {},
-		"never set up":    {block: "http", needsInit: true},
-		"set up":          {block: "http", record: recorded},
-		"the same values": {block: "http", record: recorded, given: []string{"retry_max=2", "headers={x=1}"}},
-		"another value":   {block: "http", record: recorded, given: []string{"address=b"}, needsInit: true},
-		"another type":    {block: "pg", record: recorded, kind: diags.KindBackendChanged},
-	} {
-		dir := t.TempDir()
-		if c.block != "" {
-			testenv.Write(t, dir, "main.tf", fmt.Sprintf("terraform {\n backend %q {}\n}", c.block))
-		}
-		testenv.Write(t, dir, ".terraform/terraform.tfstate", c.record)
-		given, _ := inputs.ReadBackendConfig(dir, c.given)
-		b, problems := Open(Folder{Dir: dir}).Snapshot(false).BackendFromConfig(arguments.Backend{}, given)
-		if (b.InitReasons != nil) != c.needsInit || diags.KindOf(problems.Err()) != c.kind {
-			t.Errorf("%s: %v, %v", name, b.InitReasons, problems)
-		}
 	}
 }
 

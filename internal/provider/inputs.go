@@ -6,6 +6,7 @@ import (
 	"context"
 
 	"github.com/tfrun-sdk/tfrun/arguments"
+	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/engine/planfile"
 	"github.com/tfrun-sdk/tfrun/internal/project"
 	"github.com/tfrun-sdk/tfrun/internal/provider/refresh"
@@ -17,6 +18,9 @@ type Inputs struct {
 	Project *project.Snapshot
 	// Plan is the plan that the step writes or reads, or nil.
 	Plan *planfile.Lazy
+	// Wrapper and Terminal are the engine's.
+	Wrapper  *engine.Wrapper
+	Terminal bool
 	Details
 }
 

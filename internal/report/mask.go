@@ -186,6 +186,7 @@ func (e maskedError) Unwrap() error    { return e.cause }
 // maskPlan marks as sensitive whatever holds a secret. The engine loses its own
 // marks wherever a provider copies a value from one attribute to another.
 func (m Masker) maskPlan(plan *plans.Plan) {
+	m.maskActions(plan)
 	for _, changes := range [][]plans.Change{plan.Changes, plan.Drift, plan.Outputs} {
 		for i := range changes {
 			c := &changes[i]
@@ -198,6 +199,13 @@ func (m Masker) maskPlan(plan *plans.Plan) {
 				}
 			}
 		}
+	}
+}
+
+func (m Masker) maskActions(plan *plans.Plan) {
+	for i, action := range plan.Actions {
+		plan.Actions[i] = plans.Invocation{Address: m.Secrets.Address(action.Address), Trigger: m.Secrets.Address(action.Trigger)}
+		plan.Invocations[i] = plan.Actions[i].Address
 	}
 }
 

@@ -35,6 +35,8 @@ type Recorder struct {
 	Engine  *engine.Engine
 	// RevealOutputs gives the view the result's sensitive outputs. The journal never gets them.
 	RevealOutputs bool
+	// Replaying says that an earlier command began the run. The view is told so, and the journal is not.
+	Replaying bool
 
 	view        *pump.Pump
 	viewTimeout time.Duration
@@ -194,6 +196,12 @@ func (r *Recorder) send(offset int64, event views.Event) {
 }
 
 func (r *Recorder) deliver(event views.Event) {
+	if last, ok := event.(views.Finished); ok && r.Replaying {
+		r.Result.Replayed = true
+		last.Result.Replayed = true
+		last.Raw = nil
+		event = asReplayed(last)
+	}
 	r.observe(event)
 	r.observeSteps(event)
 	r.observeTests(event)

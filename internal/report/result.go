@@ -82,7 +82,7 @@ func (r *Recorder) observe(event views.Event) {
 			result.Changed = result.Changed || result.Plan == nil && action != plans.NoOp
 		}
 	case views.Progress:
-		if r.seen.step != engine.Apply || e.Phase != views.PhaseApply {
+		if r.seen.step != engine.Apply || !e.IsOperation() {
 			return
 		}
 		operation := views.Operation{Address: e.Resource.Address, Action: e.Action, ID: e.ID}

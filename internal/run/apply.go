@@ -6,12 +6,14 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/engine/planfile"
+	"github.com/tfrun-sdk/tfrun/internal/project/code"
 	"github.com/tfrun-sdk/tfrun/internal/project/inputs"
 	"github.com/tfrun-sdk/tfrun/internal/report"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
@@ -102,7 +104,14 @@ func planAndApply(ctx context.Context, d *driver, args arguments.Apply, approve 
 		}
 		// The engine may know of a kind of change that tfrun does not, which needs approval too.
 		d.record.Result.Changed = d.record.Result.Changed || planned.PlannedChanges()
+		var reviewed code.Digests
+		if !args.AutoApprove && approve != nil {
+			reviewed = filesOfPlan(d.project, d.record.Result.Plan)
+		}
 		if err := review(ctx, d.record, args.AutoApprove, approve); err != nil {
+			return err
+		}
+		if err := checkFiles(d.host.Dir, reviewed); err != nil {
 			return err
 		}
 
@@ -136,6 +145,10 @@ func applySaved(ctx context.Context, s *session, wants setup, args arguments.App
 	}
 	warnIfUnasked(s, args, approve)
 	d := s.drive(p)
+	file, err = withCredentials(file, p.Backend)
+	if err != nil {
+		return err
+	}
 	plan, err := copyPlan(s, file)
 	if err != nil {
 		return err
@@ -149,6 +162,9 @@ func applySaved(ctx context.Context, s *session, wants setup, args arguments.App
 		return err
 	}
 	if err := review(ctx, d.record, approved, approve); err != nil {
+		return err
+	}
+	if err := useFilesOfPlan(ctx, d, file); err != nil {
 		return err
 	}
 	applied, err := applyPlan(ctx, d, args, plan, goal{})
@@ -207,6 +223,7 @@ func applyPlan(ctx context.Context, d *driver, args arguments.Apply, plan *planf
 	if d.Backend.StatePath != "" {
 		then.StateOut = args.State.OutPath
 		then.Protect = stateFilesToProtect(d, args.State)
+		protectAhead(then.Protect, args.State.OutPath == "")
 	}
 	command := d.ApplyPlan(args.Flags(), plan)
 	if d.project.Encrypted() && !d.Engine.Has(engine.VariablesBesidePlan) {
@@ -236,14 +253,28 @@ func stateFilesToProtect(d *driver, state arguments.State) (protect []string) {
 	return protect
 }
 
-// concludeApply secures the state and tells what the apply did. A cancel no
-// longer stops it. A host that takes over from a dead one comes here too.
-func concludeApply(ctx context.Context, d *driver, applied *engine.Outcome) error {
-	for _, path := range d.checkpoint.Protect {
+// protectAhead makes the state private before the engine writes it, which keeps its mode. The engine takes an empty file for no state.
+func protectAhead(paths []string, create bool) {
+	makePrivate(paths)
+	if create && len(paths) > 0 && strings.HasSuffix(paths[0], ".tfstate") {
+		if file, err := os.OpenFile(paths[0], os.O_CREATE|os.O_EXCL, 0o600); err == nil {
+			file.Close()
+		}
+	}
+}
+
+func makePrivate(paths []string) {
+	for _, path := range paths {
 		if info, err := os.Stat(path); err == nil && (info.Mode().IsRegular() || info.IsDir()) {
 			_ = os.Chmod(path, info.Mode().Perm()&0o700) // another user's file stays theirs
 		}
 	}
+}
+
+// concludeApply secures the state and tells what the apply did. A cancel no
+// longer stops it. A host that takes over from a dead one comes here too.
+func concludeApply(ctx context.Context, d *driver, applied *engine.Outcome) error {
+	makePrivate(d.checkpoint.Protect)
 	d.record.Result.StateOut = d.checkpoint.StateOut
 	d.stateLocation = withStateFile(d.session, d.stateLocation, d.checkpoint.StateOut)
 	d.Recorded = d.checkpoint.Recorded

@@ -63,6 +63,7 @@ func attach(ctx context.Context, s *session, j *journal.Journal, watch bool) err
 	reader := j.Read()
 	s.record.Result.RunID = j.ID
 	s.record.Result.Operation = j.Operation
+	s.record.Replaying = true
 
 	cancelled := ctx.Done()
 	forced := s.whenForced(ctx, func() bool { return false })
@@ -75,8 +76,12 @@ func attach(ctx context.Context, s *session, j *journal.Journal, watch bool) err
 			}
 			j.Release()
 			s.record.Result.Result = views.Unmarshal(last).(views.Finished).Result
+			s.record.Result.Replayed = true
 			if kept, found := readCheckpoint(j, keptCheckpoint); found && len(kept.Digests) > 0 {
-				restoreOutputs(ctx, s.resume(kept), s.record.Result.Outputs)
+				d := s.resume(kept)
+				given, _ := d.project.ReadBackendConfig(s.host.InitDefaults.BackendConfig, nil)
+				d.stateLocation = d.renewed(d.project, given, time.Time{})
+				restoreOutputs(ctx, d, s.record.Result.Outputs)
 			}
 			return errReplayed
 		}

@@ -6,10 +6,12 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/tfrun-sdk/tfrun/backend"
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/engine/planfile"
 	"github.com/tfrun-sdk/tfrun/internal/project"
+	"github.com/tfrun-sdk/tfrun/internal/project/inputs"
 	"github.com/tfrun-sdk/tfrun/internal/run/journal"
 	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
 	"github.com/tfrun-sdk/tfrun/plans"
@@ -37,13 +39,22 @@ type checkpoint struct {
 
 // stateLocation is the way to a run's state.
 type stateLocation struct {
-	Backend project.Backend `json:"backend"`
+	Backend backend.Backend `json:"backend"`
 	// Standalone holds the settings of a backend other than the one that the folder
 	// is initialised with: a saved plan's, or the file of -state.
 	Standalone json.RawMessage `json:"standalone,omitempty"`
-	// Recorded is a digest of the folder's backend, less its credentials, when the
+	// Recorded is a digest of the state to which the folder's backend led when the
 	// step began. It shows whether an init has since led the folder elsewhere.
 	Recorded string `json:"recorded,omitempty"`
+}
+
+// renewed returns the location with the credentials that the folder has got for it since then.
+func (l stateLocation) renewed(snapshot *project.Snapshot, given inputs.BackendConfig, since time.Time) stateLocation {
+	if l.Standalone != nil && jsontree.Decode(l.Standalone, &l.Backend.Settings) == nil {
+		backend.Renew(backend.AsRead(snapshot, given, nil), &l.Backend, since)
+		l.Standalone = jsontree.Marshal(l.Backend.Settings)
+	}
+	return l
 }
 
 // goal is what remains to be done once a step has ended.
@@ -101,6 +112,9 @@ func (c checkpoint) keepFor(errs diags.Causes, j *journal.Journal) error {
 		return nil
 	}
 	kept := checkpoint{Engine: c.Engine, stateLocation: c.stateLocation, Step: c.Step, outputDigests: c.outputDigests}
+	if errs.EngineKilled == nil && !lostState && c.Standalone != nil { // only a repair is worth keeping credentials for
+		kept.Standalone = jsontree.Marshal(engine.WithoutCredentials(c.Standalone))
+	}
 	return j.Store(keptCheckpoint, jsontree.Marshal(kept))
 }
 

@@ -1,10 +1,15 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/mattn/go-shellwords"
+
+	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/engine/planfile"
@@ -14,7 +19,7 @@ import (
 
 func engineRequest(host Host) engine.Request {
 	return engine.Request{
-		Named: host.Engine, Dir: host.Dir, Cwd: host.Cwd, Env: host.Env, Download: host.Download,
+		Named: host.Engine, Dir: host.Dir, Cwd: host.Cwd, Env: host.Env, Download: host.Download, Terminal: host.Terminal,
 		Managed: func(name string) []string { return pins.Installed(host.Env, name) },
 	}
 }
@@ -46,26 +51,40 @@ func findEngine(ctx context.Context, s *session, source project.Source, plan *pl
 	return found, nil
 }
 
-// engineChange is the error of an init that is to be made again by another engine.
-type engineChange struct {
-	to      *engine.Engine
-	project *project.Snapshot
+// adoptWrapper gives the run what the engine's wrapper sets for the engine, such as a workspace or a
+// variable in mise.toml, so that tfrun sees the folder as the engine will.
+func adoptWrapper(host Host, wrapper *engine.Wrapper) Host {
+	settings := wrapper.Settings()
+	host.Env = slices.Concat(host.Env, settings)
+	if words, err := shellwords.Parse(settings.Get(engine.EnvCLIArgs + "_init")); err == nil && len(words) > 0 {
+		options, _ := arguments.ParseInit(words) // the engine reports mistakes
+		host.InitDefaults.BackendConfig = slices.Concat(options.Backend.Config, host.InitDefaults.BackendConfig)
+	}
+	return host
 }
 
-func (c *engineChange) Error() string { return "the modules need " + c.to.String() }
-
-// chooseAgain returns an [engineChange] if the modules that init has just fetched call for one.
-func chooseAgain(ctx context.Context, d *driver, init *engine.Outcome) error {
-	if len(d.project.Uninstalled) == 0 || !engineRequest(d.host).LeavesChoice() || init.Cancelled() || init.Killed() {
-		return nil
+// chooseForModules fetches the modules that are missing, and returns the folder with the engine that they
+// call for. It says nothing, so that the run's first event names the engine that will do the work.
+func chooseForModules(ctx context.Context, s *session, p prepared, wants setup) (prepared, error) {
+	if !p.project.NeedsFetching || wants.stateOnly || wants.init.NoModules || !engineRequest(s.host).LeavesChoice() {
+		return p, nil
 	}
-	source := d.project.Source().AfterFetching(init.Problems)
-	found, err := findEngine(ctx, d.session, source, nil)
-	switch {
-	case err != nil && init.Succeeded():
-		return err
-	case err != nil || found.Path == d.Engine.Path:
-		return nil // the engine's own error names the module
+	unlock, err := lockFolder(ctx, s.host.Folder)
+	defer unlock()
+	for tried := []string{}; err == nil && !slices.Contains(tried, p.Engine.Path); {
+		tried = append(tried, p.Engine.Path)
+		var out engine.Output
+		out, err = p.Engine.Run(ctx, s.drive(p).callOf(p.Any(engine.GetArgs()...), s.host.Env))
+		source := p.project.Source().AfterFetching(out.Complaints())
+		found, findErr := findEngine(ctx, s, source, nil)
+		if findErr != nil && out.Code == 0 {
+			return p, findErr
+		}
+		if findErr == nil { // otherwise init fails, and names the module
+			p.Engine = found
+		}
+		p.project = source.Snapshot(p.Engine.IsOpenTofu())
 	}
-	return &engineChange{to: found, project: source.Snapshot(found.IsOpenTofu())}
+	s.record.SetOrdinary(p.project.ClearText)
+	return p, cmp.Or(err, p.Engine.CheckFlags(wants.flags).Err())
 }

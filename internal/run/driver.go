@@ -1,6 +1,8 @@
 package run
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -32,8 +34,6 @@ type driver struct {
 	init *provider.Init
 	// refresh is set while a plan is made under -minimal-refresh.
 	refresh *refresh.Minimal
-	// lateInit says that this driver is for an init that a later step asked for.
-	lateInit bool
 	// prompt is nil unless a step is to ask questions.
 	prompt *prompt
 }
@@ -70,7 +70,7 @@ func (d *driver) step(ctx context.Context, command engine.Command, then goal) (*
 			return outcome, nil
 		case doubt != "" && d.init != nil:
 			d.init = nil
-		case doubted && d.providers.brokerInUse():
+		case (doubted || doubt != "" && !outcome.Succeeded() && !outcome.Cancelled()) && d.providers.brokerInUse():
 			d.providers.disableBroker(command.Step, doubt)
 		case d.initAgain != nil && engine.NeedsInit(outcome.Problems):
 			if err := d.reinitialise(ctx); err != nil {
@@ -81,6 +81,9 @@ func (d *driver) step(ctx context.Context, command engine.Command, then goal) (*
 			case <-ctx.Done():
 			case <-time.After(rand.N(400 * time.Millisecond)):
 			}
+		case d.init != nil && d.init.Understood:
+			outcome.Problems = engine.WithoutUnmanagedWarning(outcome.Problems) // they are only the broker's
+			return outcome, nil
 		default:
 			return outcome, nil
 		}
@@ -119,7 +122,7 @@ func (d *driver) tryStep(ctx context.Context, command engine.Command, then goal)
 	}
 	outcome = d.follow(ctx, process, command.Plan)
 	doubt = served.close(ctx, outcome.Succeeded(), outcome.Problems)
-	if doubt != "" && command.Step == engine.Apply {
+	if doubt != "" && command.Step == engine.Apply && outcome.Changed {
 		d.record.Warn("A provider had trouble during the apply", doubt)
 	}
 	return outcome, doubt, nil
@@ -179,7 +182,7 @@ func (d *driver) checkpointFor(command engine.Command, then goal, hosted bool) c
 			Unlocked: !command.TakesLock(), Hosted: hosted || d.refresh != nil, PlanShown: then.planShown,
 		},
 	}
-	c.Recorded = backendDigest(d.project)
+	c.Recorded = stateDigest(d.project, d.Backend.Workspace)
 	if command.Plan != nil {
 		c.PlanFile = command.Plan.Path
 	}
@@ -240,5 +243,14 @@ func (d *driver) follow(ctx context.Context, process *engine.Process, plan *plan
 }
 
 func (d *driver) callOf(command engine.Command, env environ.Env) engine.Call {
-	return engine.Call{Dir: d.host.Dir, Cwd: d.host.Cwd, Env: slices.Concat(env, command.Env), Args: command.Args, Stdin: command.Stdin}
+	call := engine.Call{Dir: d.host.Dir, Cwd: d.host.Cwd, Env: slices.Concat(env, command.Env), Args: command.Args}
+	if command.Stdin != nil {
+		call.Stdin = bytes.NewReader(command.Stdin)
+	}
+	return call
+}
+
+// scratch is for work in an empty folder, apart from the user's configuration.
+func (d *driver) scratch(dir string) engine.Scratch {
+	return engine.Scratch{Engine: d.Engine, Dir: dir, Cwd: cmp.Or(d.host.Cwd, d.host.Dir), Env: d.env}
 }

@@ -65,7 +65,7 @@ func EditState(ctx context.Context, host Host, edit Edit) (*report.Result, error
 				return err
 			}
 		}
-		operands, err := edit.arrange(d)
+		operands, err := edit.arrange(ctx, d)
 		if err != nil {
 			return err
 		}
@@ -101,11 +101,15 @@ func (e Edit) validate() diags.Diagnostics {
 }
 
 // arrange sets up what is particular to the kind, and returns the engine's operands.
-func (e Edit) arrange(d *driver) ([]string, error) {
+func (e Edit) arrange(ctx context.Context, d *driver) ([]string, error) {
 	switch e.Kind {
 	case engine.StatePush:
 		path := filepath.Join(d.private, pushedFile)
-		return []string{path}, os.WriteFile(path, e.State, 0o600)
+		state, err := unseal(ctx, d, e.State)
+		if err != nil {
+			return nil, err
+		}
+		return []string{path}, os.WriteFile(path, state, 0o600)
 	case engine.WorkspaceNew:
 		return e.Operands, keepSelection(d)
 	case engine.WorkspaceDelete:
@@ -114,8 +118,7 @@ func (e Edit) arrange(d *driver) ([]string, error) {
 	return e.Operands, nil
 }
 
-// copyStateBefore keeps the state in the journal, if there is one. A local file
-// is copied as it is, so an encrypted one stays encrypted.
+// copyStateBefore keeps the state in the journal, if there is one. An encrypted one stays encrypted.
 func copyStateBefore(ctx context.Context, d *driver, edit Edit) error {
 	var text []byte
 	var err error
@@ -137,6 +140,12 @@ func copyStateBefore(ctx context.Context, d *driver, edit Edit) error {
 	}
 	if saved, err := ParseState(text); err == nil {
 		d.record.LearnFromState(saved)
+	}
+	if d.Backend.StatePath == "" {
+		text, err = seal(ctx, d, text)
+	}
+	if err != nil {
+		return err
 	}
 	return d.journal.Write(stateBeforeFile, text)
 }

@@ -40,9 +40,12 @@ type Host struct {
 	AskVariable func(context.Context, *config.Variable) (string, error)
 
 	NoRemoteApproval bool
+	Terminal         bool
 
 	Grace time.Duration
 	Force <-chan struct{}
+	// Hold may be nil.
+	Hold func(context.Context) (release func(), err error)
 	// Retry is an apply's.
 	Retry Retry
 
@@ -62,6 +65,7 @@ func (h Host) journals(create bool) (journal.Store, error) {
 // InitDefaults is command.InitDefaults.
 type InitDefaults struct {
 	BackendConfig    arguments.BackendConfig
+	Reconfigure      bool
 	PluginDirs       []string
 	ReadOnlyLockFile bool
 }

@@ -11,10 +11,12 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/tfrun-sdk/tfrun/arguments"
+	"github.com/tfrun-sdk/tfrun/backend"
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/project"
 	"github.com/tfrun-sdk/tfrun/internal/project/config"
+	"github.com/tfrun-sdk/tfrun/internal/project/inputs"
 	"github.com/tfrun-sdk/tfrun/internal/provider"
 	"github.com/tfrun-sdk/tfrun/internal/provider/plugincache"
 	"github.com/tfrun-sdk/tfrun/internal/report"
@@ -23,7 +25,7 @@ import (
 
 // Init initialises a folder whether or not it looks ready.
 func Init(ctx context.Context, host Host, args arguments.Init) (*report.Result, error) {
-	wants := setup{flags: args.Flags(), init: args, alwaysInit: true, readsVariables: engine.EarlyVariables}
+	wants := setup{flags: args.Flags(), init: args, alwaysInit: true, withTests: true, readsVariables: engine.EarlyVariables}
 	return journaled(ctx, host, initOperation, wants, args.Validate(), func(ctx context.Context, s *session) error {
 		p, err := prepare(ctx, s, wants)
 		if err != nil {
@@ -40,11 +42,22 @@ type initialiser struct {
 	install func(context.Context, *driver) error
 	// always installs even with no reason to.
 	always bool
+	// ofPlan says that the backend is a saved plan's, whatever init records.
+	ofPlan bool
+}
+
+// initialised returns the backend once init has recorded its settings, some of which only the engine can work out.
+func (how initialiser) initialised(snapshot *project.Snapshot, before backend.Backend) backend.Backend {
+	if how.ofPlan {
+		return before
+	}
+	after, _ := backend.FromConfig(backend.AsRead(snapshot, inputs.BackendConfig{}, nil), arguments.Backend{})
+	return *after
 }
 
 // survey finds the backend, and the reasons to run init. Unmanaged lists the
 // providers that need no installing.
-type survey func(snapshot *project.Snapshot, unmanaged []string) (project.Backend, diags.Diagnostics)
+type survey func(snapshot *project.Snapshot, unmanaged []string) (backend.Backend, diags.Diagnostics)
 
 // initialise finds the backend, and runs init if the folder needs it. Runs that
 // share a folder take turns at this, so the first does the work for all.
@@ -66,15 +79,15 @@ func initialise(ctx context.Context, s *session, p prepared, how initialiser) (p
 		defer unlock()
 	}
 	p.project = p.project.Current()
-	backend, problems := how.survey(p.project, unmanaged)
-	p.Backend = backend
-	s.record.Result.Workspace = backend.Workspace
+	var problems diags.Diagnostics
+	p.Backend, problems = how.survey(p.project, unmanaged)
+	s.record.Result.Workspace = p.Backend.Workspace
 	if err := s.record.Check(problems); err != nil {
 		return p, err
 	}
 	s.record.Secrets.Add(engine.Credentials(p.project.BackendRecord().Config)...)
 
-	if !how.always && len(backend.InitReasons) == 0 {
+	if !how.always && len(p.Backend.InitReasons) == 0 {
 		ready := p
 		ready.initAgain = func(ctx context.Context) (*project.Snapshot, error) {
 			unlock, err := lockFolder(ctx, s.host.Folder)
@@ -82,21 +95,18 @@ func initialise(ctx context.Context, s *session, p prepared, how initialiser) (p
 			if err != nil {
 				return nil, err
 			}
-			late := s.drive(p)
-			late.lateInit = true
-			return installInTurn(ctx, late, cache, how)
+			return installInTurn(ctx, s.drive(p), cache, how)
 		}
 		return ready, cache.Use(ctx)
 	}
 	if !how.always {
-		s.record.Log("Initialising, because %s.", backend.InitReasons[0])
+		s.record.Log("Initialising, because %s.", p.Backend.InitReasons[0])
 	}
 	p.project, err = installInTurn(ctx, s.drive(p), cache, how)
 	if err != nil {
 		return p, err
 	}
-	// Init has recorded the backend's settings, which say where a local state is.
-	p.Backend, _ = how.survey(p.project, unmanaged)
+	p.Backend = how.initialised(p.project, p.Backend)
 	s.record.SetOrdinary(p.project.ClearText) // with the modules that init has fetched
 	return p, nil
 }
@@ -128,6 +138,9 @@ func installInTurn(ctx context.Context, d *driver, cache *plugincache.Cache, how
 	}
 	cache.Release()
 	after := d.project.AfterInit()
+	if !how.always {
+		noteAutomaticLocks(d.host, d.project.Locks, after.Locks)
+	}
 	if credentials := engine.Credentials(after.BackendRecord().Config); len(credentials) > 0 {
 		d.record.Secrets.Add(credentials...)
 		_ = os.Chmod(after.BackendRecordPath(), 0o600) // another user's file stays theirs

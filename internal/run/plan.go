@@ -9,10 +9,13 @@ import (
 	"slices"
 
 	"github.com/tfrun-sdk/tfrun/arguments"
+	"github.com/tfrun-sdk/tfrun/backend"
+	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/engine/planfile"
 	"github.com/tfrun-sdk/tfrun/internal/report"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
+	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
 	"github.com/tfrun-sdk/tfrun/plans"
 )
 
@@ -69,12 +72,40 @@ func planToFile(ctx context.Context, d *driver, flags []arguments.Flag, then goa
 	if err := os.WriteFile(path, nil, 0o600); err != nil {
 		return nil, err
 	}
-	return planStep(ctx, d, flags, path, then)
+	planned, err := planStep(ctx, d, flags, path, then)
+	if err != nil || !planned.Succeeded() {
+		return planned, err
+	}
+	return planned, checkPlannedState(d.prepared, planned.Plan)
+}
+
+// checkPlannedState refuses a plan that the engine has made for another state than the one that was prepared.
+func checkPlannedState(p prepared, plan *planfile.Lazy) error {
+	file, err := plan.Read()
+	if err != nil || !file.Readable || p.Backend.Remote() {
+		return nil
+	}
+	var settings map[string]any
+	text, _ := file.BackendConfig()
+	_ = jsontree.Decode(text, &settings) // without them the state is not known
+	planned := backend.Identify(file.BackendType, settings, backend.Folder{Dir: p.project.Dir, Env: p.project.Env, Workspace: file.Workspace})
+	if !planned.Differs(p.Backend.State) {
+		return nil
+	}
+	return diags.Failure(&diags.BackendChangedError{}, "The plan is for another state", fmt.Sprintf(
+		"This run is for %s, and the engine has planned for %s. Another run has initialised the folder meanwhile, or a wrapper of the engine chose otherwise. "+
+			"Nothing was changed. Give runs that overlap a TF_DATA_DIR each.", p.Backend.State, planned))
 }
 
 // noteFor gives what a saved plan must carry for tfrun to apply it rightly.
 func noteFor(p prepared, statePath string) planfile.Note {
 	note := planfile.Note{Engine: p.Engine.Name, StatePath: statePath, Secrets: slices.Sorted(maps.Keys(p.variables.Secret))}
+	if !p.Backend.Remote() { // a service maps the names of workspaces itself
+		note.Workspace = p.Backend.Workspace
+	}
+	if p.Backend.StatePath == "" && !p.Backend.Remote() { // a local state moves with its checkout
+		note.State = p.Backend.State.Digest()
+	}
 	declared := p.project.Root.Variables
 	for _, name := range slices.Sorted(maps.Keys(declared)) {
 		if declared[name].Ephemeral && p.variables.Has(name) {
@@ -133,11 +164,28 @@ func savePlan(d *driver, plan *planfile.Lazy) (string, error) {
 		return "", nil
 	}
 	file, err := plan.Read()
+	var content []byte
 	if err == nil {
-		err = files.Replace(path, planfile.Annotate(file.Content, d.checkpoint.Note), 0o600)
+		content, err = file.Annotate(withFiles(d, file))
+	}
+	if err == nil {
+		err = files.Replace(path, content, 0o600)
 	}
 	if err != nil {
 		return "", report.InvalidArguments("Cannot save the plan", "Writing %s failed: %s.", out, err)
 	}
 	return out, nil
+}
+
+// withFiles completes the run's note with the files that the plan was made with.
+func withFiles(d *driver, file *planfile.File) planfile.Note {
+	note := d.checkpoint.Note
+	switch {
+	case d.takenOver: // they may have changed since
+	case file.Encrypted: // the note is not, and a digest would let a reader test guesses at a file of the user's
+		note.Files = filesOfPlan(d.project, nil)
+	default:
+		note.Files = filesOfPlan(d.project, d.record.Result.Plan)
+	}
+	return note
 }

@@ -2,11 +2,11 @@ package run
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/tfrun-sdk/tfrun/arguments"
+	"github.com/tfrun-sdk/tfrun/backend"
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/engine/planfile"
@@ -42,6 +42,8 @@ type setup struct {
 	readsVariables engine.Feature
 	// lenient leaves a configuration that does not parse for the engine to report.
 	lenient bool
+	// withTests also installs the modules that test files call.
+	withTests bool
 	// stateOnly installs modules and providers only if the engine asks for them.
 	stateOnly bool
 	// statePath is -state.
@@ -68,97 +70,132 @@ func prepare(ctx context.Context, s *session, wants setup) (prepared, error) {
 	if p.variables == nil && wants.lenient {
 		return p, s.record.Check(p.Engine.CheckFlags(wants.flags))
 	}
-	settings, more := readBackendSettings(s, p.project, wants.init)
+	given, more := readBackendSettings(s, p.project, wants.init)
 	problems.Add(more...)
-	noteRequest(s, wants, p, settings)
 	// A remote service holds variables of its own.
 	if wants.needsValues && p.variables != nil && !engine.RunsRemotely(p.project.DeclaredBackend()) {
 		problems = requireVariables(ctx, s, p, p.variables.Missing(), "has no default", problems)
 	}
-	survey := func(snapshot *project.Snapshot, unmanaged []string) (project.Backend, diags.Diagnostics) {
-		b, problems := snapshot.BackendFromConfig(wants.init.Backend, settings)
-		if wants.init.NoBackend {
-			b.InitReasons, problems = nil, nil
-		}
-		if !wants.stateOnly {
-			b.InitReasons = append(b.InitReasons, snapshot.MissingDependencies(nil, unmanaged)...)
-		}
-		return b, problems
-	}
+	wants.init.Backend.Reconfigure = wants.init.Backend.Reconfigure || reconfiguresByDefault(s.host, p.project, given, wants)
+	how := initialiser{survey: surveyByConfig(given, wants), always: wants.alwaysInit}
+	p.Backend, more = how.survey(p.project, nil)
+	noteRequest(s, wants, p)
 	if problems.HasErrors() && p.variables != nil {
-		_, more := survey(p.project, nil)
 		problems.Add(more...)
 	}
-	if err := s.record.Check(problems.Sorted()); err != nil {
-		return p, err
+	if problems.HasErrors() {
+		return p, s.record.Check(problems.Sorted())
 	}
-
 	p.VarFiles, err = s.writePrivate(p.variables.Files, "vars")
 	if err != nil {
 		return p, err
 	}
-	options := wants.init
-	options.Backend.Config, err = s.writePrivate(settings.Files, "backend")
+	p, err = chooseForModules(ctx, s, p, wants)
 	if err != nil {
 		return p, err
 	}
-	if settings.Cleared {
-		options.Backend.Config = []string{""}
-	}
-	if s.host.InitDefaults.ReadOnlyLockFile {
-		options.LockFile = engine.ReadOnlyLockFile
-	}
-	p, err = initialiseByConfig(ctx, s, p, wants, options, survey)
+	s.record.Report(problems.Sorted()...)
+
+	how.install = func(ctx context.Context, d *driver) error { return installByConfig(ctx, d, given, wants) }
+	p, err = initialise(ctx, s, p, how)
 	if err != nil {
 		return p, err
+	}
+	if wants.plan != nil && wants.needsState() {
+		if _, problems := backend.FromPlan(backend.AsRead(p.project, inputs.BackendConfig{}, wants.plan), ""); problems.HasErrors() {
+			return p, problems.Err()
+		}
 	}
 	p.stateLocation = withStateFile(s, p.stateLocation, wants.statePath)
 	return p, checkWorkspace(ctx, s.drive(p), wants.expectsState)
 }
 
-// initialiseByConfig is [initialise] for a folder whose modules may yet call for another engine.
-func initialiseByConfig(ctx context.Context, s *session, p prepared, wants setup, options arguments.Init, survey survey) (prepared, error) {
-	how := initialiser{survey: survey, always: wants.alwaysInit}
-	how.install = func(ctx context.Context, d *driver) error {
-		outcome, err := runInit(ctx, d, options)
-		// Once the run has gone on to other steps, it keeps its engine.
-		if err == nil && !d.lateInit {
-			err = chooseAgain(ctx, d, outcome)
-		}
-		if err != nil {
-			return err
-		}
-		return publish(ctx, d, outcome)
+// source starts to read the host's folder.
+func (w setup) source(host Host) project.Source {
+	if w.withTests {
+		return project.Open(host.Folder).WithTests(w.init.TestDirectory)
 	}
-	for {
-		ready, err := initialise(ctx, s, p, how)
-		change, changed := errors.AsType[*engineChange](err)
-		if !changed {
-			return ready, err
-		}
-		s.record.Log("Changing to %s, which the modules need.", change.to)
-		if err := s.record.Check(change.to.CheckFlags(wants.flags)); err != nil {
-			return p, err
-		}
-		p.Engine = change.to
-		p.project = change.project
-		how.always = true
+	return project.Open(host.Folder)
+}
+
+// needsState reports whether a saved plan is to be applied, and not only looked at.
+func (w setup) needsState() bool { return w.planPath != "" }
+
+// reconfiguresByDefault reports whether the host's defaults allow the change of backend that the settings call for.
+func reconfiguresByDefault(host Host, snapshot *project.Snapshot, given inputs.BackendConfig, wants setup) bool {
+	if options := wants.init.Backend; !host.InitDefaults.Reconfigure || options.MigrateState || options.ForceCopy {
+		return false
 	}
+	_, problems := backend.FromConfig(backend.AsRead(snapshot, given, nil), arguments.Backend{})
+	return diags.CausesOf(problems.Err()).BackendChanged != nil
+}
+
+func surveyByConfig(given inputs.BackendConfig, wants setup) survey {
+	return func(snapshot *project.Snapshot, unmanaged []string) (backend.Backend, diags.Diagnostics) {
+		folder := backend.AsRead(snapshot, given, nil)
+		folder.Unmanaged = unmanaged
+		b, problems := backend.FromConfig(folder, wants.init.Backend)
+		dependencies := snapshot.MissingDependencies(nil, unmanaged)
+		b.InitReasons = slices.DeleteFunc(b.InitReasons, func(reason string) bool {
+			if slices.Contains(dependencies, reason) {
+				return wants.stateOnly
+			}
+			return wants.init.NoBackend
+		})
+		if wants.init.NoBackend {
+			problems = nil
+		}
+		return *b, problems
+	}
+}
+
+// installByConfig runs init. If the engine refuses the backend only because its credentials have changed, init takes the new ones.
+func installByConfig(ctx context.Context, d *driver, given inputs.BackendConfig, wants setup) (err error) {
+	options := wants.init
+	if d.host.InitDefaults.ReadOnlyLockFile {
+		options.LockFile = engine.ReadOnlyLockFile
+	}
+	options.Backend.Config, err = d.writePrivate(given.Files, "backend")
+	if err != nil {
+		return err
+	}
+	if given.Cleared {
+		options.Backend.Config = []string{""}
+	}
+	outcome, err := runInit(ctx, d, options)
+	if err == nil && d.Backend.Renewed && !wants.alwaysInit && engine.RefusesBackend(outcome.Problems) {
+		d.record.Log("The backend's settings have changed, and lead to the same state.")
+		options.Backend.Reconfigure = true
+		options.Backend.Config, err = d.writePrivate(slices.Concat(inputs.BackendFiles(d.Backend.Settings.Beyond(d.project.Root.BackendSettings())), given.Files), "backend")
+		if err == nil {
+			outcome, err = runInit(ctx, d, options)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return publish(ctx, d, outcome)
 }
 
 // open finds the engine, and reads the folder and the variables. It returns the
 // problems that it finds in them, so that the caller can add its own. The plan is
 // nil unless the run is to use a saved one.
 func open(ctx context.Context, s *session, wants setup, plan *planfile.File) (p prepared, problems diags.Diagnostics, err error) {
-	source := project.Open(s.host.Folder)
+	source := wants.source(s.host)
 	p.Engine, err = findEngine(ctx, s, source, plan)
 	if err != nil {
 		return p, nil, err
+	}
+	s.record.Secrets.Add(engine.SecretsInEnv(p.Engine.Wrapper.Apply(s.host.Env))...)
+	if len(p.Engine.Wrapper.Settings()) > 0 {
+		s.host = adoptWrapper(s.host, p.Engine.Wrapper)
+		source = source.In(s.host.Folder)
 	}
 	if err := relayEngineLog(s); err != nil {
 		return p, nil, err
 	}
 	p.project = source.Snapshot(p.Engine.IsOpenTofu())
+	s.record.Secrets.Add(p.project.SourceCredentials()...)
 	problems = p.Engine.CheckFlags(wants.flags)
 	problems.AddHCL(p.project.TooLarge) // the engine's init would never end
 	if p.project.RootMistakes.HasErrors() {
@@ -179,11 +216,11 @@ func open(ctx context.Context, s *session, wants setup, plan *planfile.File) (p 
 
 // readBackendSettings reads -backend-config, and learns the backend's credentials.
 func readBackendSettings(s *session, snapshot *project.Snapshot, options arguments.Init) (inputs.BackendConfig, diags.Diagnostics) {
-	entries := options.Backend.Config
-	if snapshot.Root.Backend != nil && !options.NoBackend && !files.Exists(snapshot.BackendRecordPath()) {
-		entries = slices.Concat(s.host.InitDefaults.BackendConfig, entries)
+	defaults := s.host.InitDefaults.BackendConfig
+	if options.NoBackend {
+		defaults = nil
 	}
-	settings, problems := inputs.ReadBackendConfig(snapshot.Dir, entries)
+	settings, problems := snapshot.ReadBackendConfig(defaults, options.Backend.Config)
 	s.record.Secrets.Add(engine.Credentials(settings.Settings())...)
 	s.record.Secrets.Add(engine.Credentials(snapshot.Root.BackendSettings())...)
 	s.record.Secrets.Add(engine.CredentialsInEnv(snapshot.DeclaredBackend(), snapshot.Env)...)

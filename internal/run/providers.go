@@ -4,9 +4,9 @@ import (
 	"context"
 	"slices"
 
+	"github.com/tfrun-sdk/tfrun/backend"
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
-	"github.com/tfrun-sdk/tfrun/internal/project"
 	"github.com/tfrun-sdk/tfrun/internal/provider"
 	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
 )
@@ -19,7 +19,7 @@ type ProviderRequest struct {
 	provider.Inputs
 	Step      engine.Step
 	Engine    *engine.Engine
-	Backend   project.Backend
+	Backend   backend.Backend
 	Env       environ.Env
 	ReadState func(context.Context) ([]byte, error)
 	Taken     []string
@@ -80,11 +80,11 @@ func (d *driver) serve(ctx context.Context, command engine.Command) (*served, er
 	reader.forBroker = true
 	all := &served{env: d.environment(d.env)}
 	request := ProviderRequest{
-		Inputs:    provider.Inputs{Project: d.project, Plan: command.Plan, Details: d.detailsFor(command)},
+		Inputs:    provider.Inputs{Project: d.project, Plan: command.Plan, Details: d.detailsFor(command), Wrapper: d.Engine.Wrapper, Terminal: d.Engine.Terminal},
 		Step:      command.Step,
 		Engine:    d.Engine,
 		Backend:   d.Backend,
-		Env:       d.callOf(command, all.env).Environment(),
+		Env:       d.Engine.Wrapper.Apply(d.callOf(command, all.env).Environment()),
 		ReadState: func(ctx context.Context) ([]byte, error) { return pullState(ctx, reader) },
 	}
 	for _, source := range sources {

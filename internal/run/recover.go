@@ -15,6 +15,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/project/inputs"
 	"github.com/tfrun-sdk/tfrun/internal/report"
 	"github.com/tfrun-sdk/tfrun/internal/run/journal"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
@@ -23,13 +24,13 @@ import (
 )
 
 // PushState gives the backend the state that a run could not save, and then removes the kept copy.
-func PushState(ctx context.Context, host Host, id string, vars arguments.Vars) (*report.Result, error) {
+func PushState(ctx context.Context, host Host, id string, options arguments.Init) (*report.Result, error) {
 	unsaved := func(j *journal.Journal) bool {
 		cause := storedResult(j).Errors.StateNotSaved
 		return cause != nil && j.Has(keptCheckpoint) && (j.Has(journal.KeptState) || j.Format == 1 && files.Exists(cause.Path))
 	}
 	return inspect(ctx, host, "push", nil, func(ctx context.Context, s *session) error {
-		d, j, err := reopen(ctx, s, id, vars, unsaved)
+		d, j, err := reopen(ctx, s, id, options, unsaved)
 		if err != nil {
 			return err
 		}
@@ -42,7 +43,11 @@ func PushState(ctx context.Context, host Host, id string, vars arguments.Vars) (
 		}
 		// What is pushed is what was proven, whatever becomes of the copies meanwhile.
 		path := filepath.Join(s.private, engine.ErroredStateName)
-		if err := os.WriteFile(path, text, 0o600); err != nil {
+		plain, err := unseal(ctx, d, text)
+		if err == nil {
+			err = os.WriteFile(path, plain, 0o600)
+		}
+		if err != nil {
 			return err
 		}
 		if _, err := onState(ctx, d, func(c engine.Commands) engine.Command { return c.PushState(path) }); err != nil {
@@ -52,7 +57,7 @@ func PushState(ctx context.Context, host Host, id string, vars arguments.Vars) (
 		for _, copied := range copiesInFolder(host.Dir, text) {
 			err = errors.Join(err, os.Remove(copied))
 		}
-		return errors.Join(err, os.RemoveAll(j.Path(journal.KeptState)))
+		return errors.Join(err, os.RemoveAll(j.Path(journal.KeptState)), os.Remove(j.Path(keptCheckpoint)))
 	})
 }
 
@@ -80,10 +85,10 @@ func provenState(j *journal.Journal, step stepRecord) ([]byte, error) {
 }
 
 // Unlock releases the lock that a killed run left behind, if it is shown to be that run's.
-func Unlock(ctx context.Context, host Host, id string, vars arguments.Vars) (*report.Result, error) {
+func Unlock(ctx context.Context, host Host, id string, options arguments.Init) (*report.Result, error) {
 	killed := func(j *journal.Journal) bool { return storedResult(j).Errors.EngineKilled != nil }
 	return inspect(ctx, host, "unlock", nil, func(ctx context.Context, s *session) error {
-		d, j, err := reopen(ctx, s, id, vars, killed)
+		d, j, err := reopen(ctx, s, id, options, killed)
 		if err != nil {
 			return err
 		}
@@ -117,8 +122,8 @@ func (s stepRecord) took(lock *diags.StateLockedError) bool {
 		!lock.Created.Before(s.Started) && lock.Created.Before(s.Working)
 }
 
-// reopen finds a finished run, and returns a driver for the state that it used.
-func reopen(ctx context.Context, s *session, id string, vars arguments.Vars, wanted func(*journal.Journal) bool) (*driver, *journal.Journal, error) {
+// reopen finds a finished run, and returns a driver for the state that it used, with the host's present credentials.
+func reopen(ctx context.Context, s *session, id string, options arguments.Init, wanted func(*journal.Journal) bool) (*driver, *journal.Journal, error) {
 	if _, err := List(ctx, s.host); err != nil {
 		s.record.Warn("Some journals cannot be read", err.Error())
 	}
@@ -137,14 +142,32 @@ func reopen(ctx context.Context, s *session, id string, vars arguments.Vars, wan
 		s.host.Engine = kept.Engine.Path
 	}
 	// A configuration that has since been broken must not stand in the way.
-	p, _, err := open(ctx, s, setup{init: arguments.Init{Vars: vars}}, nil)
+	wants := setup{init: options, stateOnly: true}
+	p, _, err := open(ctx, s, wants, nil)
 	if err != nil {
 		return nil, nil, err
 	}
-	p.stateLocation = kept.stateLocation
+	given, problems := readBackendSettings(s, p.project, options)
+	if err := s.record.Check(problems); err != nil {
+		return nil, nil, err
+	}
 	s.record.Secrets.Add(engine.Credentials(p.project.BackendRecord().Config)...)
 	if p.variables != nil {
 		p.VarFiles, err = s.writePrivate(p.variables.Files, "vars")
 	}
+	if err == nil && kept.Standalone == nil && p.variables != nil {
+		p, err = reconnect(ctx, s, p, given, wants)
+	}
+	p.stateLocation = kept.renewed(p.project, given, kept.Step.Started)
+	s.record.Secrets.Add(engine.Credentials(p.Standalone)...)
+	s.checkpoint = kept
+	s.record.Result.Workspace = kept.Backend.Workspace
 	return s.drive(p), j, err
+}
+
+// reconnect runs init if the folder's backend is not set up, or has new credentials.
+func reconnect(ctx context.Context, s *session, p prepared, given inputs.BackendConfig, wants setup) (prepared, error) {
+	how := initialiser{survey: surveyByConfig(given, wants)}
+	how.install = func(ctx context.Context, d *driver) error { return installByConfig(ctx, d, given, wants) }
+	return initialise(ctx, s, p, how)
 }

@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/project/refs"
 	"github.com/tfrun-sdk/tfrun/internal/provider/refresh"
 	"github.com/tfrun-sdk/tfrun/internal/report/verdicttext"
 	"github.com/tfrun-sdk/tfrun/plans"
@@ -17,7 +19,7 @@ import (
 )
 
 // mostPasses bounds a minimal refresh in which each read changes another object.
-const mostPasses = 5
+const mostPasses = 6
 
 // wantsMinimalRefresh reports whether the flag has work to do. A plan to destroy changes all that it reads.
 func wantsMinimalRefresh(flags []arguments.Flag) bool {
@@ -111,6 +113,7 @@ func planInPasses(ctx context.Context, d *driver, command engine.Command, then g
 		if err != nil {
 			return nil, err
 		}
+		stale = append(stale, staleInputs(d.refresh, planned, objects, refs.New(d.project.Tree))...)
 		if len(stale) == 0 {
 			dropReads(planned, func(address string) bool {
 				return slices.ContainsFunc(objects[address], func(o priorObject) bool { return o.freshness(d.refresh) == refresh.Stale })
@@ -121,7 +124,7 @@ func planInPasses(ctx context.Context, d *driver, command engine.Command, then g
 		for _, object := range stale {
 			d.refresh.Want(object)
 		}
-		d.record.Log("Planning again, to read %s that would change.", verdicttext.Count(len(stale), "object"))
+		d.record.Log("Planning again, to read %s that would change, or that a change is made from.", verdicttext.Count(len(stale), "object"))
 	}
 	return nil, fullRefresh(fmt.Sprintf("each of %d plans found more objects to read", mostPasses))
 }
@@ -130,6 +133,7 @@ func planInPasses(ctx context.Context, d *driver, command engine.Command, then g
 type priorObject struct {
 	refresh.Object
 	provider string
+	address  state.Address
 }
 
 func (o priorObject) freshness(minimal *refresh.Minimal) refresh.Freshness {
@@ -164,7 +168,7 @@ func priorObjects(planned *engine.Outcome) (map[string][]priorObject, error) {
 			if instance.Attributes.Reveal().Decode(&attributes) != nil {
 				return nil, unreadable
 			}
-			object := priorObject{refresh.Object{Type: resource.Address.Type, Texts: map[string]string{}}, instance.Provider.Source}
+			object := priorObject{refresh.Object{Type: resource.Address.Type, Texts: map[string]string{}}, instance.Provider.Source, instance.Address}
 			for name, value := range attributes {
 				if text, isText := value.(string); isText {
 					object.Texts[name] = text
@@ -189,7 +193,7 @@ func addressOf(resource views.Resource) string {
 // staleChanges lists the objects that the plan changes and did not read. One that
 // cannot be shown to be either read or unread ends the minimal refresh.
 func staleChanges(minimal *refresh.Minimal, planned *engine.Outcome, objects map[string][]priorObject) (stale []refresh.Object, err error) {
-	leavesObjectAlone := []plans.Action{plans.NoOp, plans.Create, plans.Read, plans.Forget, "remove", "move", "open"}
+	leavesObjectAlone := []plans.Action{plans.NoOp, plans.Create, plans.Read, plans.Forget, plans.Invoke, "remove", "move", "open"}
 	for _, line := range planned.Held {
 		change, isChange := line.Event.(views.PlannedChange)
 		if !isChange || slices.Contains(leavesObjectAlone, change.Action) {
@@ -210,6 +214,53 @@ func staleChanges(minimal *refresh.Minimal, planned *engine.Outcome, objects map
 		}
 	}
 	return stale, nil
+}
+
+// staleInputs lists the objects that were not read, and whose values go into a change of an object or an output.
+func staleInputs(minimal *refresh.Minimal, planned *engine.Outcome, objects map[string][]priorObject, graph *refs.Graph) (stale []refresh.Object) {
+	unread := map[refs.Node][]priorObject{}
+	for _, atAddress := range objects {
+		for _, object := range atAddress {
+			if object.freshness(minimal) == refresh.Stale {
+				unread[refs.NodeOf(object.address)] = append(unread[refs.NodeOf(object.address)], object)
+			}
+		}
+	}
+	inputs := map[refs.Node][]refs.Ref{}
+	takeInputs := func(node refs.Node, own state.Key) {
+		if _, followed := inputs[node]; !followed {
+			inputs[node] = graph.Inputs(node)
+		}
+		for _, input := range inputs[node] {
+			unread[input.To] = slices.DeleteFunc(unread[input.To], func(o priorObject) bool {
+				taken := (input.Key == nil || sameKey(*input.Key, o.address.Key)) && (!input.SameKey || sameKey(own, o.address.Key))
+				if taken {
+					stale = append(stale, o.Object)
+				}
+				return taken
+			})
+		}
+	}
+	for _, line := range planned.Held {
+		switch e := line.Event.(type) {
+		case views.PlannedChange:
+			if address, err := state.ParseAddress(e.Resource.Address); err == nil && e.Action != plans.NoOp && e.Action != "move" {
+				takeInputs(refs.NodeOf(address), address.Key)
+			}
+		case views.Outputs:
+			for name, action := range e.Actions {
+				if action != plans.NoOp {
+					takeInputs(refs.Node{Name: "output." + name}, state.Key{})
+				}
+			}
+		}
+	}
+	return stale
+}
+
+// sameKey converts as the engine does when it takes an instance: 1 and "1" are one key.
+func sameKey(a, b state.Key) bool {
+	return strings.Trim(a.String(), `["]`) == strings.Trim(b.String(), `["]`)
 }
 
 // readOf returns the address whose refresh the line tells of.

@@ -6,17 +6,22 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/project"
+	"github.com/tfrun-sdk/tfrun/internal/project/code"
 	"github.com/tfrun-sdk/tfrun/internal/project/inputs"
 	"github.com/tfrun-sdk/tfrun/internal/report"
 	"github.com/tfrun-sdk/tfrun/internal/report/redact"
 	"github.com/tfrun-sdk/tfrun/internal/run/journal"
+	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
+	"github.com/tfrun-sdk/tfrun/views"
 )
 
 // request is what a run was asked to do. It is part of the journal's format. A part that could not
@@ -24,13 +29,17 @@ import (
 type request struct {
 	journal.Request
 	OpenTofu bool `json:"opentofu,omitempty"`
+	// Files holds the other files that the configuration names, as the run left them. It may have written some.
+	Files code.Digests `json:"files,omitempty"`
+
+	snapshot *project.Snapshot
 }
 
 // indifferentFlags change how a run goes or looks, and not what it does.
 var indifferentFlags = []string{"auto-approve", "run-id", "parallelism", "lock", "lock-timeout", "reconfigure", "migrate-state", "force-copy", "minimal-refresh"}
 
-// describeRequest takes variables that are nil if the root module does not parse.
-func describeRequest(salt string, wants setup, variables *inputs.Variables, settings inputs.BackendConfig) journal.Request {
+// describeRequest takes a folder that has been read, whose backend may not be set up yet.
+func describeRequest(salt string, wants setup, p prepared) journal.Request {
 	r := journal.NewRequest(salt)
 	viewFlags := new(arguments.View).Flags()
 	for _, f := range wants.flags {
@@ -47,26 +56,70 @@ func describeRequest(salt string, wants setup, variables *inputs.Variables, sett
 	if wants.planPath != "" {
 		return r // which has its own values and backend
 	}
-	if len(settings.Files) > 0 {
-		r.Add("the backend's settings", engine.WithoutCredentials(settings.Settings()))
+	r.Add("the configuration", code.Configuration(p.project))
+	if id := p.Backend.State; id.Known() {
+		if files.Within(files.Physical(p.project.Dir), id.Place) { // it follows a rename of the folder, as the runs do
+			id.Place, _ = filepath.Rel(files.Physical(p.project.Dir), id.Place)
+		}
+		r.Add("the state", id)
 	}
-	if variables != nil {
-		r.AddVariables(variables.Effective())
+	if p.variables != nil {
+		r.AddVariables(p.variables.Effective())
 	}
 	return r
 }
 
 // noteRequest stores the request of a run whose id a host chose, before its first event.
-func noteRequest(s *session, wants setup, p prepared, settings inputs.BackendConfig) {
+func noteRequest(s *session, wants setup, p prepared) {
 	if wants.runID == "" {
 		return
 	}
-	r := request{Request: describeRequest(rand.Text(), wants, p.variables, settings), OpenTofu: p.project.OpenTofu}
+	r := &request{Request: describeRequest(rand.Text(), wants, p), OpenTofu: p.project.OpenTofu, snapshot: p.project}
 	_ = s.journal.Store(journal.RequestFile, jsontree.Marshal(r)) // on a full disk, no step begins either
+	if wants.planPath == "" {
+		s.request = r
+	}
+}
+
+// noteNamedFiles completes the stored request once the run has done its work.
+func noteNamedFiles(s *session) {
+	r := s.request
+	if r == nil {
+		return
+	}
+	r.Files = r.Keyed(code.Of(r.snapshot.Dir, code.Named(r.snapshot)))
+	if len(r.Files) > 0 {
+		_ = s.journal.Store(journal.RequestFile, jsontree.Marshal(r)) // the earlier one stays
+	}
+}
+
+// freeForRetry lets an id be used again if its run has ended without success, and changed nothing.
+func freeForRetry(ctx context.Context, host Host, journals journal.Store, id string) {
+	j, err := journals.Open(id)
+	if err != nil || j.Format == 1 { // whose results do not tell which steps began
+		return
+	}
+	settle(ctx, host, j)
+	if !changedNothing(storedResult(j)) || !j.TryOwn() {
+		return
+	}
+	defer j.Release()
+	if changedNothing(storedResult(j)) { // and is still that run, now that nobody else can free it
+		_ = journals.Unname(j) // if this fails, the command attaches
+	}
+}
+
+// changedNothing reports whether a run that did not succeed is sure to have left everything as it was.
+func changedNothing(r views.Result) bool {
+	if r.Status == views.Succeeded || r.Status == views.Running || r.Errors.OutcomeUnknown != nil || r.Errors.StateNotSaved != nil {
+		return false
+	}
+	refused := r.Errors.StateLocked != nil || r.Errors.StalePlan != nil
+	return len(r.Completed)+len(r.Failed)+len(r.Tests) == 0 && (r.Durations.Apply == 0 || refused)
 }
 
 // checkSameRequest refuses to give a run's result for a command that asks for something else.
-func checkSameRequest(ctx context.Context, host Host, j *journal.Journal, wants setup) error {
+func checkSameRequest(ctx context.Context, s *session, j *journal.Journal, wants setup) error {
 	// A run that began a moment ago has yet to note its request. One of format 1 never did.
 	for j.Format > 1 && !j.Has(journal.RequestFile) && !j.Finished() && ctx.Err() == nil && !j.TryOwn() {
 		time.Sleep(pollInterval / 5)
@@ -80,15 +133,31 @@ func checkSameRequest(ctx context.Context, host Host, j *journal.Journal, wants 
 		return nil
 	}
 
-	var variables *inputs.Variables
-	if snapshot := project.Open(host.Folder).Snapshot(first.OpenTofu); !snapshot.RootMistakes.HasErrors() {
-		variables, _ = inputs.ReadVariables(snapshot.Root, host.Env, wants.init.Vars, &redact.Set{})
+	host := s.host
+	quiet := host
+	quiet.Download = nil
+	if found, err := FindEngine(ctx, quiet); err == nil { // a replay needs none
+		host = adoptWrapper(host, found.Wrapper)
 	}
-	settings, _ := inputs.ReadBackendConfig(host.Dir, wants.init.Backend.Config)
+	p := prepared{project: wants.source(host).Snapshot(first.OpenTofu)}
+	if !p.project.RootMistakes.HasErrors() {
+		p.variables, _ = inputs.ReadVariables(p.project.Root, host.Env, wants.init.Vars, &redact.Set{})
+	}
+	given, _ := p.project.ReadBackendConfig(host.InitDefaults.BackendConfig, wants.init.Backend.Config)
+	p.Backend, _ = surveyByConfig(given, wants)(p.project, nil)
 	if wants.planPath != "" {
 		wants.plan, _ = inputs.ReadPlan(host.Dir, wants.planPath) // a host may remove a plan once it is applied
 	}
-	differing := first.Differences(describeRequest(first.Salt, wants, variables, settings))
+	now := describeRequest(first.Salt, wants, p)
+	if len(given.Files) > 0 { // 57c2ae9 stored this in place of the state
+		now.Add("the backend's settings", engine.WithoutCredentials(given.Settings()))
+	}
+	differing := first.Differences(now)
+	for path, digest := range first.Keyed(code.Of(host.Dir, slices.Collect(maps.Keys(first.Files)))) {
+		if differing == "" && first.Files[path] != "" && digest != first.Files[path] {
+			differing = "the file " + path
+		}
+	}
 	if differing == "" {
 		return nil
 	}

@@ -1,7 +1,6 @@
 package run
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -13,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/tfrun-sdk/tfrun/arguments"
+	"github.com/tfrun-sdk/tfrun/backend"
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/engine/planfile"
@@ -29,28 +29,30 @@ func prepareSaved(ctx context.Context, s *session, wants setup, plan *planfile.F
 	if !plan.Readable {
 		// Its variables may be needed to decrypt it, and only the engine can judge them.
 		wants.needsValues = false
+		wants.plan = plan
 		return prepare(ctx, s, wants)
 	}
 	p, problems, err := open(ctx, s, wants, plan)
 	if err != nil {
 		return p, err
 	}
-	noteRequest(s, wants, p, inputs.BackendConfig{})
-	// A plan that is only looked at needs no values, and may be another workspace's.
-	if wants.needsValues {
-		problems = requireEphemeral(ctx, s, p, plan, problems)
-		problems.Add(p.project.CheckWorkspace(plan)...)
-	}
-	_, more := p.project.BackendFromPlan(plan)
-	if err := s.record.Check(append(problems, more...).Sorted()); err != nil {
-		return p, err
-	}
-
-	p.Standalone, err = plan.BackendConfig()
+	noteRequest(s, wants, p)
+	planned, err := plan.BackendConfig()
 	if err != nil {
 		return p, err
 	}
-	s.record.Secrets.Add(engine.Credentials(p.Standalone)...)
+	s.record.Secrets.Add(engine.Credentials(planned)...)
+	var given inputs.BackendConfig
+	if wants.needsState() {
+		var more diags.Diagnostics
+		given, more = readBackendSettings(s, p.project, wants.init)
+		problems = requireEphemeral(ctx, s, p, plan, append(problems, more...))
+	}
+	survey := surveyByPlan(s.host, given, plan, wants.needsState())
+	_, more := survey(p.project, nil)
+	if err := s.record.Check(append(problems, more...).Sorted()); err != nil {
+		return p, err
+	}
 	p.VarFiles, err = s.writePrivate(p.variables.Files, "vars")
 	if err != nil {
 		return p, err
@@ -59,28 +61,40 @@ func prepareSaved(ctx context.Context, s *session, wants setup, plan *planfile.F
 	if err != nil {
 		return p, err
 	}
-	if before := p.project; !wants.needsValues {
+	if before := p.project; wants.needsState() {
+		locks, _ := config.ParseLocks(plan.LockFile)
+		noteAutomaticLocks(s.host, before.Locks, locks)
+	} else {
 		s.atEnd(func() { restoreLockFile(before, plan) })
 	}
 	if err := useLockFile(p.project, plan); err != nil {
 		return p, err
 	}
-	p, err = initialise(ctx, s, p, initialiser{
-		survey: func(snapshot *project.Snapshot, unmanaged []string) (project.Backend, diags.Diagnostics) {
-			b, problems := snapshot.BackendFromPlan(plan)
-			b.InitReasons = snapshot.MissingDependencies(plan, unmanaged)
-			return b, problems
-		},
-		install: func(ctx context.Context, d *driver) error { return installFor(ctx, d, plan) },
-	})
+	install := func(ctx context.Context, d *driver) error { return installFor(ctx, d, plan) }
+	p, err = initialise(ctx, s, p, initialiser{survey: survey, install: install, ofPlan: true})
 	if err != nil {
 		return p, err
 	}
+	p.Standalone = jsontree.Marshal(p.Backend.Settings)
 	if p.Backend.Type == engine.LocalBackend {
 		p.Standalone = jsontree.Marshal(map[string]string{"path": p.Backend.StatePath})
 	}
 	p.stateLocation = withStateFile(s, p.stateLocation, wants.statePath)
 	return p, nil
+}
+
+// surveyByPlan takes the backend from a readable plan. One that is only looked at may be another state's.
+func surveyByPlan(host Host, given inputs.BackendConfig, plan *planfile.File, toApply bool) survey {
+	automatic := automaticLocks(host)
+	return func(snapshot *project.Snapshot, unmanaged []string) (backend.Backend, diags.Diagnostics) {
+		folder := backend.AsRead(snapshot.WithoutLocks(automatic), given, plan)
+		folder.Unmanaged = unmanaged
+		b, problems := backend.FromPlan(folder, "")
+		return *b, slices.DeleteFunc(problems, func(d diags.Diagnostic) bool {
+			kind := diags.KindOf(d.Cause)
+			return !toApply && (kind == diags.KindWrongWorkspace || kind == diags.KindBackendChanged)
+		})
+	}
 }
 
 // requireEphemeral requires the variables that the plan does not hold. It adds to the problems.
@@ -95,31 +109,6 @@ func requireEphemeral(ctx context.Context, s *session, p prepared, plan *planfil
 		}
 	}
 	return requireVariables(ctx, s, p, missing, "is ephemeral, so the plan does not hold its value", problems)
-}
-
-// useLockFile gives the folder the plan's lock file, which the engine insists on.
-// A folder whose own selects other versions has been refused.
-func useLockFile(snapshot *project.Snapshot, plan *planfile.File) error {
-	planned, _ := config.ParseLocks(plan.LockFile)
-	same := maps.EqualFunc(planned, snapshot.Locks, func(a, b config.Locked) bool {
-		return a.Version == b.Version && slices.Equal(slices.Sorted(slices.Values(a.Hashes)), slices.Sorted(slices.Values(b.Hashes)))
-	})
-	if same {
-		return nil
-	}
-	return files.Replace(snapshot.LockFilePath(), plan.LockFile, 0o644)
-}
-
-// restoreLockFile undoes useLockFile, unless someone has written the file since.
-// If it fails, the folder keeps the plan's, which selects the same versions.
-func restoreLockFile(before *project.Snapshot, plan *planfile.File) {
-	switch now := before.Current(); {
-	case now == before || !bytes.Equal(now.LockFileText(), plan.LockFile):
-	case before.HasLockFile():
-		_ = files.Replace(before.LockFilePath(), before.LockFileText(), 0o644)
-	default:
-		_ = os.Remove(before.LockFilePath())
-	}
 }
 
 // installFor installs a plan's modules and providers, and leaves the backend alone.
@@ -149,7 +138,7 @@ func installFor(ctx context.Context, d *driver, plan *planfile.File) error {
 	for _, pluginDir := range d.Backend.PluginDirs {
 		pluginDirs = append(pluginDirs, files.Resolve(d.host.Dir, pluginDir))
 	}
-	scratch := engine.Scratch{Engine: d.Engine, Dir: dir, Env: d.env}
+	scratch := d.scratch(dir)
 	if err := scratch.InstallProviders(ctx, slices.Sorted(maps.Keys(missing)), plan.LockFile, pluginDirs); err != nil {
 		return err
 	}
@@ -166,6 +155,18 @@ func installFor(ctx context.Context, d *driver, plan *planfile.File) error {
 func copyPlan(s *session, file *planfile.File) (*planfile.Lazy, error) {
 	plan := &planfile.Lazy{Path: filepath.Join(s.private, "saved.tfplan"), Read: func() (*planfile.File, error) { return file, nil }}
 	return plan, os.WriteFile(plan.Path, file.Content, 0o600)
+}
+
+// withCredentials returns the plan with the credentials that the run has for its backend.
+func withCredentials(file *planfile.File, b backend.Backend) (*planfile.File, error) {
+	if !b.Renewed || !file.Readable {
+		return file, nil
+	}
+	content, err := file.WithBackendSettings(b.Settings.Access(b.Type))
+	if err != nil {
+		return nil, err
+	}
+	return planfile.Parse(content)
 }
 
 // readSavedPlan has the engine read a saved plan, gives the driver its secrets and its

@@ -3,7 +3,6 @@ package run
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -43,6 +42,8 @@ type session struct {
 	takenOver bool
 	// leaveUnfinished says that the private folder has something that could be kept nowhere else.
 	leaveUnfinished bool
+	// request is nil unless the host chose the run's id, and the run has read its folder.
+	request *request
 	// checkpoint is the one that was last written or read.
 	checkpoint checkpoint
 
@@ -122,10 +123,25 @@ func (s *session) finish(ctx context.Context) {
 // atEnd runs cleanup when the run has ended.
 func (s *session) atEnd(cleanup func()) { s.cleanups = append(s.cleanups, cleanup) }
 
+// holdFolder gives the host its say before the folder is read.
+func (s *session) holdFolder(ctx context.Context) error {
+	if s.host.Hold == nil {
+		return nil
+	}
+	release, err := s.host.Hold(ctx)
+	if err == nil && release != nil {
+		s.atEnd(release)
+	}
+	return err
+}
+
 // inspect runs one of the small commands, which keep no journal, unless its arguments are invalid.
 func inspect(ctx context.Context, host Host, operation string, invalid diags.Diagnostics, work body) (*report.Result, error) {
 	return execute(ctx, host, operation, func(ctx context.Context, s *session) error {
 		if err := s.record.Check(invalid); err != nil {
+			return err
+		}
+		if err := s.holdFolder(ctx); err != nil {
 			return err
 		}
 		private, err := os.MkdirTemp("", "tfrun-")
@@ -139,7 +155,7 @@ func inspect(ctx context.Context, host Host, operation string, invalid diags.Dia
 }
 
 // journaled runs a command whose engine may outlive the host. If the id has been
-// used in this folder, it attaches to that run instead.
+// used in this folder it attaches to that run instead, unless that one failed without changing anything.
 func journaled(ctx context.Context, host Host, operation string, wants setup, invalid diags.Diagnostics, work body) (*report.Result, error) {
 	return execute(ctx, host, operation, func(ctx context.Context, s *session) error {
 		if info, err := os.Stat(host.Dir); err != nil || !info.IsDir() {
@@ -148,10 +164,13 @@ func journaled(ctx context.Context, host Host, operation string, wants setup, in
 		if err := s.record.Check(invalid); err != nil {
 			return err
 		}
+		if err := s.holdFolder(ctx); err != nil {
+			return err
+		}
 		id := wants.runID
 		now := time.Now().UTC()
 		info := journal.Info{
-			ID:        cmp.Or(id, now.Format("20060102-150405-")+strings.ToLower(rand.Text()[:8])),
+			ID:        cmp.Or(id, journal.NewID(now)),
 			Named:     id != "",
 			Operation: operation,
 			Workspace: cmp.Or(host.Workspace, host.Env.Get(engine.EnvWorkspace)),
@@ -162,6 +181,7 @@ func journaled(ctx context.Context, host Host, operation string, wants setup, in
 			return cannotJournal(err)
 		}
 		s.journals = journals
+		freeForRetry(ctx, host, journals, id)
 		j, created, err := journals.Create(info)
 		switch {
 		case errors.Is(err, journal.ErrDamaged):
@@ -170,12 +190,13 @@ func journaled(ctx context.Context, host Host, operation string, wants setup, in
 			return cannotJournal(err)
 		case created:
 			s.own(j)
+			defer noteNamedFiles(s)
 			return work(s.watchForStop(ctx), s)
 		case j.Operation != operation || j.Workspace != info.Workspace:
 			return report.InvalidArguments("The run id is taken",
 				"Run %q of this folder is another command or workspace (%s). Choose a new id.", id, strings.TrimSpace(j.Operation+" "+j.Workspace))
 		}
-		if err := checkSameRequest(ctx, host, j, wants); err != nil {
+		if err := checkSameRequest(ctx, s, j, wants); err != nil {
 			return err
 		}
 		return attach(ctx, s, j, false)

@@ -29,6 +29,7 @@ import (
 func scripted(t *testing.T, mainTF string, failures ...string) Host {
 	const script = `#!/bin/sh
 case "$*" in *-tfrun-probe*) echo '{"type":"version","terraform":"1.15.5","ui":"1.2"}'; exit 1;; esac
+[ "$1" = fmt ] && exit 1
 printf '%s ' "$1" >> calls
 for file in fail-*; do
   [ "$1" = plan ] && [ -e "$file" ] || break

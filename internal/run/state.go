@@ -11,6 +11,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/tfrun-sdk/tfrun/backend"
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/project"
@@ -38,7 +39,7 @@ func pullState(ctx context.Context, d *driver) ([]byte, error) {
 // onState runs a command against the run's own backend. That need not be the
 // folder's: a saved plan brings its own, which is then set up in a scratch folder.
 func onState(ctx context.Context, d *driver, command func(engine.Commands) engine.Command) (engine.Output, error) {
-	if d.Standalone == nil && d.Recorded != "" && d.Recorded != backendDigest(d.project) {
+	if d.Standalone == nil && d.Recorded != "" && !leadsTo(d.project, d.Backend.Workspace, d.Recorded) {
 		return engine.Output{}, diags.Failure(&diags.BackendChangedError{}, "The folder now has another backend",
 			"It has been initialised with other settings since the run, which may lead to another state. Run `tfrun init -reconfigure` with the run's settings first.")
 	}
@@ -50,7 +51,8 @@ func onState(ctx context.Context, d *driver, command func(engine.Commands) engin
 		return engine.Output{}, err
 	}
 	defer os.RemoveAll(dir)
-	scratch := engine.Scratch{Engine: d.Engine, Dir: dir, Env: d.environment(d.env)}
+	scratch := d.scratch(dir)
+	scratch.Env = d.environment(d.env)
 	if !d.Backend.Remote() {
 		scratch.Env = scratch.Env.With(engine.EnvWorkspace, d.Backend.Workspace) // the scratch folder has selected none
 	}
@@ -68,8 +70,25 @@ func onState(ctx context.Context, d *driver, command func(engine.Commands) engin
 	return out, out.Err(d.place())
 }
 
-// backendDigest stands for where the folder's backend leads. New credentials leave it the same.
-func backendDigest(snapshot *project.Snapshot) string {
+// stateDigest stands for the state to which the folder's backend leads.
+func stateDigest(snapshot *project.Snapshot, workspace string) string {
+	record := snapshot.BackendRecord()
+	var settings map[string]any
+	_ = jsontree.Decode(record.Config, &settings) // without them the state is not known
+	id := backend.Identify(record.Type, settings, backend.Folder{Dir: snapshot.Dir, Env: snapshot.Env, Workspace: workspace})
+	if record.Type == engine.LocalBackend || !id.Known() {
+		return settingsDigest(snapshot) // a local state moves with its folder
+	}
+	return id.Digest()
+}
+
+// leadsTo reports whether the folder's backend has the digest, which a journal of 57c2ae9 made from the settings.
+func leadsTo(snapshot *project.Snapshot, workspace, digest string) bool {
+	return digest == stateDigest(snapshot, workspace) || digest == settingsDigest(snapshot)
+}
+
+// settingsDigest stands for the settings that init recorded. New credentials leave it the same.
+func settingsDigest(snapshot *project.Snapshot) string {
 	record := snapshot.BackendRecord()
 	return fmt.Sprintf("%x", sha256.Sum256(jsontree.Marshal([]any{record.Type, engine.WithoutCredentials(record.Config)})))
 }

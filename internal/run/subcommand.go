@@ -3,13 +3,11 @@ package run
 import (
 	"context"
 	"encoding/json"
-	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/tfrun-sdk/tfrun/arguments"
+	"github.com/tfrun-sdk/tfrun/backend"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
-	"github.com/tfrun-sdk/tfrun/internal/project"
 	"github.com/tfrun-sdk/tfrun/internal/report"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 )
@@ -28,7 +26,8 @@ type Subcommand struct {
 func setupFor(host Host, args []string, vars arguments.Vars, backend arguments.Backend) setup {
 	needs := engine.NeedsOf(args)
 	return setup{
-		init: arguments.Init{Vars: vars, Backend: backend, NoBackend: needs == engine.NeedsInstalls},
+		init:      arguments.Init{Vars: vars, Backend: backend, NoBackend: needs == engine.NeedsInstalls, TestDirectory: engine.TestDirectoryOf(args)},
+		withTests: needs == engine.NeedsInstalls,
 		// The engine works on no state until the providers in the lock file are installed.
 		stateOnly:      needs == engine.NeedsBackend && !files.Exists(host.LockFilePath()),
 		readsVariables: engine.VariablesOf(args),
@@ -49,14 +48,7 @@ func Call(ctx context.Context, host Host, c Subcommand) (out engine.Output, resu
 	out.Code = -1
 	result, err = withSubcommand(ctx, host, c, func(ctx context.Context, d *driver) error {
 		command := d.Any(c.Args...)
-		if c.Stdin != nil {
-			input, err := privateInput(d.private, c.Stdin)
-			if err != nil {
-				return err
-			}
-			defer input.Close()
-			command.Stdin = input
-		}
+		command.Stdin = c.Stdin
 		printed, err := d.tryCall(ctx, command)
 		if err != nil {
 			return err
@@ -69,14 +61,6 @@ func Call(ctx context.Context, host Host, c Subcommand) (out engine.Output, resu
 		return printed.Err(d.place())
 	})
 	return out, result, err
-}
-
-func privateInput(private string, text []byte) (*os.File, error) {
-	path := filepath.Join(private, "stdin")
-	if err := os.WriteFile(path, text, 0o600); err != nil {
-		return nil, err
-	}
-	return os.Open(path)
 }
 
 // Query returns the JSON of each object that the folder's query files find.
@@ -134,7 +118,7 @@ func openWithoutInit(ctx context.Context, s *session, wants setup) (prepared, er
 	if err != nil {
 		return p, err
 	}
-	p.Backend = project.Backend{Workspace: s.host.Workspace}
+	p.Backend = backend.Backend{Workspace: s.host.Workspace}
 	s.record.Secrets.Add(engine.Credentials(p.project.BackendRecord().Config)...)
 	if p.variables == nil || len(wants.init.Vars) == 0 {
 		return p, nil

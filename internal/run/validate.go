@@ -34,7 +34,7 @@ func validate(ctx context.Context, s *session, args arguments.Validate) (documen
 		return nil, err
 	}
 	options := arguments.Init{NoBackend: true, Vars: args.Vars, TestDirectory: args.TestDirectory}
-	p, err := prepare(ctx, s, setup{flags: args.Flags(), init: options, lenient: true, readsVariables: engine.EarlyVariables})
+	p, err := prepare(ctx, s, setup{flags: args.Flags(), init: options, lenient: true, withTests: true, readsVariables: engine.EarlyVariables})
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/project"
@@ -34,6 +35,27 @@ func OfRoot(ctx context.Context, prefix, root string, env environ.Env) (Root, er
 		env = env.With(engine.EnvDataDir, box.Path(dataDir))
 	}
 	return Root{box, box.Path(dataDir), env}, errors.Join(box.Fill(ctx), box.AddDataDir(ctx, root, dataDir))
+}
+
+// WithConfiguration fills a sandbox at prefix with a stand-in for a root module that has these
+// configuration files, no state and no data directory. All its other files are links. It returns the stand-in's path.
+func WithConfiguration(ctx context.Context, prefix, root string, texts map[string][]byte) (string, error) {
+	root = files.Physical(root)
+	box := &Sandbox{Prefix: files.Physical(prefix), Copied: []string{filepath.Join(root, engine.DefaultDataDir, "absent")}, Omit: func(string) bool { return true }}
+	if err := errors.Join(os.MkdirAll(box.Path(root), 0o700), box.Fill(ctx)); err != nil {
+		return "", err
+	}
+	entries, err := os.ReadDir(box.Path(root))
+	for _, entry := range entries {
+		name := entry.Name()
+		if config.IsFileName(name) || strings.HasPrefix(name, engine.DefaultDataDir) || strings.HasPrefix(name, engine.StateFileName) {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(box.Path(root), name)))
+		}
+	}
+	for name, text := range texts {
+		err = errors.Join(err, WriteFile(filepath.Join(box.Path(root), name), text))
+	}
+	return box.Path(root), err
 }
 
 // Modules lists a root module and then the folders that either engine would reach from it by relative paths.

@@ -5,16 +5,15 @@ package planfile
 import (
 	"archive/zip"
 	"bytes"
-	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"math"
 	"os"
 	"strings"
 	"sync"
+	"time"
 
 	rawmsgpack "github.com/vmihailenco/msgpack/v5"
 	"github.com/zclconf/go-cty/cty"
@@ -29,10 +28,14 @@ const (
 	MaxSize     = 512 << 20 // the file, and its tfplan entry unpacked
 	maxEntries  = 100_000
 	maxLockFile = 16 << 20
+	maxSource   = 64 << 20
 	maxValue    = 64 << 10 // the backend's settings, or one variable
 )
 
-const knownFormat = 3
+const (
+	knownFormat  = 3
+	changesEntry = "tfplan"
+)
 
 // File is a saved plan's header.
 type File struct {
@@ -49,30 +52,18 @@ type File struct {
 	Ephemeral []string
 	LockFile  []byte
 	Note      Note
+	// Made is when the engine wrote the plan.
+	Made time.Time
 	// ChangesSize and StateSize are the unpacked sizes of the changes and of the state before them.
 	// In an encrypted plan, the first is the whole file's.
 	ChangesSize, StateSize int64
 	// Content is the whole file.
 	Content []byte
 
+	archive *zip.Reader
 	// These are in MessagePack.
 	backendConfig []byte
 	variables     map[string][]byte
-}
-
-// Note is what the engine does not save in a plan and tfrun needs to apply it.
-// It travels as the zip comment, which the engine ignores.
-type Note struct {
-	// Version is 1, or 0 for a plan that the plain engine saved.
-	Version int    `json:"tfrun"`
-	Engine  string `json:"engine"`
-	// StatePath is the -state that the plan was made with.
-	StatePath string `json:"state,omitempty"`
-	// Secrets and Ephemeral name the variables that were given as such.
-	Secrets   []string `json:"secrets,omitempty"`
-	Ephemeral []string `json:"ephemeral,omitempty"`
-	// Unchecked counts the instances that a minimal refresh did not read.
-	Unchecked int `json:"unchecked,omitempty"`
 }
 
 // ErrNotPlan is the cause of each refusal of a file that is no saved plan.
@@ -128,13 +119,16 @@ func Parse(data []byte) (*File, error) {
 	if len(archive.File) > maxEntries {
 		return nil, fmt.Errorf("the archive has more than the limit of %d entries", maxEntries)
 	}
-	plan, err := readEntry(archive, "tfplan", MaxSize)
+	plan, err := readEntry(archive, changesEntry, MaxSize)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%w: it is a zip archive with no plan in it", ErrNotPlan)
 	} else if err != nil {
 		return nil, err
 	}
-	f := &File{Readable: true, Content: data, ChangesSize: int64(len(plan)), variables: map[string][]byte{}}
+	f := &File{Readable: true, Content: data, ChangesSize: int64(len(plan)), archive: archive, variables: map[string][]byte{}}
+	if changes, err := fs.Stat(archive, changesEntry); err == nil {
+		f.Made = changes.ModTime()
+	}
 	if state, err := fs.Stat(archive, "tfstate"); err == nil {
 		f.StateSize = min(state.Size(), MaxSize)
 	}
@@ -142,9 +136,7 @@ func Parse(data []byte) (*File, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	if json.Unmarshal([]byte(archive.Comment), &f.Note) != nil {
-		f.Note = Note{}
-	}
+	f.Note = readNote(archive)
 	if !f.decode(plan) {
 		return &File{Content: data, ChangesSize: f.ChangesSize, StateSize: f.StateSize}, nil
 	}
@@ -177,7 +169,7 @@ func parseOther(data []byte) (*File, error) {
 	hint := "it is not what `plan -out` writes"
 	switch {
 	case keys["encrypted_data"] != nil && keys["lineage"] == nil:
-		return &File{Encrypted: true, Content: data, ChangesSize: int64(len(data))}, nil
+		return &File{Encrypted: true, Content: data, ChangesSize: int64(len(data)), Note: parseNote(keys[noteMember])}, nil
 	case keys["remote_plan_format"] != nil:
 		return &File{Remote: true, Content: data}, nil
 	case keys["lineage"] != nil:
@@ -204,7 +196,7 @@ func (f *File) decode(plan []byte) bool {
 			if value := protofield.Value(protofield.Value(field.Value, 2), 1); len(value) <= maxValue {
 				f.variables[string(protofield.Value(field.Value, 1))] = bytes.Clone(value)
 			}
-		case 13:
+		case backendField:
 			f.BackendType = string(protofield.Value(field.Value, 1))
 			f.backendConfig = bytes.Clone(protofield.Value(protofield.Value(field.Value, 2), 1))
 			f.Workspace = string(protofield.Value(field.Value, 3))
@@ -280,18 +272,6 @@ func toJSON(packed []byte, typeOf func([]byte) (cty.Type, error)) (text json.Raw
 		return nil, err
 	}
 	return ctyjson.SimpleJSONValue{Value: cty.UnknownAsNull(value)}.MarshalJSON()
-}
-
-// Annotate returns the plan's content with the note in it. A plan that is no
-// plain zip archive comes back as it was.
-func Annotate(data []byte, note Note) []byte {
-	const trailer = 22 // the zip's last record, which ends with the comment's length
-	note.Version = 1
-	comment, _ := json.Marshal(note)
-	if len(data) < trailer || !bytes.HasPrefix(data[len(data)-trailer:], []byte("PK\x05\x06")) || len(comment) > math.MaxUint16 {
-		return data
-	}
-	return append(binary.LittleEndian.AppendUint16(bytes.Clone(data[:len(data)-2]), uint16(len(comment))), comment...)
 }
 
 // Header has the fields of plans.Header, whose package imports this one. Mode is plans.Mode.

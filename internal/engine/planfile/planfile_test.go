@@ -21,8 +21,14 @@ func TestRealPlans(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		data = Annotate(data, Note{Engine: e.Name})
 		f, err := Parse(data)
+		if err == nil {
+			data, err = f.Annotate(Note{Engine: e.Name, Files: map[string]string{"run.sh": "digest"}})
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		f, err = Parse(data)
 		if err != nil || f.EngineVersion != e.Version || f.Workspace != "prod" || f.BackendType != "local" || f.Mode != 2 || f.EngineName() != e.Name {
 			t.Fatalf("%+v, %v", f, err)
 		}
@@ -70,8 +76,9 @@ func FuzzParse(f *testing.F) {
 	f.Add(archive(header(3, "\x80")))
 	f.Add([]byte(`{"encrypted_data": ""}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		for _, file := range [][]byte{data, archive(data), Annotate(data, Note{})} {
+		for _, file := range [][]byte{data, archive(data)} {
 			if plan, err := Parse(file); err == nil {
+				_, _ = plan.Annotate(Note{})
 				if _, _ = plan.BackendConfig(); plan.Readable != (plan.Workspace != "") {
 					t.Fatalf("%+v", plan)
 				}

@@ -23,15 +23,23 @@ type Document struct {
 	Variables         map[string]struct{ Value json.RawMessage }
 	ResourceChanges   []Resource `json:"resource_changes"`
 	Errored           bool
-	ResourceDrift     []Resource                 `json:"resource_drift"`
-	OutputChanges     map[string]Change          `json:"output_changes"`
-	ActionInvocations []struct{ Address string } `json:"action_invocations"`
+	ResourceDrift     []Resource        `json:"resource_drift"`
+	OutputChanges     map[string]Change `json:"output_changes"`
+	ActionInvocations []Invocation      `json:"action_invocations"`
 	Configuration     struct {
 		Root Module `json:"root_module"`
 	}
 
 	// text is kept for [Document.Objects], which few plans need.
 	text []byte
+}
+
+// Invocation is a planned run of an action.
+type Invocation struct {
+	Address   string
+	Lifecycle struct {
+		Trigger string `json:"triggering_resource_address"`
+	} `json:"lifecycle_action_trigger"`
 }
 
 // Resource is the change of one object.

@@ -23,16 +23,17 @@ type Config struct {
 	PluginCacheDir string
 	// DevOverrides maps provider source addresses, as written, to folders.
 	DevOverrides map[string]string
-	// Installation is equal for configurations that take providers from the same
-	// places. With HasRelativeMirror, those depend on the folder too.
-	Installation      string
-	HasRelativeMirror bool
+	// Methods lists the blocks of provider_installation. It is nil if there is no such block.
+	Methods []Method
+	// Tokens holds the tokens of credentials blocks, and Services those of host blocks, by host name.
+	Tokens   map[string]string
+	Services map[string]map[string]any
 }
 
 // Load reads the files that the engine would read under env. With an error it
 // still returns what the other files said.
 func Load(env environ.Env, openTofu bool) (Config, error) {
-	c := Config{DevOverrides: map[string]string{}}
+	c := Config{DevOverrides: map[string]string{}, Tokens: map[string]string{}, Services: map[string]map[string]any{}}
 	var errs []error
 	for _, path := range engine.CLIConfigFiles(env, openTofu) {
 		if err := c.read(path, env); err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -60,7 +61,11 @@ func (c *Config) read(path string, env environ.Env) error {
 		return err
 	}
 	var settings struct {
-		PluginCacheDir string `hcl:"plugin_cache_dir"`
+		PluginCacheDir string                    `hcl:"plugin_cache_dir"`
+		Credentials    map[string]map[string]any `hcl:"credentials"`
+		Hosts          map[string]*struct {
+			Services map[string]any `hcl:"services"`
+		} `hcl:"host"`
 	}
 	if err := hcl.DecodeObject(&settings, file); err != nil {
 		return err
@@ -68,7 +73,13 @@ func (c *Config) read(path string, env environ.Env) error {
 	if c.PluginCacheDir == "" {
 		c.PluginCacheDir = os.Expand(settings.PluginCacheDir, env.Get)
 	}
-	c.readInstallation(file)
+	for host, credentials := range settings.Credentials {
+		c.Tokens[host], _ = credentials["token"].(string)
+	}
+	for host, block := range settings.Hosts {
+		c.Services[host] = block.Services
+	}
+	err = c.readInstallation(file)
 	ast.Walk(file.Node, func(n ast.Node) (ast.Node, bool) {
 		if item, ok := n.(*ast.ObjectItem); ok && len(item.Keys) > 0 && item.Keys[len(item.Keys)-1].Token.Value() == "dev_overrides" {
 			err = errors.Join(err, hcl.DecodeObject(&c.DevOverrides, item.Val))

@@ -1,36 +1,55 @@
 package cliconfig
 
 import (
-	"path/filepath"
+	"errors"
+	"slices"
 	"strings"
 
+	"github.com/hashicorp/hcl"
 	"github.com/hashicorp/hcl/hcl/ast"
 )
 
-// readInstallation notes what a file says of where providers come from.
-func (c *Config) readInstallation(file *ast.File) {
-	top, ok := file.Node.(*ast.ObjectList)
-	if !ok {
-		return
-	}
-	var words []string
-	note := func(n ast.Node) (ast.Node, bool) {
-		switch n := n.(type) {
-		case *ast.ObjectKey:
-			words = append(words, n.Token.Text)
-		case *ast.LiteralType:
-			isPath := unquoted(words[len(words)-1]) == "path"
-			c.HasRelativeMirror = c.HasRelativeMirror || isPath && !filepath.IsAbs(unquoted(n.Token.Text))
-			words = append(words, n.Token.Text)
-		}
-		return n, true
-	}
-	for _, item := range top.Items {
-		if name := unquoted(item.Keys[0].Token.Text); name == "provider_installation" || name == "host" {
-			ast.Walk(item, note)
-		}
-	}
-	c.Installation += strings.Join(words, " ")
+// Method is one place from which the engine may install providers.
+type Method struct {
+	// Kind is such as "direct", "filesystem_mirror" or "network_mirror".
+	Kind    string   `hcl:"-"`
+	Path    string   `hcl:"path"`
+	URL     string   `hcl:"url"`
+	Include []string `hcl:"include"`
+	Exclude []string `hcl:"exclude"`
 }
 
-func unquoted(word string) string { return strings.Trim(word, `"`) }
+// Offers reports whether the method is asked for the provider at a full address. A pattern without a host has the default registry.
+func (m Method) Offers(address, registry string) bool {
+	fits := func(pattern string) bool {
+		parts := strings.Split(strings.ToLower(pattern), "/")
+		if len(parts) == 2 {
+			parts = append([]string{registry}, parts...)
+		}
+		return slices.EqualFunc(parts, strings.Split(address, "/"), func(wanted, part string) bool { return wanted == "*" || wanted == part })
+	}
+	return (len(m.Include) == 0 || slices.ContainsFunc(m.Include, fits)) && !slices.ContainsFunc(m.Exclude, fits)
+}
+
+// readInstallation notes what a file says of where providers come from.
+func (c *Config) readInstallation(file *ast.File) (err error) {
+	top, ok := file.Node.(*ast.ObjectList)
+	if !ok {
+		return nil
+	}
+	for _, block := range top.Filter("provider_installation").Items {
+		c.Methods = append([]Method{}, c.Methods...)
+		items := []*ast.ObjectItem{block} // JSON joins the name of a lone method to that of the block
+		if body, ok := block.Val.(*ast.ObjectType); ok && len(block.Keys) == 0 {
+			items = body.List.Items
+		}
+		for _, item := range items {
+			m := Method{}
+			if m.Kind, _ = item.Keys[0].Token.Value().(string); m.Kind != "dev_overrides" {
+				err = errors.Join(err, hcl.DecodeObject(&m, item.Val))
+				c.Methods = append(c.Methods, m)
+			}
+		}
+	}
+	return err
+}

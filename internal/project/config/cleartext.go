@@ -6,11 +6,13 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"github.com/tfrun-sdk/tfrun/internal/engine"
 )
 
 // ClearText returns the text that the configuration shows to anyone who sees a
 // plan. That is all of it but its comments, the defaults of sensitive variables,
-// and the backend's settings.
+// the backend's settings, and the credentials in modules' sources.
 func (t *Tree) ClearText() string {
 	var text strings.Builder
 	for _, m := range t.Modules {
@@ -35,7 +37,21 @@ func (t *Tree) ClearText() string {
 			text.WriteByte(0)
 		}
 	}
-	return text.String()
+	shown := text.String()
+	for _, secret := range t.SourceCredentials() {
+		shown = strings.ReplaceAll(shown, secret, "")
+	}
+	return shown
+}
+
+// SourceCredentials returns the passwords and tokens in the sources of the modules that are called.
+func (t *Tree) SourceCredentials() (secrets []string) {
+	for _, m := range t.Modules {
+		for _, call := range m.Calls {
+			secrets = append(secrets, engine.SecretsInSource(call.Source)...)
+		}
+	}
+	return secrets
 }
 
 func (m *Module) hiddenRanges() (hidden []hcl.Range) {

@@ -14,6 +14,7 @@ import (
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
 	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
 )
 
@@ -52,7 +53,8 @@ type Backend struct {
 	Body hcl.Body
 }
 
-// BackendSettings gives the constant settings of the backend block, at any depth, as a JSON object.
+// BackendSettings gives the settings of the backend block, at any depth, as a JSON object.
+// One that is not a constant is [engine.UnknownSetting].
 func (m *Module) BackendSettings() []byte {
 	if m.Backend == nil {
 		return nil
@@ -65,7 +67,8 @@ func constants(body hcl.Body) map[string]any {
 	attrs, _ := body.JustAttributes() // it complains of nested blocks, and gives the attributes
 	for name, attr := range attrs {
 		value, _ := attr.Expr.Value(nil)
-		if text, err := (ctyjson.SimpleJSONValue{Value: cty.UnknownAsNull(value)}).MarshalJSON(); err == nil {
+		settings[name] = engine.UnknownSetting
+		if text, err := (ctyjson.SimpleJSONValue{Value: markUnknown(value)}).MarshalJSON(); err == nil {
 			settings[name] = json.RawMessage(text)
 		}
 	}
@@ -75,6 +78,21 @@ func constants(body hcl.Body) map[string]any {
 		}
 	}
 	return settings
+}
+
+// markUnknown also marks what may be a template, since a string of a JSON file comes as it was written.
+func markUnknown(value cty.Value) cty.Value {
+	if value.Type().IsObjectType() && value.IsKnown() && !value.IsNull() {
+		members := value.AsValueMap()
+		for name, member := range members {
+			members[name] = markUnknown(member)
+		}
+		return cty.ObjectVal(members)
+	}
+	if !value.IsWhollyKnown() || value.Type() == cty.String && !value.IsNull() && strings.Contains(value.AsString(), "${") {
+		return cty.StringVal(engine.UnknownSetting)
+	}
+	return value
 }
 
 // Variable is a declared input variable.

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
@@ -33,6 +34,33 @@ func Load(dir string, openTofu bool) (*Module, hcl.Diagnostics) {
 	return NewReader(dir).Module(".", openTofu)
 }
 
+// Parse reads a module from the text of its files, by name, as a saved plan holds them.
+func Parse(texts map[string][]byte) *Module {
+	m := newModule("")
+	for _, override := range []bool{false, true} {
+		for _, name := range slices.Sorted(maps.Keys(texts)) {
+			if isOverride(name) != override {
+				continue
+			}
+			if file, _ := textfile.Parse(texts[name], name, strings.HasSuffix(name, ".json")); file != nil {
+				m.Files = append(m.Files, file)
+				_ = m.decode(file.Body, override, false) // the engine has accepted it
+			}
+		}
+	}
+	return m
+}
+
+func newModule(dir string) *Module {
+	return &Module{
+		Dir:          dir,
+		Variables:    map[string]*Variable{},
+		Requirements: map[string]Requirement{},
+		Resources:    map[string]*Resource{},
+		Calls:        map[string]*Call{},
+	}
+}
+
 // Forget makes the reader read the files below dir again, as it must once init has replaced them.
 func (r *Reader) Forget(dir string) {
 	maps.DeleteFunc(r.parsed, func(name string, _ parsedFile) bool { return files.Within(dir, files.Resolve(r.root, name)) })
@@ -40,13 +68,7 @@ func (r *Reader) Forget(dir string) {
 
 // Module reads the module in dir, which is relative to the root.
 func (r *Reader) Module(dir string, openTofu bool) (*Module, hcl.Diagnostics) {
-	m := &Module{
-		Dir:          files.Resolve(r.root, dir),
-		Variables:    map[string]*Variable{},
-		Requirements: map[string]Requirement{},
-		Resources:    map[string]*Resource{},
-		Calls:        map[string]*Call{},
-	}
+	m := newModule(files.Resolve(r.root, dir))
 	names, err := FileNames(m.Dir, openTofu)
 	if err != nil {
 		return m, unreadable(err)

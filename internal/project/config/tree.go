@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
+	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
 )
 
 // Limits on the module tree, which a module that calls itself would make endless.
@@ -26,10 +27,16 @@ type Tree struct {
 	Root *Module
 	// Modules holds each folder once, the root first.
 	Modules []*Module
+	// ByCall holds the module of each call, such as "network.subnets". The root's is "".
+	ByCall map[string]*Module
+	// Fetched holds the modules that are reached through a call which is not local.
+	Fetched map[*Module]bool
 	// Uninstalled lists the calls, such as "network.subnets", that need init.
 	// Those with a local source are in Modules all the same.
 	Uninstalled []string
-	// HasTestModules says that test files call modules, which are not in Modules.
+	// NeedsFetching says that one of those is not local.
+	NeedsFetching bool
+	// HasTestModules says that init has installed modules for test files.
 	HasTestModules bool
 	// RootMistakes and ModuleMistakes are what could not be read or parsed.
 	RootMistakes, ModuleMistakes hcl.Diagnostics
@@ -38,17 +45,26 @@ type Tree struct {
 }
 
 // Manifest is init's record of the modules that it installed, by the path of their calls.
-type Manifest map[string]installed
+type Manifest map[string]Installed
 
-type installed struct{ Key, Source, Version, Dir string }
+// Installed is one module of a manifest.
+type Installed struct {
+	Key, Source string
+	Version     string `json:",omitempty"`
+	Dir         string
+}
+
+// Fetched reports whether the module is the top of a package, and not a folder of its caller's.
+func (r Installed) Fetched() bool { return r.Source != "" && !(Call{Source: r.Source}).Local() }
 
 // ManifestPath is where init keeps the manifest.
 func ManifestPath(dataDir string) string { return filepath.Join(dataDir, "modules", "modules.json") }
 
 // ParseManifest reads the manifest's text. A damaged one records nothing.
 func ParseManifest(text []byte) Manifest {
-	var file struct{ Modules []installed }
-	if json.Unmarshal(text, &file) != nil {
+	var file struct{ Modules []Installed }
+	// A saved plan has the list alone.
+	if json.Unmarshal(text, &file) != nil && json.Unmarshal(text, &file.Modules) != nil {
 		return nil
 	}
 	manifest := Manifest{}
@@ -56,6 +72,12 @@ func ParseManifest(text []byte) Manifest {
 		manifest[record.Key] = record
 	}
 	return manifest
+}
+
+// Text gives the manifest as init writes it.
+func (m Manifest) Text() []byte {
+	records := slices.SortedFunc(maps.Values(m), func(a, b Installed) int { return strings.Compare(a.Key, b.Key) })
+	return jsontree.Marshal(map[string]any{"Modules": records})
 }
 
 type treeLoader struct {
@@ -71,20 +93,27 @@ type treeLoader struct {
 // local or installed under dataDir. It returns what it could read even with errors.
 func LoadTree(dir, dataDir string, openTofu bool) (*Tree, hcl.Diagnostics) {
 	manifest, _ := os.ReadFile(ManifestPath(dataDir)) // there is none before init
-	tree := NewReader(dir).Tree(ParseManifest(manifest), openTofu)
+	tree := NewReader(dir).Tree(ParseManifest(manifest), openTofu, "")
 	return tree, slices.Concat(tree.RootMistakes, tree.ModuleMistakes)
 }
 
 // Tree reads the root module, and its modules as far as they are local or installed.
-func (r *Reader) Tree(manifest Manifest, openTofu bool) *Tree {
+// Unless testDir is empty it adds the modules that the test files there and in the root call.
+func (r *Reader) Tree(manifest Manifest, openTofu bool, testDir string) *Tree {
 	l := treeLoader{reader: r, openTofu: openTofu, manifest: manifest}
 	l.Root, l.RootMistakes = r.Module(".", openTofu)
 	l.Modules = []*Module{l.Root}
+	l.ByCall = map[string]*Module{"": l.Root}
+	l.Fetched = map[*Module]bool{}
 	l.byDir = map[string]*Module{".": l.Root}
 	for key := range manifest {
 		l.HasTestModules = l.HasTestModules || strings.HasPrefix(key, "test.")
 	}
-	if err := l.walk(l.Root, ".", nil); err != nil {
+	err := l.walk(l.Root, ".", nil)
+	if err == nil && testDir != "" {
+		err = l.walk(r.Tests(testDir, openTofu), ".", nil)
+	}
+	if err != nil {
 		l.TooLarge = hcl.Diagnostics{err}
 		l.ModuleMistakes = append(l.ModuleMistakes, err)
 	}
@@ -111,9 +140,11 @@ func (l *treeLoader) walk(m *Module, dir string, path []string) *hcl.Diagnostic 
 		if l.byDir[childDir] == nil {
 			child, mistakes := l.reader.Module(childDir, l.openTofu)
 			l.byDir[childDir] = child
+			l.Fetched[child] = l.Fetched[m] || !m.Calls[name].Local()
 			l.Modules = append(l.Modules, child)
 			l.ModuleMistakes = append(l.ModuleMistakes, mistakes...)
 		}
+		l.ByCall[strings.Join(childPath, ".")] = l.byDir[childDir]
 		if err := l.walk(l.byDir[childDir], childDir, childPath); err != nil {
 			return err
 		}
@@ -134,6 +165,7 @@ func (l *treeLoader) locate(call *Call, dir, key string) (childDir string, found
 	}
 	if !found || !recorded || !l.sameDir(childDir, recordedDir) {
 		l.Uninstalled = append(l.Uninstalled, key)
+		l.NeedsFetching = l.NeedsFetching || !call.Local()
 	}
 	return childDir, found
 }
@@ -147,7 +179,7 @@ func (l *treeLoader) sameDir(a, b string) bool {
 
 // satisfies checks the version alone. The manifest holds sources in a form that
 // only the engine can derive, so a changed source is left for it to report.
-func (r installed) satisfies(call *Call) bool {
+func (r Installed) satisfies(call *Call) bool {
 	constraints, err := version.NewConstraint(call.Version)
 	if err != nil {
 		return true

@@ -2,7 +2,9 @@ package inputs
 
 import (
 	"fmt"
+	"maps"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -19,8 +21,6 @@ type BackendConfig struct {
 	// Cleared is an empty -backend-config, which drops what earlier ones gave.
 	Cleared bool
 	values  values
-	// computed says that a value is an expression that only the engine can evaluate.
-	computed bool
 }
 
 // ReadBackendConfig reads NAME=VALUE pairs and files.
@@ -42,7 +42,9 @@ func ReadBackendConfig(dir string, entries arguments.BackendConfig) (c BackendCo
 		c.Files = append(c.Files, file)
 		for name, s := range found {
 			c.values[name] = s.value
-			c.computed = c.computed || s.mistakes != nil
+			if s.mistakes != nil {
+				c.values[name] = jsontree.Marshal(engine.UnknownSetting)
+			}
 		}
 		// A backend file may have blocks, which only the backend's schema can judge.
 		for _, d := range more {
@@ -67,24 +69,26 @@ func backendValue(name, text string) []byte {
 	return jsontree.Marshal(text)
 }
 
-// Settings returns the given values as a JSON object.
+// Settings returns the given values as a JSON object. One that only the engine can evaluate is [engine.UnknownSetting].
 func (c BackendConfig) Settings() []byte { return jsontree.Marshal(c.values) }
 
-// Match reports whether every given value is known to be the one in the JSON object that init recorded.
-func (c BackendConfig) Match(recorded []byte) bool {
-	normal := func(object []byte) (settings map[string]any) {
-		_ = jsontree.Decode(object, &settings) // a damaged record matches nothing
-		jsontree.Prune(settings)
-		asText(settings)
-		return settings
+// BackendFiles returns files that give init these settings.
+func BackendFiles(settings map[string]any) (files Files) {
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		files = files.withExpression(name, expression(jsontree.Marshal(settings[name])))
 	}
-	given, before := normal(c.Settings()), normal(recorded)
-	for name := range c.values {
-		if !reflect.DeepEqual(given[name], before[name]) {
-			return false
-		}
+	return files
+}
+
+// SameSetting reports whether two values of a backend's setting are equal, once the backend's schema has given them its type.
+func SameSetting(a, b any) bool {
+	normal := func(value any) (object map[string]any) {
+		_ = jsontree.Decode(jsontree.Marshal(map[string]any{"": value}), &object) // a copy
+		jsontree.Prune(object)
+		asText(object)
+		return object
 	}
-	return !c.computed && !c.Cleared
+	return reflect.DeepEqual(normal(a), normal(b))
 }
 
 // asText turns each scalar into text, since the backend's schema gives a recorded value its type.

@@ -104,7 +104,7 @@ func readFolder(dir string, required []string) map[string]engine.Pin {
 
 var (
 	// numbered matches a whole version, or the start of one however a manager writes that.
-	numbered = regexp.MustCompile(`^(?:prefix:|latest:\^?)?v?(\d+)(?:\\?\.(\d+))?(?:\\?\.(\d+)(?:-[\w.]+)?)?(?:\\?\.(?:\*|x)?|\$)?$`)
+	numbered = regexp.MustCompile(`^(?:prefix:|latest:\^?)?v?(\d+)(?:\\?\.(\d+))?(?:\\?\.(\d+)(-[\w.]+)?)?(?:\\?\.(?:\*|x)?|\$)?$`)
 	number   = regexp.MustCompile(`\d+(\.\d+){0,2}`)
 )
 
@@ -120,11 +120,14 @@ func parse(source, text string, required []string) engine.Pin {
 			pin.Constraint = "= " + first
 		}
 	case parts != nil && parts[3] != "":
-		pin.Constraint = "= " + strings.Join(parts[1:], ".")
+		pin.Constraint = "= " + strings.Join(parts[1:4], ".")
+		pin.Pattern = engine.ExactVersion(strings.Join(parts[1:4], ".") + parts[4])
 	case parts != nil && parts[2] != "":
 		pin.Constraint = fmt.Sprintf("~> %s.%s.0", parts[1], parts[2])
 	case parts != nil:
 		pin.Constraint = fmt.Sprintf("~> %s.0", parts[1])
+	case strings.HasPrefix(text, "latest:"):
+		pin.Pattern, pin.Err = regexp.Compile(strings.TrimPrefix(text, "latest:"))
 	case notConstraint == nil:
 		pin.Constraint = text
 	default:

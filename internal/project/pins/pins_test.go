@@ -21,9 +21,19 @@ func TestVersions(t *testing.T) {
 			t.Errorf("%s: got %+v, want %q", text, pin, want)
 		}
 	}
-	for _, text := range []string{"ref:main", "path:/opt/terraform", "latest:^1.[45]", "1.5.7 or so"} {
+	for _, text := range []string{"ref:main", "path:/opt/terraform", "latest:^1.[45", "1.5.7 or so"} {
 		if pin := parse("file", text, nil); pin.Err == nil {
 			t.Errorf("%s: got %+v, want an error", text, pin)
+		}
+	}
+}
+
+func TestPinsThatOnlyAPatternCanTell(t *testing.T) {
+	for text, want := range map[string]string{"1.10.3-rc1": "1.10.3-rc1", "1.10.3": "1.10.3", "latest:^1.[45]": "1.4.0 1.5.7", `latest:\.3$`: "1.10.3"} {
+		pattern := parse("file", text, nil).Pattern
+		got := slices.DeleteFunc([]string{"1.4.0", "1.5.7", "1.10.3", "1.10.3-rc1"}, func(v string) bool { return !pattern.MatchString(v) })
+		if strings.Join(got, " ") != want {
+			t.Errorf("%s fits %v, want %s", text, got, want)
 		}
 	}
 }

@@ -38,6 +38,9 @@ type Request struct {
 	ReadState func(context.Context) ([]byte, error)
 	// Taken lists providers that something else serves.
 	Taken []string
+	// Wrapper and Terminal are the engine's. Env has what the wrapper sets.
+	Wrapper  *engine.Wrapper
+	Terminal bool
 	inputs.Details
 }
 
@@ -45,6 +48,8 @@ type Request struct {
 type Options struct {
 	CacheDir      string
 	MaxCacheBytes int64
+	// Key is that of the hashes of what may be secret. It must not be kept with the cache.
+	Key string
 	// MaxReady caps the providers that are kept started, and MaxIdle their wait.
 	MaxReady int
 	MaxIdle  time.Duration
@@ -107,7 +112,7 @@ func (s *Session) open(ctx context.Context) error {
 	if s.options.CacheDir == "" {
 		return errors.New("there is no cache folder; set TFRUN_CACHE_DIR")
 	}
-	cache, err := openCache(s.options.CacheDir, s.options.MaxCacheBytes)
+	cache, err := openCache(s.options)
 	if err != nil {
 		return fmt.Errorf("the cache cannot be used: %w", err)
 	}
@@ -152,6 +157,8 @@ func (s *Session) open(ctx context.Context) error {
 // checkEnvironment finds the settings under which the user expects the engine to start providers itself.
 func checkEnvironment(req Request) error {
 	switch logging := engine.ProviderLogVariable(req.Env); {
+	case req.Wrapper != nil && req.Wrapper.Opaque != nil:
+		return req.Wrapper.Opaque
 	case logging != "":
 		return fmt.Errorf("%s is set", logging)
 	case req.Env.Get(engine.EnvReattach) != "":

@@ -2,7 +2,6 @@ package broker
 
 import (
 	"crypto/hmac"
-	"crypto/rand"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
@@ -19,8 +18,7 @@ import (
 
 const (
 	// cacheFormat names the folder, so that another format never meets this one's files.
-	cacheFormat = "v1"
-	keyEntry    = "key"
+	cacheFormat = "v2"
 	// minEntrySize is what a file is counted as at least, which bounds their number too.
 	minEntrySize = 64 << 10
 	// touchAfter is how old an entry's time of last use may get before a read renews it.
@@ -32,33 +30,28 @@ const (
 type cache struct {
 	dir      string
 	maxBytes int64
-	key      []byte
+	key      string
 	grew     atomic.Bool
 }
 
-func openCache(root string, maxBytes int64) (*cache, error) {
-	c := &cache{dir: filepath.Join(root, cacheFormat), maxBytes: maxBytes}
+func openCache(options Options) (*cache, error) {
+	// The first format kept its key beside its hashes, so whoever reads it can test guesses at a password.
+	_ = os.RemoveAll(filepath.Join(options.CacheDir, "v1"))
+	c := &cache{dir: filepath.Join(options.CacheDir, cacheFormat), maxBytes: options.MaxCacheBytes, key: options.Key}
 	if err := os.MkdirAll(c.dir, 0o700); err != nil {
 		return nil, err
 	}
-	if err := keepPrivate(c.dir); err != nil {
-		return nil, err
-	}
-	key, ok := c.get(keyEntry)
-	if !ok {
-		// Processes that race here each keep their own key, and lose one run's entries.
-		key = []byte(rand.Text())
-		if err := c.put(keyEntry, key); err != nil {
-			return nil, err
-		}
-	}
-	c.key = key
-	return c, nil
+	return c, keepPrivate(c.dir)
 }
 
-// name derives an entry's name from parts, which may be secret.
-func (c *cache) name(kind string, parts ...string) string {
-	mac := hmac.New(sha256.New, c.key)
+// name derives an entry's name from parts, which whoever reads the cache can test guesses at.
+func (c *cache) name(kind string, parts ...string) string { return keyedName("", kind, parts) }
+
+// secretName is name for parts that may be secret. Only a machine with the same key finds the entry.
+func (c *cache) secretName(kind string, parts ...string) string { return keyedName(c.key, kind, parts) }
+
+func keyedName(key, kind string, parts []string) string {
+	mac := hmac.New(sha256.New, []byte(key))
 	for _, part := range parts {
 		mac.Write(binary.BigEndian.AppendUint64(nil, uint64(len(part))))
 		mac.Write([]byte(part))
@@ -110,7 +103,7 @@ func (c *cache) trim() {
 	entries, _ := os.ReadDir(c.dir)
 	var files []fs.FileInfo
 	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && info.Name() != keyEntry {
+		if info, err := entry.Info(); err == nil {
 			files = append(files, info)
 		}
 	}

@@ -43,7 +43,7 @@ func OpenDetached(ctx context.Context, program string, req Request, options Opti
 	options.MaxReady = 0
 	o := order{
 		Dir: req.Project.Dir, DataDir: req.Project.DataDir(), PlanFile: req.Plan.Path, ProcessDir: req.ProcessDir,
-		Locks: map[string]config.Locked{}, NoChanges: req.NoChanges, Options: options,
+		Locks: map[string]config.Locked{}, NoChanges: req.NoChanges, Wrapped: req.Wrapper != nil, Terminal: req.Terminal, Options: options,
 	}
 	for _, entry := range req.Env {
 		o.Env = append(o.Env, []byte(entry))
@@ -52,7 +52,7 @@ func OpenDetached(ctx context.Context, program string, req Request, options Opti
 		lock.Rest = nil
 		o.Locks[lock.Address] = lock
 	}
-	d, err := startHelper(program)
+	d, err := startHelper(program, req.Terminal)
 	if err != nil {
 		return nil, &UnsureError{fmt.Errorf("the helper did not start: %w", err)}
 	}
@@ -76,10 +76,13 @@ func OpenDetached(ctx context.Context, program string, req Request, options Opti
 	return nil, &UnsureError{errors.New(answer.Unsure)}
 }
 
-func startHelper(program string) (*Detached, error) {
+func startHelper(program string, terminal bool) (*Detached, error) {
 	helper := exec.Command(program, HelperArgument)
 	if err := detach(helper); err != nil {
 		return nil, err
+	}
+	if terminal {
+		helper.SysProcAttr = nil
 	}
 	input, err := helper.StdinPipe()
 	if err != nil {

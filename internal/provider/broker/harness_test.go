@@ -69,7 +69,7 @@ func newProject(t *testing.T, e testenv.Engine, dir string) *project {
 		T: t, engine: e, dir: dir, broker: &broker.Broker{},
 		cloud:   testprovider.Cloud(filepath.Join(scratch, "cloud")),
 		callLog: filepath.Join(scratch, "calls"),
-		options: broker.Options{CacheDir: filepath.Join(scratch, "cache"), MaxCacheBytes: 1 << 30, MaxIdle: time.Hour},
+		options: broker.Options{CacheDir: filepath.Join(scratch, "cache"), Key: "this machine's", MaxCacheBytes: 1 << 30, MaxIdle: time.Hour},
 	}
 	p.env = testenv.Env(t, testprovider.EnvCloud+"="+string(p.cloud), testprovider.EnvCalls+"="+p.callLog)
 	t.Cleanup(p.broker.Close)

@@ -19,7 +19,7 @@ import (
 
 // HelperArgument is the one argument that a helper is started with. Its number is
 // the version of the messages below, since a host's file can be replaced while it runs.
-const HelperArgument = "-tfrun-provider-helper-1"
+const HelperArgument = "-tfrun-provider-helper-2"
 
 // The host writes an order to the helper's stdin, and gets an offer. When the engine
 // has ended it writes an ending, and gets the doubt as a string.
@@ -30,7 +30,9 @@ type (
 		Env       [][]byte
 		Locks     map[string]config.Locked
 		NoChanges bool
-		Options   Options
+		// Wrapped says that the engine has a wrapper.
+		Wrapped, Terminal bool
+		Options           Options
 	}
 	offer struct {
 		Endpoints []engine.Endpoint
@@ -47,7 +49,10 @@ type (
 // ended. That the host dies first makes no difference.
 func RunHelper(fromHost io.Reader, toHost io.Writer) error {
 	// The engine needs its providers to stop well. Ignoring these would pass on to them.
-	signal.Notify(make(chan os.Signal, 1), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	signal.Notify(make(chan os.Signal, 1), os.Interrupt, syscall.SIGTERM, syscall.SIGPIPE)
+	if !signal.Ignored(syscall.SIGHUP) { // as a host that shares its terminal does, for them too
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	}
 	ctx := context.Background()
 	read, write := json.NewDecoder(fromHost), json.NewEncoder(toHost)
 	var o order
@@ -77,6 +82,10 @@ func RunHelper(fromHost io.Reader, toHost io.Writer) error {
 func (o order) request() Request {
 	req := Request{Step: engine.Apply, Plan: planfile.Open(o.PlanFile)}
 	req.NoChanges = o.NoChanges
+	req.Terminal = o.Terminal
+	if o.Wrapped {
+		req.Wrapper = &engine.Wrapper{}
+	}
 	for _, entry := range o.Env {
 		req.Env = append(req.Env, string(entry))
 	}

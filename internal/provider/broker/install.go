@@ -7,31 +7,31 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
-	"strings"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/project"
 	"github.com/tfrun-sdk/tfrun/internal/project/config"
+	"github.com/tfrun-sdk/tfrun/internal/registry"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 	"github.com/tfrun-sdk/tfrun/internal/sys/textfile"
 )
 
-// inStore is the source of a package that the engine unpacked. That of one which it linked is the link's target.
-const inStore = "store"
-
 // Installation stands beside one init. Init neither fetches nor hashes a provider
 // that it takes to be running, so when all the locked providers are known, they
-// are linked into the folder and named as running. Otherwise the engine installs
+// are put into the folder and named as running. Otherwise the engine installs
 // them, and they become known.
 //
-// A provider is known once the engine has installed that version under the same
-// installation settings. So those settings still decide where it may come from.
+// A provider is known once the engine has installed that version from sources that
+// still have the same build. The record is the package's checksum, or the target of
+// the link if the engine made one.
 type Installation struct {
-	req   Request
-	store *store
+	req     Request
+	store   *store
+	sources *registry.Client
 	// linked is nil when the engine installs the providers. lockFile is the text that selected them.
 	linked   []config.Locked
 	lockFile []byte
@@ -48,7 +48,7 @@ func Install(ctx context.Context, req Request, options Options) *Installation {
 	if len(tree.Locks)+len(tree.Providers(tree.OpenTofu))+len(tree.Uninstalled) == 0 {
 		return nil
 	}
-	cache, err := openCache(options.CacheDir, options.MaxCacheBytes)
+	cache, err := openCache(options)
 	if err != nil {
 		return nil
 	}
@@ -56,10 +56,10 @@ func Install(ctx context.Context, req Request, options Options) *Installation {
 	if err != nil {
 		return nil
 	}
-	in := &Installation{req: req, store: store, present: map[string]bool{}}
-	store.unlinkUnvouched(ctx, tree.DataDir(), tree.Locks)
-	for _, lock := range tree.Locks {
-		in.present[lock.InstallDir(tree.DataDir())] = files.Exists(lock.InstallDir(tree.DataDir()))
+	in := &Installation{req: req, store: store, sources: registry.New(req.Env, tree.CLI), present: map[string]bool{}}
+	store.removeLinks(tree.DataDir())
+	for _, place := range packagesIn(tree.DataDir()) {
+		in.present[place] = files.Exists(place)
 	}
 	if in.isUsual() {
 		in.link(ctx)
@@ -74,7 +74,7 @@ func (in *Installation) isUsual() bool {
 	if options.Upgrade || options.FromModule != "" || len(options.EngineFlags) > 0 || copiesState || engine.RunsRemotely(in.req.Project.DeclaredBackend()) {
 		return false
 	}
-	return len(in.req.Taken) == 0 && lockFileSuffices(in.req.Project)
+	return len(in.req.Taken) == 0 && !engine.ChecksKeyExpiry(in.req.Env) && lockFileSuffices(in.req.Project)
 }
 
 func lockFileSuffices(tree *project.Snapshot) bool {
@@ -92,32 +92,25 @@ func lockFileSuffices(tree *project.Snapshot) bool {
 // link puts all the locked providers into the folder, or none if any is not known.
 func (in *Installation) link(ctx context.Context) {
 	tree := in.req.Project
-	targets := map[string]string{}
+	var locks []config.Locked
+	var finding, placing errgroup.Group
+	origins := make([]string, len(tree.Locks))
 	for _, lock := range tree.Locks {
-		source, known := in.store.cache.get(in.sourceEntry(lock))
-		if !known {
-			return
-		}
-		place := lock.InstallDir(tree.DataDir())
-		target := string(source)
-		if in.present[place] {
-			target = place
-		} else if target == inStore {
-			target = in.store.find(ctx, lock)
-		}
-		if target == "" || !in.store.usable(ctx, lock, target) {
-			return
-		}
-		targets[place] = target
+		i := len(locks)
+		locks = append(locks, lock)
+		finding.Go(func() (err error) {
+			origins[i], err = in.origin(ctx, lock)
+			return err
+		})
 	}
-	for place, target := range targets {
-		if place == target {
-			continue
-		}
-		_ = os.Remove(place) // a link that leads nowhere
-		if errors.Join(os.MkdirAll(filepath.Dir(place), 0o755), os.Symlink(target, place)) != nil {
-			return
-		}
+	if finding.Wait() != nil {
+		return
+	}
+	for i, lock := range locks {
+		placing.Go(func() error { return in.store.install(ctx, lock, origins[i], lock.InstallDir(tree.DataDir())) })
+	}
+	if placing.Wait() != nil {
+		return
 	}
 	text, err := os.ReadFile(tree.LockFilePath())
 	if err == nil {
@@ -126,22 +119,23 @@ func (in *Installation) link(ctx context.Context) {
 	}
 }
 
-// sourceEntry names the record of where the engine got a provider under this init's settings.
-func (in *Installation) sourceEntry(lock config.Locked) string {
-	tree, env := in.req.Project, in.req.Env
-	parts := []string{lock.Address, lock.Version, runtime.GOOS, runtime.GOARCH, tree.CLI.Installation, tree.CLI.PluginCacheDir, env.Get(engine.EnvPluginCache)}
-	if tree.CLI.HasRelativeMirror {
-		parts = append(parts, tree.Dir, env.Get("PWD"))
+// origin returns the folder that has the package which the engine would install.
+func (in *Installation) origin(ctx context.Context, lock config.Locked) (string, error) {
+	entry, err := in.sourceEntry(ctx, lock)
+	if err != nil {
+		return "", err
 	}
-	for _, dir := range in.req.Init.Options.PluginDirs {
-		parts = append(parts, "plugin-dir", files.Resolve(tree.Dir, dir))
+	record, known := in.store.cache.get(entry)
+	origin := string(record)
+	if place := lock.InstallDir(in.req.Project.DataDir()); in.present[place] {
+		origin = place
+	} else if !filepath.IsAbs(origin) {
+		origin = in.store.place(lock, origin)
 	}
-	for _, dir := range engine.ImpliedMirrors(tree.Dir, env) {
-		if files.Exists(filepath.Join(dir, lock.Address)) {
-			parts = append(parts, "implied", dir)
-		}
+	if !known || !in.store.usable(ctx, lock, origin) {
+		return "", errors.New("the package is not known")
 	}
-	return in.store.cache.name("source", parts...)
+	return origin, nil
 }
 
 // Endpoints lists the providers that init is to leave alone. It never connects to them.
@@ -156,6 +150,7 @@ func (in *Installation) Endpoints() (all []engine.Endpoint) {
 // init must be made again the engine's own way.
 func (in *Installation) Close(ctx context.Context, succeeded bool, problems diags.Diagnostics) (doubt string) {
 	defer in.store.cache.trim()
+	defer in.sources.Close()
 	if in.linked == nil {
 		if succeeded {
 			in.learn(ctx)
@@ -167,13 +162,11 @@ func (in *Installation) Close(ctx context.Context, succeeded bool, problems diag
 		_ = files.Replace(tree.LockFilePath(), in.lockFile, 0o644) // the next init reports a file that it cannot write
 		return "init changed the lock file"
 	}
-	if succeeded && len(tree.Uninstalled) > 0 && !lockFileSuffices(tree.AfterInit()) {
+	if succeeded && !lockFileSuffices(tree.AfterInit()) {
 		return "a module asks for other providers than the lock file selects"
 	}
-	for _, d := range problems {
-		if d.Severity == diags.SeverityError && strings.Contains(strings.ToLower(d.Summary+d.Detail), "provider") {
-			return "init failed over a provider"
-		}
+	if mentionsProvider(problems) {
+		return "init failed over a provider"
 	}
 	return ""
 }
@@ -184,20 +177,21 @@ func (in *Installation) learn(ctx context.Context) {
 	text, _ := textfile.Read(tree.LockFilePath())
 	locks, _ := config.ParseLocks(text)
 	for _, lock := range locks {
-		if slices.Contains(in.req.Taken, lock.Address) {
+		place := lock.InstallDir(tree.DataDir())
+		// The engine keeps a package that is there, wherever it came from.
+		if slices.Contains(in.req.Taken, lock.Address) || in.present[place] {
 			continue
 		}
-		place := lock.InstallDir(tree.DataDir())
-		target, err := os.Readlink(place)
-		switch {
-		case err != nil:
-			if files.Exists(place) && in.store.keep(ctx, lock, place) == nil {
-				in.store.cache.remember(in.sourceEntry(lock), []byte(inStore))
-			}
-		case files.Within(in.store.dir, target):
-			in.store.cache.remember(in.sourceEntry(lock), []byte(inStore))
-		case filepath.IsAbs(target) && !in.present[place] && !files.Within(tree.DataDir(), target):
-			in.store.cache.remember(in.sourceEntry(lock), []byte(target))
+		entry, err := in.sourceEntry(ctx, lock)
+		if err != nil {
+			continue
+		}
+		origin, notLink := os.Readlink(place)
+		if notLink != nil {
+			origin, err = in.store.keep(ctx, lock, place)
+		}
+		if err == nil && (notLink != nil || filepath.IsAbs(origin) && !files.Within(tree.DataDir(), origin)) {
+			in.store.cache.remember(entry, []byte(origin))
 		}
 	}
 }

@@ -98,7 +98,7 @@ func TestSearchFindsWhatContainsFinds(t *testing.T) {
 
 func newCache(t *testing.T, root string, maxBytes int64) *cache {
 	t.Helper()
-	c, err := openCache(root, maxBytes)
+	c, err := openCache(Options{CacheDir: root, MaxCacheBytes: maxBytes})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -121,9 +121,6 @@ func TestCacheDropsWhatWasUsedLongestAgo(t *testing.T) {
 		if _, got := c.get(fmt.Sprint(i)); got != want {
 			t.Errorf("entry %d kept: %v", i, got)
 		}
-	}
-	if !bytes.Equal(newCache(t, root, 0).key, c.key) {
-		t.Error("the key was dropped")
 	}
 }
 

@@ -3,8 +3,6 @@ package broker
 import (
 	"context"
 	"fmt"
-	"path"
-	"slices"
 	"strings"
 	"sync"
 
@@ -21,12 +19,12 @@ type launch struct {
 	pkg *installed
 	dir string
 	env []string
+	// terminal is as in plughost.Spec.
+	terminal bool
 	// key is equal for launches whose processes can stand in for each other.
 	key string
 	// facts is zero until the provider has been described.
 	facts facts
-	// tuning holds variables that make the process faster, and change none of its answers.
-	tuning []string
 	// needsSchemaCall says that a process must be asked for its schema before anything else.
 	needsSchemaCall bool
 }
@@ -56,24 +54,24 @@ func (l launch) start(warm bool) *process {
 }
 
 func (l launch) run(ctx context.Context, warm bool) (*plughost.Child, error) {
-	if err := l.pkg.unchanged(); err != nil {
+	if err := l.pkg.unchanged(ctx); err != nil {
 		return nil, err
 	}
-	// Nobody reads the provider's log, and writing it takes a good part of each call.
 	child, err := plughost.Start(ctx, plughost.Spec{
 		Path:      l.pkg.program,
 		Dir:       l.dir,
-		Env:       slices.Concat(l.tuning, l.env, engine.SilenceProvider(path.Base(l.pkg.address))),
+		Env:       l.env,
 		Handshake: goplugin.HandshakeConfig{MagicCookieKey: engine.EnvProviderCookie, MagicCookieValue: engine.ProviderCookie},
 		Versions:  []int{5, 6},
 		NoTLS:     l.facts.PrivateSocket,
+		Terminal:  l.terminal,
 	})
 	if err != nil {
 		reason, _, _ := strings.Cut(err.Error(), "\n")
 		return nil, fmt.Errorf("it did not start: %s", reason)
 	}
 	speaks := protocol(child.Version)
-	err = l.pkg.unchanged()
+	err = l.pkg.unchanged(ctx)
 	switch {
 	case err != nil:
 	case l.facts.Protocol != 0 && speaks != l.facts.Protocol:

@@ -13,7 +13,6 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/project/config"
 	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
 )
@@ -68,13 +67,8 @@ func (p *provider) prepare(ctx context.Context, lock config.Locked) error {
 		return err
 	}
 	env := canonical(req.Env)
-	p.launch = launch{pkg: pkg, dir: req.Project.Dir, env: env}
-	p.launch.key = cache.name("launch", append([]string{pkg.program, pkg.identity, req.Project.Dir, dir.node}, env...)...)
-	if req.Step != engine.Apply {
-		// Without its schema a provider's heap is small, and collecting it is a quarter of
-		// its start. An apply may hold large uploads. The user's own GOGC comes later, and wins.
-		p.launch.tuning = []string{"GOGC=400"}
-	}
+	p.launch = launch{pkg: pkg, dir: req.Project.Dir, env: env, terminal: req.Terminal}
+	p.launch.key = cache.name("launch", append([]string{pkg.program, pkg.identity, req.Project.Dir, dir.node, fmt.Sprint(req.Terminal)}, env...)...)
 	if err := p.learn(ctx); err != nil {
 		return err
 	}

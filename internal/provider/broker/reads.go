@@ -68,7 +68,7 @@ func (c *connection) askOnce(ctx context.Context, question call) ([]byte, error)
 func (c *connection) readMinimally(ctx context.Context, read call) ([]byte, error) {
 	minimal := c.provider.session.req.Refresh
 	kind, state := protofield.Value(read.request, typeName), protofield.Value(read.request, readState)
-	if object, ok := objectOf(kind, state); ok && minimal.Skip(object) {
+	if object, ok := objectOf(kind, state); ok && !refresh.AlwaysRead(c.provider.address) && minimal.Skip(object) {
 		response := protofield.Append(nil, resultingState, state)
 		response = protofield.Append(response, readPrivate, protofield.Value(read.request, readPrivate))
 		for _, identity := range protofield.Values(read.request, readIdentity) {
@@ -130,7 +130,11 @@ func objectOf(kind, value []byte) (refresh.Object, bool) {
 		if err != nil {
 			return object, false
 		}
-		if code, _ := decoder.PeekCode(); !msgpcode.IsString(code) {
+		code, _ := decoder.PeekCode()
+		if empty := code == msgpcode.Nil || code == msgpcode.False || code == 0 || code == msgpcode.FixedStrLow || code == msgpcode.FixedArrayLow; !empty {
+			object.Ages = object.Ages || refresh.TellsOfAge(name)
+		}
+		if !msgpcode.IsString(code) {
 			err = decoder.Skip()
 		} else {
 			var text string

@@ -302,7 +302,7 @@ func TestCacheAndSocketsArePrivateAndHoldNoSecret(t *testing.T) {
 	p := testProject(t, testenv.Terraform, testprovider.Protocol5, strings.Replace(oneThing, `region = "north"`, `token = "`+secret+`"`, 1))
 	p.env = append(p.env, "API_KEY="+secret)
 	p.plan(true)
-	p.equal("verdicts", p.cached("valid"), 1)
+	p.equal("verdicts, for this machine and for others", p.cached("valid"), 2)
 	session, err := p.broker.Open(t.Context(), p.request(engine.Show, "saved.plan"), p.options)
 	p.must(err)
 	socketDir := filepath.Dir(session.Endpoints()[0].Socket)

@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 	"math"
+	"net"
 	"strings"
 
 	"google.golang.org/grpc"
@@ -10,6 +11,7 @@ import (
 	"google.golang.org/grpc/stats"
 	"google.golang.org/grpc/status"
 
+	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/provider/plughost"
 )
 
@@ -24,6 +26,9 @@ func (p *provider) listen() error {
 	}
 	p.socket = listener.Addr().String()
 	p.stopListening = listener.Close
+	if p.session.req.Wrapper != nil {
+		listener = vetted{listener, p.session}
+	}
 	p.server = grpc.NewServer(
 		grpc.ForceServerCodecV2(rawCodec{}),
 		grpc.MaxRecvMsgSize(math.MaxInt32),
@@ -36,6 +41,28 @@ func (p *provider) listen() error {
 	)
 	go func() { _ = p.server.Serve(listener) }()
 	return nil
+}
+
+// vetted accepts only an engine that would have given its providers what the session gives them.
+type vetted struct {
+	net.Listener
+	session *Session
+}
+
+func (v vetted) Accept() (net.Conn, error) {
+	for {
+		conn, err := v.Listener.Accept()
+		if err != nil {
+			return nil, err
+		}
+		v.session.reached.Store(true)
+		err = engine.CheckProcess(peerProcess(conn), v.session.req.Project.Dir, v.session.req.Env)
+		if err == nil {
+			return conn, nil
+		}
+		v.session.doubt(err.Error())
+		conn.Close()
+	}
 }
 
 func handle(_ any, stream grpc.ServerStream) error {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
@@ -18,6 +19,9 @@ type Session struct {
 	options   Options
 	cache     *cache
 	providers []*provider
+
+	// reached says that an engine with a wrapper has connected.
+	reached atomic.Bool
 
 	mu sync.Mutex
 	// firstDoubt is the first reason to distrust the step.
@@ -49,6 +53,9 @@ func (s *Session) Close(ctx context.Context, succeeded bool, problems diags.Diag
 	audit.Go(func() { s.audit(ctx, succeeded, problems) })
 	s.release(true)
 	audit.Wait()
+	if s.req.Wrapper != nil && !succeeded && !s.reached.Load() && mentionsProvider(problems) {
+		s.doubt("the engine's wrapper may keep it from reaching the providers")
+	}
 	if !succeeded && s.firstDoubt == "" && s.req.Step != engine.Apply && ctx.Err() == nil {
 		for _, p := range s.providers {
 			p.checkSchema(ctx)
@@ -58,6 +65,12 @@ func (s *Session) Close(ctx context.Context, succeeded bool, problems diags.Diag
 		return s.firstDoubt + s.crashTrace()
 	}
 	return s.firstDoubt
+}
+
+func mentionsProvider(problems diags.Diagnostics) bool {
+	return slices.ContainsFunc(problems, func(d diags.Diagnostic) bool {
+		return d.Severity == diags.SeverityError && strings.Contains(strings.ToLower(d.Summary+d.Detail), "provider")
+	})
 }
 
 // audit looks for a type that the engine needed and was not served. The state

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -34,15 +33,6 @@ func variablesOf(env []string) (all []variable) {
 // places say where a job runs, and are in nearly every binary.
 var places = []string{"PWD", "HOME", "PATH", "TMPDIR", "USER", "HOSTNAME", engine.EnvDataDir, engine.EnvWorkspace}
 
-var credentialName = regexp.MustCompile(`_(TOKEN|SECRET|PASSWORD|KEY|KEY_ID|EXPIRATION)$`)
-
-// interchangeable reports whether any other such value gives the same schema.
-// A credential that is no good shows when the provider is configured.
-func (v variable) interchangeable() bool {
-	const shortestCredential = 16 // a shorter value may be a switch
-	return slices.Contains(places, v.name) || len(v.value) >= shortestCredential && credentialName.MatchString(v.name)
-}
-
 // settingFor names the setting. mentioned has a 1 for each variable whose name the package holds.
 func (p *provider) settingFor(variables []variable, mentioned []byte) string {
 	// A provider may put a name together from parts, and such a name starts with its own.
@@ -50,8 +40,8 @@ func (p *provider) settingFor(variables []variable, mentioned []byte) string {
 	parts := []string{p.launch.pkg.hash, p.address}
 	for i, v := range variables {
 		mayRead := mentioned[i] == 1 || strings.HasPrefix(v.name, ownPrefix)
-		if mayRead && !v.interchangeable() {
-			parts = append(parts, v.name+"="+v.value)
+		if mayRead && !slices.Contains(places, v.name) {
+			parts = append(parts, v.name+"="+p.session.cache.standIn(v.value, v.name))
 		} else {
 			parts = append(parts, v.name)
 		}
@@ -69,7 +59,7 @@ func (p *provider) learn(ctx context.Context) error {
 		variableNames = append(variableNames, v.name)
 		exact = append(exact, v.name+"="+v.value)
 	}
-	p.origin = cache.name("origin", exact...)
+	p.origin = cache.secretName("origin", exact...)
 
 	entry := cache.name("mentions", append([]string{pkg.hash}, variableNames...)...)
 	mentioned, searched := cache.get(entry)

@@ -42,13 +42,50 @@ func TestCachesFollowTheProviderToAnotherJob(t *testing.T) {
 
 		restored := filepath.Join(t.TempDir(), "restored")
 		p.must(os.CopyFS(restored, os.DirFS(p.options.CacheDir)))
-		p.must(os.Chmod(filepath.Join(restored, "v1"), 0o755))
+		p.must(os.Chmod(filepath.Join(restored, "v2"), 0o755))
 		p.options.CacheDir = restored
 		job(3, "TEST_ZONE=a")
 		p.equal("a job with a copy of the cache", p.questions(), 0)
 		job(4, "TEST_ZONE=b")
 		p.equal("a job with another value for the provider", p.questions(), 2)
 	})
+}
+
+// A reader of the cache can run the provider with any guess at a password. No entry may tell the right one from a wrong one.
+func TestTheCacheConfirmsNoGuess(t *testing.T) {
+	t.Parallel()
+	const inSettings = "provider \"test\" {\n  cloud = %q\n  token = %q\n}\nresource \"test_thing\" \"a\" { name = \"a\" }"
+	p := testProject(t, testenv.Terraform, testprovider.Protocol6, oneThing)
+	shared := p.env
+	entries := func(key, password string) (names []string) {
+		p.options.CacheDir = filepath.Join(t.TempDir(), "cache")
+		p.options.Key = key
+		p.env = append(slices.Clip(shared), "TEST_PASSWORD="+password, "TEST_ODD="+password)
+		p.write("main.tf", fmt.Sprintf(inSettings, password, password))
+		p.equal("status", p.plan(true).Status, 0)
+		for _, path := range p.cacheFiles() {
+			names = append(names, filepath.Base(path))
+		}
+		return names
+	}
+	owners := entries("the owner's key", "hunter2")
+	found := func(guess string) []string {
+		return slices.DeleteFunc(entries("the reader's key", guess), func(name string) bool { return !slices.Contains(owners, name) })
+	}
+	p.equal("what the right guess finds, and a wrong one", found("hunter2"), found("hunter3"))
+}
+
+func TestAnotherMachineNeedsNoKey(t *testing.T) {
+	t.Parallel()
+	settings := "provider \"test\" {\n  region = \"north\"\n  token = \"%s\"\n}\nresource \"test_thing\" \"a\" { name = \"a\" }"
+	p := testProject(t, testenv.OpenTofu, testprovider.Protocol6, fmt.Sprintf(settings, "first"))
+	p.env = slices.DeleteFunc(p.env, func(entry string) bool { return strings.HasPrefix(entry, "TEST_CLOUD=") })
+	p.cloud = testprovider.Cloud(filepath.Join(p.dir, "cloud"))
+	p.equal("the first job", p.questions(), 2)
+	p.write("main.tf", fmt.Sprintf(settings, "second"))
+	p.equal("another token on this machine", p.questions(), 1)
+	p.options.Key = "another machine's"
+	p.equal("a job on another machine", p.questions(), 0)
 }
 
 func TestSchemaThatDependsOnAVariablesValue(t *testing.T) {

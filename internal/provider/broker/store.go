@@ -20,9 +20,9 @@ import (
 // storeFormat names the store's folder, so that another format never meets this one's files.
 const storeFormat = "packages-v1"
 
-// store is a private folder of provider packages, to which the folders of runs
-// link. A package appears whole and is named by its checksum. It is verified
-// whenever it is used, like any other.
+// store is a private folder of provider packages. A package appears whole and is named by
+// its checksum. It is verified whenever it is used, like any other. A run's folder gets a copy:
+// the engine writes through a link of either kind, and fails on one that leads nowhere.
 type store struct {
 	dir   string
 	cache *cache
@@ -49,16 +49,6 @@ func (s *store) place(lock config.Locked, hash string) string {
 	return filepath.Join(s.shelf(lock), fmt.Sprintf("%x", sha256.Sum256([]byte(hash))))
 }
 
-// find returns the place of a package that the lock vouches for, or "".
-func (s *store) find(ctx context.Context, lock config.Locked) string {
-	for _, hash := range lock.Hashes {
-		if place := s.place(lock, hash); s.usable(ctx, lock, place) {
-			return place
-		}
-	}
-	return ""
-}
-
 // usable reports whether place has the locked package. A checksum does not
 // cover modes, which a copy from another machine can lose.
 func (s *store) usable(ctx context.Context, lock config.Locked, place string) bool {
@@ -70,57 +60,76 @@ func (s *store) usable(ctx context.Context, lock config.Locked, place string) bo
 	return err == nil && info.Mode()&0o100 != 0
 }
 
-// keep copies a package in, unless it is there. A hard link would not do: making
-// or removing one changes the file's identity under the runs that use it.
-func (s *store) keep(ctx context.Context, lock config.Locked, from string) error {
-	shelf := s.shelf(lock)
-	if err := os.MkdirAll(shelf, 0o700); err != nil {
-		return err
+// keep copies a package in, unless it is there, and returns its checksum.
+func (s *store) keep(ctx context.Context, lock config.Locked, from string) (string, error) {
+	pkg, err := verify(ctx, s.cache, lock, from)
+	if err != nil {
+		return "", err
 	}
-	turn := flock.New(filepath.Join(shelf, "lock"))
+	if err := os.MkdirAll(s.shelf(lock), 0o700); err != nil {
+		return "", err
+	}
+	turn := flock.New(filepath.Join(s.shelf(lock), "lock"))
 	if _, err := turn.TryLockContext(ctx, 10*time.Millisecond); err != nil {
-		return err
+		return "", err
 	}
 	defer turn.Close()
-	if s.find(ctx, lock) != "" {
+	if place := s.place(lock, pkg.hash); !s.usable(ctx, lock, place) {
+		err = s.copy(ctx, pkg, place)
+	}
+	return pkg.hash, err
+}
+
+// install puts the package at origin into a run's folder, as the engine would: a copy of what it downloaded, and a link to anything else.
+func (s *store) install(ctx context.Context, lock config.Locked, origin, place string) error {
+	if origin == place {
 		return nil
 	}
+	_ = os.Remove(place) // a link that leads nowhere
+	if err := os.MkdirAll(filepath.Dir(place), 0o755); err != nil {
+		return err
+	}
+	if !files.Within(s.dir, origin) {
+		return os.Symlink(origin, place)
+	}
+	pkg, err := verify(ctx, s.cache, lock, origin)
+	if err != nil {
+		return err
+	}
+	return s.copy(ctx, pkg, place)
+}
 
-	partial := filepath.Join(shelf, "partial")
+// copy makes place a whole copy of the package, which need not be hashed again.
+func (s *store) copy(ctx context.Context, pkg *installed, place string) error {
+	partial := place + ".partial"
 	defer os.RemoveAll(partial)
-	if err := errors.Join(os.RemoveAll(partial), os.CopyFS(partial, os.DirFS(from))); err != nil {
+	if err := errors.Join(os.RemoveAll(partial), os.CopyFS(partial, os.DirFS(pkg.dir)), pkg.unchanged(ctx)); err != nil {
 		return err
 	}
 	copied, err := list(partial)
 	if err != nil {
 		return err
 	}
-	time.Sleep(min(time.Until(copied.settled), 2*time.Second)) // so that its checksum is remembered
-	pkg, err := verify(ctx, s.cache, lock, partial)
-	if err != nil {
-		return err
-	}
-	place := s.place(lock, pkg.hash)
-	if err := os.RemoveAll(place); err != nil { // one that was altered
-		return err
-	}
-	return os.Rename(partial, place)
+	time.Sleep(min(time.Until(copied.settled), 2*time.Second))
+	s.cache.remember(s.cache.name("hash", copied.identity), []byte(pkg.hash))
+	return errors.Join(os.RemoveAll(place), os.Rename(partial, place))
 }
 
-// unlinkUnvouched removes a folder's links into the store, but for those that its
-// lock file vouches for. The engine would unpack a download through them.
-func (s *store) unlinkUnvouched(ctx context.Context, dataDir string, locks map[string]config.Locked) {
-	vouched := map[string]config.Locked{}
-	for _, lock := range locks {
-		vouched[lock.InstallDir(dataDir)] = lock
-	}
+// packagesIn lists the places of the packages in a data directory.
+func packagesIn(dataDir string) (places []string) {
 	pattern := config.Locked{Address: "*/*/*", Version: "*"}.InstallDir(".")
 	names, _ := fs.Glob(os.DirFS(dataDir), filepath.ToSlash(pattern))
 	for _, name := range names {
-		link := filepath.Join(dataDir, name)
-		target, err := os.Readlink(link)
-		if err == nil && files.Within(s.dir, target) && !s.usable(ctx, vouched[link], link) {
-			_ = os.Remove(link) // the engine reports what is in its way
+		places = append(places, filepath.Join(dataDir, name))
+	}
+	return places
+}
+
+// removeLinks removes the links into a store that 57c2ae9 left in a folder.
+func (s *store) removeLinks(dataDir string) {
+	for _, place := range packagesIn(dataDir) {
+		if target, err := os.Readlink(place); err == nil && filepath.Base(filepath.Dir(filepath.Dir(target))) == storeFormat {
+			_ = os.Remove(place) // the engine reports what is in its way
 		}
 	}
 }

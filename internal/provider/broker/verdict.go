@@ -3,12 +3,47 @@ package broker
 import (
 	"context"
 
+	"github.com/vmihailenco/msgpack/v5"
+
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/sys/protofield"
 )
 
+// verdictEntry names the verdict on this very request, credentials and all.
 func (p *provider) verdictEntry(v call) string {
-	return p.session.cache.name("valid", p.setting, v.method, string(v.request))
+	return p.session.cache.secretName("valid", p.setting, v.method, string(v.request))
+}
+
+// sharedVerdictEntry names the verdict on the request with any credentials, for a machine
+// that has the cache and not its key. The entry tells which key its writer had.
+func (p *provider) sharedVerdictEntry(v call) string {
+	var configuration map[string]any
+	if msgpack.Unmarshal(protofield.Value(protofield.Value(v.request, validateConfig), valueMsgpack), &configuration) != nil {
+		return p.verdictEntry(v) + "-shared" // it has unknown values
+	}
+	cache := p.session.cache
+	return cache.name("valid", append([]string{p.setting, v.method}, cache.withStandIns(configuration)...)...)
+}
+
+// recallVerdict reports whether the provider has found the request valid.
+func (p *provider) recallVerdict(v call) bool {
+	cache := p.session.cache
+	if _, valid := cache.get(p.verdictEntry(v)); valid {
+		return true
+	}
+	writer, valid := cache.get(p.sharedVerdictEntry(v))
+	return valid && string(writer) != cache.secretName("writer")
+}
+
+func (p *provider) rememberVerdict(v call) {
+	cache := p.session.cache
+	cache.remember(p.verdictEntry(v), nil)
+	cache.remember(p.sharedVerdictEntry(v), []byte(cache.secretName("writer")))
+}
+
+func (p *provider) forgetVerdict(v call) {
+	p.session.cache.forget(p.verdictEntry(v))
+	p.session.cache.forget(p.sharedVerdictEntry(v))
 }
 
 // validate answers for the provider if it has found this very request valid,
@@ -22,7 +57,7 @@ func (c *connection) validate(ctx context.Context, v call) ([]byte, error) {
 	// The validate step exists to hear the provider's opinion, and does not go on
 	// to configure it, which is what exposes a verdict that has gone stale.
 	if !valid && p.session.req.Step != engine.Validate {
-		_, valid = p.session.cache.get(entry)
+		valid = p.recallVerdict(v)
 		if valid {
 			c.replayed.Store(&v)
 		}
@@ -36,10 +71,10 @@ func (c *connection) validate(ctx context.Context, v call) ([]byte, error) {
 	}
 	response, err := c.forward(ctx, v.method, v.request)
 	if err != nil || !silent(response) {
-		p.session.cache.forget(entry)
+		p.forgetVerdict(v)
 		return response, err
 	}
-	p.session.cache.remember(entry, nil)
+	p.rememberVerdict(v)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.valid[entry] = true
@@ -65,7 +100,7 @@ func (c *connection) revalidate(ctx context.Context) {
 		return
 	}
 	if response, err := c.forward(ctx, v.method, v.request); err != nil || !silent(response) {
-		c.provider.session.cache.forget(c.provider.verdictEntry(*v))
+		c.provider.forgetVerdict(*v)
 		c.provider.doubt("it no longer accepts a configuration that was valid")
 	}
 }

@@ -39,8 +39,12 @@ type listing struct {
 	settled time.Time
 }
 
+// list takes a lone file too, whose name in the listing is ".".
 func list(dir string) (l listing, err error) {
-	l.files, err = dirhash.DirFiles(dir, "")
+	l.files = []string{"."}
+	if info, statErr := os.Stat(dir); statErr != nil || info.IsDir() {
+		l.files, err = dirhash.DirFiles(dir, "")
+	}
 	if err != nil {
 		return l, err
 	}
@@ -69,6 +73,7 @@ type installed struct {
 	// hash is its checksum in the lock file, and identity the files that had it.
 	hash, identity string
 	files          []string
+	cache          *cache
 }
 
 // verify does the check that the engine skips for a reattached provider. It
@@ -81,30 +86,11 @@ func verify(ctx context.Context, c *cache, lock config.Locked, place string) (*i
 	if err != nil {
 		return nil, errors.New("it is not installed")
 	}
-	began := time.Now()
-	l, err := list(dir)
+	l, hash, err := hashFiles(ctx, c, dir)
 	if err != nil {
 		return nil, err
 	}
-	p := &installed{address: lock.Address, dir: dir, identity: l.identity, files: l.files}
-	entry := c.name("hash", l.identity)
-	if hash, ok := c.get(entry); ok {
-		p.hash = string(hash)
-	} else {
-		p.hash, err = dirhash.Hash1(l.files, func(name string) (io.ReadCloser, error) {
-			f, err := os.Open(filepath.Join(dir, name))
-			return interruptible{ctx, f}, err
-		})
-		if err != nil {
-			return nil, err
-		}
-		if err := p.unchanged(); err != nil {
-			return nil, err
-		}
-		if began.After(l.settled) {
-			c.remember(entry, []byte(p.hash))
-		}
-	}
+	p := &installed{address: lock.Address, dir: dir, hash: hash, identity: l.identity, files: l.files, cache: c}
 	if !slices.Contains(lock.Hashes, p.hash) {
 		return nil, &MismatchError{lock.Address, lock.Version, place}
 	}
@@ -119,17 +105,37 @@ func verify(ctx context.Context, c *cache, lock config.Locked, place string) (*i
 	return nil, errors.New("its package holds no program")
 }
 
-// unchanged checks that the program's folder still holds the files that were verified.
-func (p *installed) unchanged() error {
-	dir := p.dir
-	if p.program != "" {
-		// Follow the link again, in case it now leads elsewhere.
-		dir, _ = filepath.EvalSymlinks(filepath.Dir(p.program))
+// hashFiles gives the checksum of the package in dir, which is remembered by the files' identity.
+func hashFiles(ctx context.Context, c *cache, dir string) (l listing, hash string, err error) {
+	began := time.Now()
+	l, err = list(dir)
+	if err != nil {
+		return l, "", err
 	}
-	if dir == p.dir {
-		if l, err := list(dir); err == nil && l.identity == p.identity {
-			return nil
-		}
+	entry := c.name("hash", l.identity)
+	if known, ok := c.get(entry); ok {
+		return l, string(known), nil
+	}
+	hash, err = dirhash.Hash1(l.files, func(name string) (io.ReadCloser, error) {
+		f, err := os.Open(filepath.Join(dir, name))
+		return interruptible{ctx, f}, err
+	})
+	// A file that changed meanwhile may have been hashed as it never was, but then no lock file has that checksum.
+	if after, _ := list(dir); err == nil && began.After(l.settled) && after.identity == l.identity {
+		c.remember(entry, []byte(hash))
+	}
+	return l, hash, err
+}
+
+// unchanged checks that the program's folder still holds what was verified. A backup
+// or a chmod gives a file another identity, and leaves its content alone.
+func (p *installed) unchanged(ctx context.Context) error {
+	dir, err := filepath.EvalSymlinks(filepath.Dir(p.program)) // the link may now lead elsewhere
+	if l, listErr := list(dir); err == nil && listErr == nil && l.identity == p.identity {
+		return nil
+	}
+	if _, hash, hashErr := hashFiles(ctx, p.cache, dir); err == nil && hashErr == nil && hash == p.hash {
+		return nil
 	}
 	return errors.New("its files changed during the run")
 }

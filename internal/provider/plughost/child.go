@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os/exec"
 	"path/filepath"
@@ -16,6 +17,8 @@ import (
 	goplugin "github.com/hashicorp/go-plugin"
 	"github.com/hashicorp/go-plugin/runner"
 	"google.golang.org/grpc"
+
+	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
 )
 
 // stopGrace is how long a child may take to exit when it is asked to.
@@ -34,6 +37,8 @@ type Spec struct {
 	// NoTLS leaves out mutual TLS. Set it only for a program that is known to
 	// listen in the private folder it is given; Start fails if it does not.
 	NoTLS bool
+	// Terminal leaves the child in the host's process group, where it can ask questions on the terminal.
+	Terminal bool
 }
 
 // Child is a running plugin.
@@ -53,7 +58,7 @@ func Start(ctx context.Context, spec Spec) (*Child, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	c := &Child{process: &process{exited: make(chan struct{})}}
+	c := &Child{process: &process{exited: make(chan struct{}), terminal: spec.Terminal}}
 	versions := map[int]goplugin.PluginSet{}
 	for _, v := range spec.Versions {
 		versions[v] = goplugin.PluginSet{}
@@ -64,6 +69,7 @@ func Start(ctx context.Context, spec Spec) (*Child, error) {
 		AllowedProtocols: []goplugin.Protocol{goplugin.ProtocolGRPC},
 		AutoMTLS:         !spec.NoTLS,
 		SkipHostEnv:      true,
+		UnixSocketConfig: &goplugin.UnixSocketConfig{TempDir: socketsDir()},
 		Logger:           hclog.NewNullLogger(),
 		SyncStdout:       io.Discard,
 		SyncStderr:       &c.process.stderr,
@@ -71,13 +77,13 @@ func Start(ctx context.Context, spec Spec) (*Child, error) {
 		RunnerFunc: func(_ hclog.Logger, template *exec.Cmd, dir string) (runner.Runner, error) {
 			c.process.cmd = exec.Command(spec.Path, spec.Args...)
 			c.process.cmd.Dir = spec.Dir
-			c.process.cmd.Env = slices.Concat(spec.Env, template.Env)
+			c.process.cmd.Env = slices.Concat(environ.Env(spec.Env).Without(isHandshakeVariable), template.Env)
 			c.process.socketDir = dir
 			return c.process, nil
 		},
 	})
 	disarm := context.AfterFunc(ctx, c.process.kill)
-	protocol, err := c.client.Client()
+	protocol, err := c.connect()
 	if !disarm() {
 		err = cmp.Or(ctx.Err(), err)
 	}
@@ -96,6 +102,22 @@ func Start(ctx context.Context, spec Spec) (*Child, error) {
 		return nil, &StartError{Err: err, Stderr: c.Stderr()}
 	}
 	return c, nil
+}
+
+// connect turns into an error the panic with which go-plugin meets a certificate that it did not ask for.
+func (c *Child) connect() (protocol goplugin.ClientProtocol, err error) {
+	defer func() {
+		if r := recover(); r != nil {
+			err = fmt.Errorf("its handshake was not understood: %v", r)
+		}
+	}()
+	return c.client.Client()
+}
+
+// isHandshakeVariable reports whether the variable is one by which a host tells a plugin how to serve.
+// A host that a plugin has started inherits those of another host.
+func isHandshakeVariable(name string) bool {
+	return slices.Contains([]string{"PLUGIN_CLIENT_CERT", "PLUGIN_MULTIPLEX_GRPC", goplugin.EnvUnixSocketDir, goplugin.EnvUnixSocketGroup}, name)
 }
 
 // StartError is a failure to start a plugin.

@@ -5,25 +5,30 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"runtime"
 )
 
 // Window is the gRPC flow-control window for local sockets. A fixed one also
 // stops the pings with which gRPC would measure the link after each message.
 const Window = 4 << 20
 
+// socketsDir is the temporary folder, unless a socket's path there would pass the system's limit of about 100 bytes.
+func socketsDir() string {
+	const longest = 55 // go-plugin adds up to 39
+	if dir, err := filepath.Abs(os.TempDir()); err == nil && len(dir) <= longest || runtime.GOOS == "windows" {
+		return dir
+	}
+	return "/tmp"
+}
+
 // Listen opens a Unix socket in a new folder that only this user can enter.
 // Closing the listener removes the folder.
 func Listen() (net.Listener, error) {
-	dir, err := os.MkdirTemp("", "tfrun-")
+	dir, err := os.MkdirTemp(socketsDir(), "tfrun-")
 	if err != nil {
 		return nil, err
 	}
-	// The engine resolves the address from its own working directory.
-	path, err := filepath.Abs(filepath.Join(dir, "s"))
-	var l net.Listener
-	if err == nil {
-		l, err = net.Listen("unix", path)
-	}
+	l, err := net.Listen("unix", filepath.Join(dir, "s"))
 	if err != nil {
 		return nil, errors.Join(err, os.Remove(dir))
 	}

@@ -16,6 +16,7 @@ import (
 // and terminal, and parse every line that the child logs.
 type process struct {
 	cmd       *exec.Cmd
+	terminal  bool
 	socketDir string
 	stdout    *io.PipeReader
 	stderr    tail
@@ -37,7 +38,7 @@ func (p *process) Start(context.Context) error {
 	p.cmd.Stderr = &p.stderr
 	// A grandchild may hold the pipes open for as long as it likes.
 	p.cmd.WaitDelay = 100 * time.Millisecond
-	untether, err := startTethered(p.cmd)
+	untether, err := startTethered(p.cmd, p.terminal)
 	if err != nil {
 		return err
 	}

@@ -12,12 +12,13 @@ import (
 // watchdog reads a process ID, then waits for a second line. The end of its
 // input comes first only when the host has died. Linux's parent-death signal
 // would not do: macOS lacks it, and it spares the child's own children.
-const watchdog = `read pid && { read done || kill -s KILL -- "-$pid"; }`
+const watchdog = `read pid && { read done || kill -s KILL -- "-$pid" || kill -s KILL "$pid"; }`
 
 // startTethered starts cmd in a session of its own, like the engine, so that
 // the terminal's signals miss it. If the host dies before untether is called,
-// cmd and all that it started are killed.
-func startTethered(cmd *exec.Cmd) (untether func(), err error) {
+// cmd and all that it started are killed. One that shares the terminal has no
+// group of its own, and is killed alone.
+func startTethered(cmd *exec.Cmd, terminal bool) (untether func(), err error) {
 	watcher := exec.Command("/bin/sh", "-c", watchdog, "tfrun-watchdog")
 	watcher.Dir = "/"
 	watcher.Env = []string{}
@@ -33,7 +34,7 @@ func startTethered(cmd *exec.Cmd) (untether func(), err error) {
 		_ = input.Close()
 		_ = watcher.Wait()
 	}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: !terminal}
 	if err := cmd.Start(); err != nil {
 		release()
 		return nil, err
@@ -45,4 +46,7 @@ func startTethered(cmd *exec.Cmd) (untether func(), err error) {
 	}, nil
 }
 
-func killTree(p *os.Process) { _ = syscall.Kill(-p.Pid, syscall.SIGKILL) }
+func killTree(p *os.Process) {
+	_ = syscall.Kill(-p.Pid, syscall.SIGKILL)
+	_ = p.Kill()
+}

@@ -8,7 +8,9 @@ package refresh
 
 import (
 	"maps"
+	"regexp"
 	"slices"
+	"strings"
 	"sync"
 )
 
@@ -18,6 +20,19 @@ import (
 type Object struct {
 	Type  string
 	Texts map[string]string
+	// Ages says that it has an attribute that [TellsOfAge]. Such an object is always read.
+	Ages bool
+}
+
+var agingAttribute = regexp.MustCompile(`expir|rotat|renew|not_after|valid_until|validity|end_date`)
+
+// TellsOfAge reports whether an attribute's name shows that its object runs out with time. Providers notice that when they read it.
+func TellsOfAge(attribute string) bool { return agingAttribute.MatchString(attribute) }
+
+// AlwaysRead reports whether the provider at the address has no cloud, so that a read costs nothing.
+func AlwaysRead(provider string) bool {
+	_, name, _ := strings.Cut(provider, "/")
+	return slices.Contains([]string{"hashicorp/time", "hashicorp/tls", "hashicorp/local", "hashicorp/archive"}, name)
 }
 
 // set holds objects by type and id, which nearly always tell them apart.
@@ -105,7 +120,7 @@ func (m *Minimal) Want(o Object) {
 func (m *Minimal) Skip(o Object) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.wanted.mayHave(o) {
+	if o.Ages || m.wanted.mayHave(o) {
 		return false
 	}
 	m.skipped.add(o)

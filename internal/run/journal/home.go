@@ -16,10 +16,11 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
+	"github.com/tfrun-sdk/tfrun/internal/sys/statedir"
 )
 
 // EnvStateDir names the folder that holds every root module's journals.
-const EnvStateDir = "TFRUN_STATE_DIR"
+const EnvStateDir = statedir.Variable
 
 // Home is what tfrun keeps for one root module. It is outside that folder, since a
 // configuration can read any file inside:
@@ -50,14 +51,9 @@ func shortHash(text string) string { return fmt.Sprintf("%.12x", sha256.Sum256([
 // FindHome returns the home of the root module in dir. With create it makes it too.
 func FindHome(dir string, env environ.Env, create bool) (Home, error) {
 	h := Home{folder: folderRecord{Path: files.Physical(dir)}}
-	root := cmp.Or(env.Get(EnvStateDir), os.Getenv(EnvStateDir))
-	chosen := root != ""
-	if !chosen {
-		var err error
-		root, err = defaultRoot(h.folder.Path)
-		if err != nil {
-			return h, err
-		}
+	root, chosen, err := statedir.Find(env, h.folder.Path)
+	if err != nil {
+		return h, err
 	}
 	root = filepath.Join(files.Physical(root), "folders-v1")
 	if !chosen {
@@ -73,21 +69,6 @@ func FindHome(dir string, env environ.Env, create bool) (Home, error) {
 	_ = os.Remove(filepath.Join(h.dir, missingFile))
 	defer sweep(root)
 	return h, files.Replace(filepath.Join(h.dir, folderFile), jsontree.Marshal(h.folder), 0o600)
-}
-
-// defaultRoot is tfrun's state folder for this user. A user who has no home that
-// can be written, or whose home is the root module, gets a temporary one.
-func defaultRoot(module string) (string, error) {
-	base := os.Getenv("XDG_STATE_HOME")
-	if home, err := os.UserHomeDir(); err == nil && !filepath.IsAbs(base) {
-		base = filepath.Join(home, ".local", "state")
-	}
-	root := filepath.Join(base, "tfrun")
-	if filepath.IsAbs(root) && !files.Within(module, files.Physical(root)) && makePrivate(root) == nil {
-		return root, nil
-	}
-	root = filepath.Join(os.TempDir(), fmt.Sprint("tfrun-state-", os.Getuid()))
-	return root, makePrivate(root)
 }
 
 // markFor returns the folder's own mark, or "" if it has none. With create it gives it one if it can.

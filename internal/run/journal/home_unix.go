@@ -3,8 +3,6 @@
 package journal
 
 import (
-	"fmt"
-	"os"
 	"regexp"
 
 	"golang.org/x/sys/unix"
@@ -29,16 +27,4 @@ func writeMark(dir, mark string, replace bool) error {
 		return unix.Setxattr(dir, markName, []byte(mark), unix.XATTR_REPLACE)
 	}
 	return unix.Setxattr(dir, markName, []byte(mark), unix.XATTR_CREATE)
-}
-
-// makePrivate makes a folder that this user owns and can write, and that no other can.
-func makePrivate(dir string) error {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
-	}
-	var info unix.Stat_t
-	if err := unix.Stat(dir, &info); err != nil || int(info.Uid) != os.Geteuid() || info.Mode&0o002 != 0 {
-		return fmt.Errorf("%s is not this user's own", dir)
-	}
-	return unix.Access(dir, unix.W_OK)
 }

@@ -9,6 +9,7 @@
 package journal
 
 import (
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -126,6 +128,24 @@ func (j *Journal) begin(info Info) error {
 		j.Release()
 	}
 	return err
+}
+
+// NewID returns an id for a run that began then, and that no host has named.
+func NewID(started time.Time) string {
+	return started.UTC().Format("20060102-150405-") + strings.ToLower(rand.Text()[:8])
+}
+
+// Unname frees the id of a finished journal that the caller owns. The run stays, under a new id.
+func (s Store) Unname(j *Journal) error {
+	info := j.Info
+	info.ID = NewID(j.Started)
+	info.Named = false
+	info.Checksum = info.checksum()
+	moved := at(filepath.Join(s.Dir, info.ID))
+	if err := os.Rename(j.dir, moved.dir); err != nil {
+		return err
+	}
+	return moved.Write(infoFile, jsontree.Marshal(info))
 }
 
 // Open returns a run's journal, or an error that is fs.ErrNotExist.

@@ -29,6 +29,15 @@ func (r Request) Add(part string, value any) {
 	r.Parts[part] = mac.Sum(nil)
 }
 
+// Keyed returns the texts as hashes under the request's salt.
+func (r Request) Keyed(texts map[string]string) map[string]string {
+	keyed := map[string]string{}
+	for name, text := range texts {
+		keyed[name] = shortHash(r.Salt + text)
+	}
+	return keyed
+}
+
 // AddVariables records a part for each variable.
 func (r Request) AddVariables(values map[string]any) {
 	for name, value := range values {

@@ -34,6 +34,16 @@ func (e Env) Get(name string) string {
 	return ""
 }
 
+// Map gives the value of each variable.
+func (e Env) Map() map[string]string {
+	values := map[string]string{}
+	for _, entry := range e {
+		name, value, _ := strings.Cut(entry, "=")
+		values[name] = value
+	}
+	return values
+}
+
 // With returns a copy with the variable set.
 func (e Env) With(name, value string) Env {
 	return append(e.Without(func(n string) bool { return sameName(n, name) }), name+"="+value)

@@ -58,3 +58,14 @@ func Value(message []byte, number protowire.Number) []byte {
 func Append(message []byte, number protowire.Number, content []byte) []byte {
 	return protowire.AppendBytes(protowire.AppendTag(message, number, protowire.BytesType), content)
 }
+
+// Replace returns a message in which this is the only field with the number.
+func Replace(message []byte, number protowire.Number, content []byte) (replaced []byte) {
+	all, _ := Split(message)
+	for _, f := range all {
+		if f.Number != number {
+			replaced = append(replaced, f.Raw...)
+		}
+	}
+	return Append(replaced, number, content)
+}

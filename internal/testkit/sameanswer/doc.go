@@ -9,6 +9,10 @@
 // each engine that they allow. Those in testdata/servers are slow or need the
 // stand-in service, and run under the build tag.
 //
+// The scenes in testdata/surroundings are also played with a wrapped engine, on a
+// terminal, inside a provider, with the cache deleted before each command, and
+// with the plain engine playing every other command.
+//
 // A scene is a txtar archive. Its files make the folder, and its comment is a
 // script with these lines:
 //
@@ -18,6 +22,11 @@
 //	unnamed          do not name the engine: tfrun must pick it from all on PATH
 //	env NAME=VALUE   set a variable; $WORK is the folder and $HOME is outside it
 //	answer TEXT      what the next command reads
+//	type TEXT        the next command has a terminal, on which this is typed
+//	stop FILE        once the next command has made the file, each of its processes gets SIGTERM
+//	wrap FILE        the engine is this script from now on
+//	packed           providers come as archives, which the engine unpacks like downloads
+//	backend DELAY    start a server for the http backend that takes so long to write. $BACKEND in a file is its URL
 //	N ARGS...        run a command, which must end with status N
 //	N/M ARGS...      a deliberate difference: the engine ends with N and tfrun with M.
 //	                 Nothing is compared from here on

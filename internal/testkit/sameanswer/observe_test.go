@@ -60,6 +60,10 @@ func (p *player) observe(line string, args []string, succeeded bool, stdout stri
 		seen.facts["<runs>"] = strings.Join(p.service.Statuses(), "\n")
 		seen.facts["<state>"] = p.normal(p.service.State())
 	}
+	if p.backend != nil {
+		seen.facts["<state>"] = p.normal(p.backend.State())
+		seen.facts["<locked>"] = fmt.Sprint(p.backend.Lock() != nil)
+	}
 	err := fs.WalkDir(os.DirFS(p.dir), ".", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return err
@@ -119,12 +123,12 @@ func (p *player) normal(content []byte) string {
 			list, _ := document[name].([]any)
 			slices.SortFunc(list, func(a, b any) int { return strings.Compare(fmt.Sprint(a), fmt.Sprint(b)) })
 		}
-		if backend, ok := document["backend"].(map[string]any); ok && p.service != nil {
+		if backend, ok := document["backend"].(map[string]any); ok && (p.service != nil || p.backend != nil) {
 			delete(backend, "hash") // of the service's address too
 		}
 		content, _ = json.MarshalIndent(document, "", " ") // it has just been decoded
 	}
-	text := strings.NewReplacer(p.dir, "$WORK", p.env.Get("HOME"), "$HOME").Replace(string(content))
+	text := strings.NewReplacer(p.backendURL(), "$BACKEND", p.dir, "$WORK", p.env.Get("HOME"), "$HOME").Replace(string(content))
 	if p.service != nil {
 		text = strings.ReplaceAll(text, p.service.Hostname(), "$SERVICE")
 	}

@@ -28,6 +28,10 @@ type player struct {
 	env     environ.Env
 	service *remotetest.Service
 
+	backend *testenv.HTTPBackend
+	surroundings
+	// typed and stopAt are for the next command.
+	typed, stopAt string
 	// answer is the next command's input, and printed is all that the last one printed.
 	answer, printed string
 	// diverged is set by a deliberate difference.
@@ -51,6 +55,12 @@ func newPlayer(t *testing.T, s scene, e testenv.Engine, name string, extraEnv ..
 		p.env = p.service.Env(t, extraEnv...)
 		hostname = p.service.Hostname()
 	}
+	if delay, ok := s.setting("backend"); ok {
+		p.backend = slowBackend(t, delay)
+	}
+	if _, ok := s.setting("packed"); ok {
+		p.env = p.env.With("TF_CLI_CONFIG_FILE", packedMirror(t))
+	}
 	if !p.isPlain {
 		p.program = "tfrun"
 	}
@@ -65,7 +75,7 @@ func newPlayer(t *testing.T, s scene, e testenv.Engine, name string, extraEnv ..
 		p.env = p.env.With("TFRUN_ENGINE", e.Path(t))
 	}
 	for _, f := range s.files {
-		testenv.Write(t, p.dir, f.Name, strings.NewReplacer("$SERVICE", hostname, "$WORK", p.dir).Replace(string(f.Data)))
+		testenv.Write(t, p.dir, f.Name, strings.NewReplacer("$BACKEND", p.backendURL(), "$SERVICE", hostname, "$WORK", p.dir).Replace(string(f.Data)))
 	}
 	return p
 }
@@ -89,7 +99,18 @@ func (p *player) playLine(line string) error {
 	}
 	word, rest, _ := strings.Cut(line, " ")
 	switch word {
-	case "", "#", "on", "service", "unnamed":
+	case "", "#", "on", "service", "unnamed", "packed", "backend":
+	case "type":
+		p.typed = rest + "\n"
+	case "stop":
+		p.stopAt = filepath.Join(p.dir, rest)
+	case "wrap":
+		script := filepath.Join(p.dir, rest)
+		p.env = p.env.With("TFRUN_ENGINE", script)
+		if p.isPlain {
+			p.program = script
+		}
+		return os.Chmod(script, 0o755)
 	case "env":
 		name, value, _ := strings.Cut(rest, "=")
 		p.env = p.env.With(name, os.Expand(value, p.env.Get))
@@ -103,12 +124,13 @@ func (p *player) playLine(line string) error {
 		_, err := p.run(0, "sh", "-ec", rest)
 		return err
 	case "plain":
-		if p.isPlain {
+		if p.isPlain || p.takesTurns {
 			status, rest, _ := strings.Cut(rest, " ")
 			_, _, err := p.command(status, rest)
 			return err
 		}
 	default:
+		defer p.nextTurn()()
 		args, stdout, err := p.command(word, rest)
 		if err != nil || p.diverged {
 			return err
@@ -144,7 +166,7 @@ func (p *player) run(wantStatus int, program string, args ...string) (string, er
 	var stdout, stderr bytes.Buffer
 	cmd := exec.Command(program, args...)
 	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = p.dir, p.env, strings.NewReader(p.answer), &stdout, &stderr
-	if err := cmd.Run(); cmd.ProcessState == nil {
+	if err := p.runInSurroundings(cmd); cmd.ProcessState == nil {
 		return "", err
 	}
 	p.answer = ""

@@ -63,8 +63,8 @@ func compareAll(t *testing.T, folder string, enginesFor func(scene) []testenv.En
 }
 
 // compare plays the sides at once, since a remote run is mostly waiting.
-func compare(t *testing.T, s scene, e testenv.Engine) {
-	players := []*player{newPlayer(t, s, e, plainSide), newPlayer(t, s, e, "tfrun")}
+func compare(t *testing.T, s scene, e testenv.Engine, more ...*player) {
+	players := append([]*player{newPlayer(t, s, e, plainSide), newPlayer(t, s, e, "tfrun")}, more...)
 	if *everyEngine || usesProviders(s) {
 		players = append(players, newPlayer(t, s, e, "tfrun without the broker", "TFRUN_BROKER=off"))
 	}

@@ -15,6 +15,8 @@ type HTTPBackend struct {
 	URL string
 	// RefuseWrites makes saving the state fail.
 	RefuseWrites atomic.Bool
+	// Password, once set, is required of every request.
+	Password atomic.Value
 	// Before, if set before the first request, is called at the start of each.
 	Before func(method string)
 
@@ -39,6 +41,10 @@ func (b *HTTPBackend) Block() string {
 func (b *HTTPBackend) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if b.Before != nil {
 		b.Before(r.Method)
+	}
+	if _, given, _ := r.BasicAuth(); b.Password.Load() != nil && b.Password.Load() != given {
+		w.WriteHeader(http.StatusUnauthorized)
+		return
 	}
 	body, err := io.ReadAll(r.Body)
 	b.mu.Lock()

@@ -45,7 +45,7 @@ const (
 	EnvUpgraded = "TEST_PROVIDER_UPGRADED"
 	// EnvCalls names a file to which the binary appends "PID METHOD" for each
 	// call, and "PID start" when it starts.
-	EnvCalls = "TEST_PROVIDER_CALLS"
+	EnvCalls = "TEST_PROVIDER_CALLS_FILE"
 )
 
 // New returns one unconfigured instance of the provider.

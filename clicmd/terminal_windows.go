@@ -1,0 +1,4 @@
+package clicmd
+
+// inForeground is false, since the engine needs no help to reach the console.
+func inForeground() bool { return false }

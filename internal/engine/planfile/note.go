@@ -1,0 +1,71 @@
+package planfile
+
+import (
+	"archive/zip"
+	"encoding/json"
+	"math"
+
+	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
+)
+
+// Note is what the engine does not save in a plan and tfrun needs to apply it. It travels where
+// the engine does not look: in the zip's comment, or in a member of an encrypted plan's JSON.
+type Note struct {
+	// Version is 1, or 0 for a plan that the plain engine saved.
+	Version int    `json:"tfrun"`
+	Engine  string `json:"engine"`
+	// Workspace and State, a digest of its identity, say which state the plan is for.
+	Workspace string `json:"workspace,omitempty"`
+	State     string `json:"state_id,omitempty"`
+	// StatePath is the -state that the plan was made with.
+	StatePath string `json:"state,omitempty"`
+	// Secrets and Ephemeral name the variables that were given as such.
+	Secrets   []string `json:"secrets,omitempty"`
+	Ephemeral []string `json:"ephemeral,omitempty"`
+	// Unchecked counts the instances that a minimal refresh did not read.
+	Unchecked int `json:"unchecked,omitempty"`
+	// Files holds digests of the files that the apply will read, by their paths from the
+	// root module. In a zip they have an entry of their own, since a comment is short.
+	Files map[string]string `json:"files,omitempty"`
+}
+
+const (
+	noteMember = "tfrun"
+	filesEntry = "tfrun-files.json"
+)
+
+func parseNote(text []byte) (note Note) {
+	if json.Unmarshal(text, &note) != nil {
+		return Note{}
+	}
+	return note
+}
+
+func readNote(archive *zip.Reader) Note {
+	note := parseNote([]byte(archive.Comment))
+	if text, err := readEntry(archive, filesEntry, MaxSize); err == nil {
+		_ = json.Unmarshal(text, &note.Files) // the archive's checksum has shown it whole
+	}
+	return note
+}
+
+// Annotate returns the plan's content with the note in it. A plan on a service, or of an unknown format, comes back as it was.
+func (f *File) Annotate(note Note) ([]byte, error) {
+	note.Version = 1
+	if f.Encrypted {
+		var envelope map[string]json.RawMessage
+		err := json.Unmarshal(f.Content, &envelope)
+		envelope[noteMember] = jsontree.Marshal(note)
+		return jsontree.Marshal(envelope), err
+	}
+	entries := map[string][]byte{}
+	if len(note.Files) > 0 {
+		entries[filesEntry] = jsontree.Marshal(note.Files)
+	}
+	note.Files = nil
+	comment := jsontree.Marshal(note)
+	if f.archive == nil || len(comment) > math.MaxUint16 {
+		return f.Content, nil
+	}
+	return f.rewrite(entries, string(comment))
+}

@@ -1,0 +1,180 @@
+package refs
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/tfrun-sdk/tfrun/internal/project/config"
+	"github.com/tfrun-sdk/tfrun/state"
+)
+
+// definitions holds a module's named values, by their names.
+type definitions map[string]*definition
+
+type definition struct {
+	place     hcl.Range
+	arguments map[string]hcl.Range
+	mentions  []mention
+}
+
+// mention is a reference whose name has not been looked up.
+type mention struct {
+	Ref
+	name string
+}
+
+func define(m *config.Module) definitions {
+	defined := definitions{}
+	for _, block := range m.Blocks("locals") {
+		attrs, _ := block.Body.JustAttributes()
+		for name, attr := range attrs {
+			defined.at("local."+name, attr.NameRange).addExpression("value", attr.Expr)
+		}
+	}
+	for _, kind := range []struct {
+		block, prefix string
+		labels        []string
+	}{
+		{"resource", "", []string{"type", "name"}},
+		{"data", "data.", []string{"type", "name"}},
+		{"ephemeral", "ephemeral.", []string{"type", "name"}},
+		{"module", "module.", []string{"name"}},
+		{"output", "output.", []string{"name"}},
+		{"provider", "", []string{"name"}},
+	} {
+		for _, block := range m.Blocks(kind.block, kind.labels...) {
+			name := kind.prefix + strings.Join(block.Labels, ".")
+			if kind.block == "provider" {
+				name = Providers
+			}
+			defined.at(name, block.DefRange).addBody("", block.Body)
+		}
+	}
+	for name, v := range m.Variables {
+		defined.at("var."+name, v.Range)
+	}
+	return defined
+}
+
+// at returns the definition to add to. An override file adds to the one that it overrides.
+func (d definitions) at(name string, place hcl.Range) *definition {
+	if d[name] == nil {
+		d[name] = &definition{place: place, arguments: map[string]hcl.Range{}}
+	}
+	return d[name]
+}
+
+// addBody takes the name of the nested block at the top that the body is in, or "".
+func (d *definition) addBody(top string, body hcl.Body) {
+	attrs, _ := body.JustAttributes() // it complains of nested blocks, and gives the attributes
+	for _, name := range slices.Sorted(maps.Keys(attrs)) {
+		argument := top
+		if top == "" || top == "lifecycle" {
+			argument = name
+		}
+		if argument != "ignore_changes" && argument != "provider" && argument != "providers" { // which name no values
+			d.addExpression(argument, attrs[name].Expr)
+		}
+	}
+	native, _ := body.(*hclsyntax.Body)
+	for i := 0; native != nil && i < len(native.Blocks); i++ {
+		block, argument := native.Blocks[i], top
+		if top == "" || top == "lifecycle" {
+			argument = block.Type
+		}
+		if top == "" && block.Type == "dynamic" && len(block.Labels) == 1 {
+			argument = block.Labels[0]
+		}
+		if _, set := d.arguments[argument]; !set {
+			d.arguments[argument] = block.DefRange()
+		}
+		d.addBody(argument, block.Body)
+	}
+}
+
+func (d *definition) addExpression(argument string, expr hcl.Expression) {
+	if _, set := d.arguments[argument]; !set {
+		d.arguments[argument] = expr.Range()
+	}
+	continued := continuations(expr)
+	for _, traversal := range expr.Variables() {
+		m := mentionOf(traversal)
+		if more, ok := continued[traversal.SourceRange()]; ok && m.Attribute == "" && m.Key == nil {
+			m.Attribute, m.SameKey = more.Attribute, more.SameKey
+		}
+		m.Argument = argument
+		d.mentions = append(d.mentions, m)
+	}
+}
+
+// mentionOf takes a traversal apart into the name, an instance key and an attribute.
+func mentionOf(traversal hcl.Traversal) mention {
+	length := 2
+	switch traversal.RootName() {
+	case "each", "count":
+		length = 1
+	case "data", "ephemeral":
+		length = 3
+	}
+	names := []string{traversal.RootName()}
+	for step := 1; step < length; step++ {
+		names = append(names, config.StepName(traversal, step))
+	}
+	m := mention{name: strings.Join(names, "."), Ref: Ref{Range: traversal.SourceRange()}}
+	if length < len(traversal) {
+		if index, ok := traversal[length].(hcl.TraverseIndex); ok {
+			m.Key = keyOf(index.Key)
+			length++
+		}
+	}
+	m.Attribute = config.StepName(traversal, length)
+	return m
+}
+
+func keyOf(value cty.Value) *state.Key {
+	switch {
+	case value.IsNull():
+	case value.Type() == cty.String:
+		return new(state.StringKey(value.AsString()))
+	case value.Type() == cty.Number:
+		index, _ := value.AsBigFloat().Int64()
+		return new(state.IntKey(int(index)))
+	}
+	return nil
+}
+
+// continuations finds what is taken of a name behind a computed index or a splat, by the name's place.
+func continuations(expr hcl.Expression) map[hcl.Range]Ref {
+	found := map[hcl.Range]Ref{}
+	native, ok := expr.(hclsyntax.Expression)
+	if !ok {
+		return found
+	}
+	config.Visit([]hclsyntax.Node{native}, func(node hclsyntax.Node) {
+		switch node := node.(type) {
+		case *hclsyntax.RelativeTraversalExpr:
+			if index, ok := node.Source.(*hclsyntax.IndexExpr); ok {
+				found[index.Collection.Range()] = Ref{Attribute: config.StepName(node.Traversal, 0), SameKey: isOwnKey(index.Key)}
+			}
+		case *hclsyntax.SplatExpr:
+			if each, ok := node.Each.(*hclsyntax.RelativeTraversalExpr); ok {
+				found[node.Source.Range()] = Ref{Attribute: config.StepName(each.Traversal, 0)}
+			}
+		}
+	})
+	return found
+}
+
+func isOwnKey(expr hclsyntax.Expression) bool {
+	key, ok := expr.(*hclsyntax.ScopeTraversalExpr)
+	if !ok {
+		return false
+	}
+	name := key.Traversal.RootName() + "." + config.StepName(key.Traversal, 1)
+	return name == "count.index" || name == "each.key"
+}
