@@ -37,7 +37,7 @@ func apply(ctx context.Context, s *session, args ApplyArgs, approve Approver) er
 		s.walk(ctx, s.order(), func(u *unit) bool { return !u.final && planAndApply(ctx, s, u) })
 		return nil
 	default:
-		planAll(ctx, s, s.scratch)
+		planAll(ctx, s, s.scratch.Path)
 		if approved, err := review(ctx, s, approve); !approved {
 			return err
 		}
@@ -108,7 +108,7 @@ func decline(s *session, u *unit, nobodyToAsk bool) {
 	u.outcome.Result = &result
 	u.outcome.Status = views.Declined
 	if u.plan.isFresh && nobodyToAsk {
-		u.outcome.Note = "It had to be planned again, and the new plan needs approval."
+		u.outcome.Note = "It had to be planned again, and the new plan needs approval. One approval is good for one apply."
 	}
 	u.announce(s)
 }
@@ -138,7 +138,7 @@ func applyOrPlanAgain(ctx context.Context, s *session, u *unit, autoApprove bool
 	if err := checkSameVariables(u); err != nil {
 		return u.fail(s, "plan", err)
 	}
-	if !planRoot(ctx, s, u, l, s.scratch) {
+	if !planRoot(ctx, s, u, l, s.scratch.Path) || u.missed.Load() != nil {
 		return false
 	}
 	u.final = false
@@ -178,9 +178,14 @@ func planAndApply(ctx context.Context, s *session, u *unit) bool {
 	args.Backend = u.backend()
 	args.RunID = u.nextRunID(s.runID)
 	host := u.begin(s, l.host, s.operation, false)
-	run := command.Apply{Host: host, Args: args}.Run
+	apply := command.Apply{Host: host, Args: args}
+	if u.watched {
+		apply.Args.AutoApprove = false
+		apply.Approve = func(_ context.Context, plan *plans.Plan) (bool, error) { return !u.noteReads(s, plan), nil }
+	}
+	run := apply.Run
 	if s.destroy {
-		run = command.Destroy{Host: host, Args: args}.Run
+		run = command.Destroy(apply).Run
 	}
 	result, _ := run(ctx)
 	return concludeApply(s, u, result)

@@ -23,6 +23,7 @@ type Options struct {
 	// The rest are as for one root.
 
 	NoRefresh, MinimalRefresh bool
+	RefreshOnly               bool
 	Parallelism               int
 	NoLock                    bool
 	LockTimeout               time.Duration
@@ -37,7 +38,7 @@ type PlanArgs struct {
 	Destroy bool
 	// OutDir is a folder to save the plans in, for [ApplyArgs.PlanDir].
 	OutDir string
-	// DetailedExitCode makes the result's exit code 2 when any root has changes.
+	// DetailedExitCode makes the result's exit code 2 when any root has changes or drift.
 	DetailedExitCode bool
 }
 
@@ -66,6 +67,7 @@ func (o *Options) Flags() []arguments.Flag {
 	return slices.Concat(o.Filter.Flags(), []arguments.Flag{
 		jobs,
 		like("refresh", flagvalue.Not(&o.NoRefresh)),
+		like("refresh-only", flagvalue.Bool(&o.RefreshOnly)),
 		like("minimal-refresh", flagvalue.Bool(&o.MinimalRefresh)),
 		like("parallelism", flagvalue.Positive(&o.Parallelism)),
 		like("lock", flagvalue.Not(&o.NoLock)),
@@ -78,7 +80,7 @@ func (a *PlanArgs) Flags() []arguments.Flag {
 	return append(a.Options.Flags(),
 		arguments.Flag{Name: "destroy", Value: flagvalue.Bool(&a.Destroy), Help: "Plan to destroy everything in the roots' states."},
 		arguments.Flag{Name: "out-dir", Argument: "DIR", Value: flagvalue.String(&a.OutDir), Help: "Save the plans in this folder, for apply to take."},
-		arguments.Flag{Name: "detailed-exitcode", Value: flagvalue.Bool(&a.DetailedExitCode), Help: "Exit with 2 when any root has changes."},
+		arguments.Flag{Name: "detailed-exitcode", Value: flagvalue.Bool(&a.DetailedExitCode), Help: "Exit with 2 when any root has changes or drift."},
 	)
 }
 
@@ -115,7 +117,7 @@ func (a ApplyArgs) Validate() diags.Diagnostics {
 // forPlan gives the arguments of one root's plan.
 func (o Options) forPlan(destroy bool, vars arguments.Vars) arguments.Plan {
 	return arguments.Plan{
-		Operation: arguments.Operation{Destroy: destroy, NoRefresh: o.NoRefresh, MinimalRefresh: o.MinimalRefresh, Parallelism: o.Parallelism},
+		Operation: arguments.Operation{Destroy: destroy, RefreshOnly: o.RefreshOnly, NoRefresh: o.NoRefresh, MinimalRefresh: o.MinimalRefresh, Parallelism: o.Parallelism},
 		State:     arguments.State{NoLock: o.NoLock, LockTimeout: o.LockTimeout},
 		Vars:      vars,
 		Noise:     o.Noise,

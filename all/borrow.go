@@ -1,6 +1,7 @@
 package all
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -23,6 +24,8 @@ type loan struct {
 	vars arguments.Vars
 	// host masks the sensitive outputs that the root takes.
 	host command.Host
+	// masked names the further roots whose secrets it masks too.
+	masked []string
 	// digests has a hash of each output that is taken, by "ROOT OUTPUT".
 	digests map[string]string
 	// unknown names the outputs that placeholders stand in for.
@@ -45,7 +48,7 @@ func digest(value any) string { return fmt.Sprintf("%x", sha256.Sum256(jsontree.
 func borrow(ctx context.Context, s *session, u *unit, mayGuess bool) (*loan, error) {
 	l := &loan{vars: slices.Clone(u.vars), host: u.host, digests: map[string]string{}}
 	for _, variable := range sortedKeys(u.Inputs) {
-		if sets(u.vars, variable) { // the command's own value wins
+		if u.overridden[variable] {
 			continue
 		}
 		if err := l.addInput(ctx, s, u, variable, mayGuess); err != nil {
@@ -76,7 +79,12 @@ func (l *loan) addInput(ctx context.Context, s *session, u *unit, variable strin
 			fmt.Sprintf("The manifest of %s gives the variable %q the output %q of %s, whose state does not have it. Apply that root first, or select it too.",
 				u.Name, variable, input.Output, input.Root))
 	}
-	value := arguments.Value(variable, l.take(u, lender, input.Output, o, u.typeOf(variable)).Value)
+	wanted := u.typeOf(variable)
+	if wanted == cty.DynamicPseudoType {
+		wanted = o.wanted()
+	}
+	l.maskSources(ctx, s, lender, input.Output)
+	value := arguments.Value(variable, l.take(u, lender, input.Output, o, wanted).Value)
 	value.Secret = o.Sensitive
 	l.vars = append(l.vars, value)
 	return nil
@@ -101,7 +109,8 @@ func (l *loan) addRemoteState(ctx context.Context, s *session, u *unit, state ro
 			continue
 		}
 		differs = differs || o.Changes
-		o = l.take(u, lender, name, o, shapeOf(o.Before))
+		l.maskSources(ctx, s, lender, name)
+		o = l.take(u, lender, name, o, o.wanted())
 		if o.Value != nil {
 			future.outputs[name] = o
 		}
@@ -112,12 +121,41 @@ func (l *loan) addRemoteState(ctx context.Context, s *session, u *unit, state ro
 	return nil
 }
 
+// maskSources masks the secrets that a lender's output is made from, which the root may take out of it again.
+func (l *loan) maskSources(ctx context.Context, s *session, lender *unit, output string) {
+	if !slices.Contains(lender.SecretOutputs, output) {
+		return
+	}
+	for _, v := range lender.vars {
+		if text, _ := v.Reveal(); v.Secret {
+			l.mask(text)
+		}
+	}
+	for _, name := range lender.Lenders() {
+		if s.byName[name] == nil || slices.Contains(l.masked, name) { // a preview has only the nearest
+			continue
+		}
+		l.masked = append(l.masked, name)
+		lent, _ := outputsOf(ctx, s, s.byName[name]) // the output is still masked as a whole
+		for its, o := range cmp.Or(lent, &outputs{}).ByName {
+			if o.Sensitive {
+				l.mask(o.Value, o.Before)
+				l.maskSources(ctx, s, s.byName[name], its)
+			}
+		}
+	}
+}
+
+func (l *loan) mask(values ...any) {
+	l.host.Secrets = append(slices.Clip(l.host.Secrets), plans.NewValue(jsontree.Marshal(values), true))
+}
+
 // take notes that the root uses an output, and returns it with placeholders for what is unknown.
 func (l *loan) take(u, lender *unit, name string, o output, wanted cty.Type) output {
 	if o.Sensitive {
 		u.secrets.AddJSON(jsontree.Marshal(o.Value))
 		// The root's diff may show the old value too, and terraform_remote_state marks neither.
-		l.host.Secrets = append(slices.Clip(l.host.Secrets), plans.NewValue(jsontree.Marshal([]any{o.Value, o.Before}), true))
+		l.mask(o.Value, o.Before)
 	}
 	if o.isFinal() {
 		if o.Value != nil { // a state has no entry for null
@@ -127,7 +165,7 @@ func (l *loan) take(u, lender *unit, name string, o output, wanted cty.Type) out
 	}
 	l.unknown = append(l.unknown, fmt.Sprintf("%q of %s", name, lender.Name))
 	if given, ok := lender.Placeholders[name]; ok && jsontree.AnyTrue(o.Unknown) {
-		return output{Value: parse(given)}
+		return output{Value: parse(given), Kind: o.Kind}
 	}
 	o.Value = fill(o.Value, o.Unknown, wanted, name)
 	return o

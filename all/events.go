@@ -12,7 +12,7 @@ import (
 // rootView passes one root's events on to the command's view.
 type rootView struct {
 	*session
-	root string
+	unit *unit
 }
 
 func (v rootView) ShowsDiff() bool {
@@ -21,12 +21,18 @@ func (v rootView) ShowsDiff() bool {
 }
 
 func (v rootView) Render(ctx context.Context, event views.Event) error {
+	if ready, ok := event.(views.PlanReady); ok && v.unit.watched && !ready.Saved {
+		v.unit.noteReads(v.session, ready.Plan)
+	}
+	if v.unit.missed.Load() != nil {
+		return nil
+	}
 	switch e := event.(type) {
 	case views.Finished: // RootFinished takes its place
 	case views.PlanReady:
 		v.sendPlan(ctx, e)
 	default:
-		v.events.Send(views.ForRoot(event, v.root))
+		v.events.Send(views.ForRoot(event, v.unit.Name))
 	}
 	return nil
 }
@@ -34,20 +40,20 @@ func (v rootView) Render(ctx context.Context, event views.Event) error {
 // sendPlan minds that a diff can be had only while the root's run waits for Render.
 func (v rootView) sendPlan(ctx context.Context, ready views.PlanReady) {
 	if ready.Saved || !v.ShowsDiff() {
-		v.events.Send(views.ForRoot(ready, v.root))
+		v.events.Send(views.ForRoot(ready, v.unit.Name))
 		_ = workflow.Flush(ctx, v.events, v.host.ViewTimeout) // the command's end warns of a view that failed
 		return
 	}
 	diff, err := ready.Diff(ctx)
 	ready.LoadDiff = func(context.Context) (string, error) { return diff, err }
-	v.events.Send(views.ForRoot(ready, v.root))
+	v.events.Send(views.ForRoot(ready, v.unit.Name))
 }
 
 // begin announces a run of the root, and returns the host with a view for that run.
 func (u *unit) begin(s *session, host command.Host, operation string, provisional bool) command.Host {
 	s.events.Send(views.RootStarted{Meta: u.meta(), Operation: operation, Provisional: provisional})
-	if s.host.View != nil {
-		host.View = rootView{s, u.Name}
+	if s.host.View != nil || u.watched {
+		host.View = rootView{s, u}
 	}
 	return host
 }
@@ -74,6 +80,9 @@ func (u *unit) fail(s *session, operation string, err error) bool {
 }
 
 func (u *unit) announce(s *session) {
+	if u.missed.Load() != nil {
+		return
+	}
 	s.events.Send(views.RootFinished{Meta: u.meta(), Result: u.outcome.RootResult})
 }
 

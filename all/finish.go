@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
@@ -18,10 +17,10 @@ import (
 // finish is the one place where a command ends. The error is the command's own, not a root's.
 func (s *session) finish(ctx context.Context, err error) (*Result, error) {
 	defer s.events.Close()
-	if removeErr := os.RemoveAll(s.scratch); removeErr != nil {
+	if removeErr := s.scratch.Remove(); removeErr != nil {
 		s.warnings.Warn("The folder of plans could not be removed", fmt.Sprintf("It may hold secrets: %s.", removeErr))
 	}
-	result := &Result{Roots: []Root{}, Deleted: s.deleted}
+	result := &Result{Roots: []Root{}, Deleted: s.selection.Deleted}
 	for _, u := range s.selected() {
 		u.settle(s, err)
 		result.Roots = append(result.Roots, u.outcome)
@@ -38,7 +37,7 @@ func (s *session) finish(ctx context.Context, err error) (*Result, error) {
 		result.Status = views.Declined
 		result.DeclineReason = s.declineReason
 		result.ExitCode = 1
-	case s.detailedExitCode && result.Changed:
+	case s.detailedExitCode && slices.ContainsFunc(result.Roots, Root.needsAttention):
 		result.ExitCode = 2
 	}
 	report := struct {
@@ -47,6 +46,16 @@ func (s *session) finish(ctx context.Context, err error) (*Result, error) {
 	}{result.Roots, result.Deleted}
 	workflow.Finish(ctx, s.events, s.host.ViewTimeout, &result.Result, report)
 	return result, result.Err()
+}
+
+// needsAttention reports whether the root has changes or drift, or may have. Under -refresh-only the engine calls noise a change too.
+func (r Root) needsAttention() bool {
+	if r.Result == nil {
+		return false
+	}
+	isQuiet := r.Result.Verdict == plans.VerdictClean || r.Result.Verdict == plans.VerdictUnchecked
+	onlyRefreshes := r.Plan != nil && r.Plan.Header.Mode == plans.RefreshOnly
+	return r.Provisional || len(r.Result.Drift) > 0 || r.Result.Changed && (!onlyRefreshes || !isQuiet)
 }
 
 func resultOf(operation string, err error, warnings diags.Diagnostics) views.Result {

@@ -4,6 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
+
+	"github.com/zclconf/go-cty/cty"
+	ctyjson "github.com/zclconf/go-cty/cty/json"
 
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/command"
@@ -38,28 +42,40 @@ type output struct {
 
 func (o output) isFinal() bool { return !o.Unsure && !jsontree.AnyTrue(o.Unknown) }
 
+// wanted gives the output's planned type, or else the one that its earlier value suggests.
+func (o output) wanted() cty.Type {
+	if kind, err := ctyjson.UnmarshalType(o.Kind); err == nil && kind != cty.DynamicPseudoType {
+		return kind
+	}
+	return shapeOf(o.Before)
+}
+
 func parse(text json.RawMessage) any {
 	tree, _ := jsontree.Parse(text) // it is the engine's JSON, or nothing
 	return tree
 }
 
-// holdsSecret reports whether a value repeats a secret that the root was given.
-func (u *unit) holdsSecret(value any) bool {
+// holdsSecret reports whether an output repeats a secret that the root was given, or is made from one.
+func (u *unit) holdsSecret(name string, value any) bool {
 	for _, text := range jsontree.Leaves(value) {
 		if u.secrets.Holds(text) {
 			return true
 		}
 	}
-	return false
+	return slices.Contains(u.SecretOutputs, name)
 }
 
 // plannedOutputs gives the outputs as they will be once the plan is applied.
-func plannedOutputs(u *unit, document *planjson.Document, provisional bool) *outputs {
+func plannedOutputs(u *unit, plan *plans.Plan, document *planjson.Document, provisional bool) *outputs {
+	types := plan.OutputTypes
+	if len(types) < len(document.OutputChanges) { // as for an encrypted plan
+		types = document.OutputTypes()
+	}
 	planned := &outputs{ByName: map[string]output{}, Complete: true}
 	for name, change := range document.OutputChanges {
 		o := output{Value: parse(change.After), Unknown: parse(change.AfterUnknown), Before: parse(change.Before)}
-		o.Kind = document.PlannedValues.Outputs[name].Type
-		o.Sensitive = jsontree.AnyTrue(parse(change.AfterSensitive)) || u.holdsSecret(o.Value)
+		o.Kind = types[name]
+		o.Sensitive = jsontree.AnyTrue(parse(change.AfterSensitive)) || u.holdsSecret(name, o.Value)
 		o.Changes = change.Action() != string(plans.NoOp)
 		o.Unsure = provisional && o.Changes
 		planned.ByName[name] = o
@@ -79,7 +95,7 @@ func finalOutputs(u *unit, stored plans.Outputs) (*outputs, error) {
 		if err := each.Value.Decode(&o.Value); err != nil {
 			return nil, err
 		}
-		o.Sensitive = stored[name].Value.IsSensitive() || u.holdsSecret(o.Value)
+		o.Sensitive = stored[name].Value.IsSensitive() || u.holdsSecret(name, o.Value)
 		final.ByName[name] = o
 	}
 	return final, nil
@@ -99,7 +115,7 @@ func storedOutputs(ctx context.Context, u *unit) (*outputs, error) {
 }
 
 func readOutputs(ctx context.Context, u *unit) (*outputs, error) {
-	text, err := command.State{Host: u.host, Backend: u.backend(), Vars: u.vars}.Pull(ctx)
+	text, err := u.state().Pull(ctx)
 	var state struct{ Outputs plans.Outputs }
 	if err == nil && len(text) > 0 {
 		err = json.Unmarshal(text, &state)
@@ -129,7 +145,7 @@ func isNullByDesign(ctx context.Context, s *session, lender *unit, name string) 
 		if err != nil {
 			return nil, err
 		}
-		return plannedOutputs(lender, document, false), nil
+		return plannedOutputs(lender, result.Plan, document, false), nil
 	})
 	return err == nil && !planned.ByName[name].Changes
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -76,8 +77,14 @@ func placeholder(wanted cty.Type, name string) any {
 		}
 		return object
 	}
+	if wanted == cty.DynamicPseudoType && namesList.MatchString(name) {
+		return fill(nil, []any{true}, wanted, name)
+	}
 	return placeholderText(name)
 }
+
+// namesList fits the names that tell a list where nothing else does.
+var namesList = regexp.MustCompile(`(^|_)(ids|arns|names|zones|azs|subnets|cidrs|blocks|ips|addresses|urls|hosts|servers|groups|list)$`)
 
 // placeholderText differs from name to name, since a set would fold equal elements. Providers
 // check the form of two common kinds of text, which are told by a word in the name.
@@ -99,4 +106,32 @@ func placeholderText(name string) string {
 func shapeOf(value any) cty.Type {
 	shape, _ := ctyjson.ImpliedType(jsontree.Marshal(value)) // any tree has one
 	return shape
+}
+
+// withTypes returns the type that a value has in a state: the planned one, with the value's own shape wherever that is open or does not fit.
+func withTypes(planned cty.Type, value any) cty.Type {
+	if _, err := ctyjson.Unmarshal(jsontree.Marshal(value), planned); err == nil && !planned.HasDynamicTypes() {
+		return planned
+	}
+	switch value := value.(type) {
+	case map[string]any:
+		members := map[string]cty.Type{}
+		for key, member := range value {
+			members[key] = withTypes(partOf(planned, key), member)
+		}
+		if len(value) > 0 || !planned.IsMapType() {
+			return cty.Object(members)
+		}
+		return planned
+	case []any:
+		var elements []cty.Type
+		for i, element := range value {
+			elements = append(elements, withTypes(partOf(planned, strconv.Itoa(i)), element))
+		}
+		if len(value) > 0 || !planned.IsListType() && !planned.IsSetType() {
+			return cty.Tuple(elements)
+		}
+		return planned
+	}
+	return shapeOf(value)
 }

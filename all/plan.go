@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -22,7 +21,8 @@ import (
 type rootPlan struct {
 	// File is the name of the plan's file. It is empty for a plan that can only be looked at.
 	File string `json:"file,omitempty"`
-	// Changed says that the plan has changes, and Changes is their hash. A provisional plan has no hash.
+	// Changed says that the plan has changes. Changes is a hash of those, the code and the state's version, so
+	// an approval holds for no plan that is made after another apply. A provisional plan has no hash.
 	Changed bool   `json:"changed"`
 	Changes string `json:"changes,omitempty"`
 	// Inputs is [loan.digests].
@@ -96,27 +96,32 @@ func planRoot(ctx context.Context, s *session, u *unit, l *loan, dir string) boo
 	args := s.options.forPlan(s.destroy, l.vars)
 	args.Backend = u.backend()
 	host := l.host
+	var copied *standIn
 	switch {
 	case l.futureStates != nil:
-		copied, folder, err := standIn(ctx, s.scratch, l)
-		defer os.RemoveAll(folder) // the command's end tries again
+		var err error
+		copied, err = makeStandIn(ctx, s, u, l)
+		defer copied.remove(&s.sandboxes)
 		if err != nil {
-			return u.fail(s, "plan", fmt.Errorf("making a stand-in for %s: %w", u.Name, err))
+			return u.fail(s, "plan", fmt.Errorf("making a private copy of %s: %w", u.Name, err))
 		}
-		host = copied
+		host = copied.host
 	case dir != "" && !provisional:
 		made.File = keyOf(u.Root) + ".tfplan"
 		args.Out = filepath.Join(dir, made.File)
 	}
 
 	result, err := command.Plan{Host: u.begin(s, host, "plan", provisional), Args: args}.Run(ctx)
-	if dir == s.scratch {
+	if dir == s.scratch.Path {
 		result.PlanFile = ""
 	}
-	if l.futureStates != nil {
+	note := provisionalNote(l, err)
+	if copied != nil {
 		result.RunID = "" // its journal goes with the stand-in
+		note = strings.TrimSpace(note + " " + copied.doubtOf(result.Plan))
+		provisional = note != ""
 	}
-	u.end(s, result, provisional, provisionalNote(l, err))
+	u.end(s, result, provisional, note)
 	if err != nil {
 		return false
 	}
@@ -127,11 +132,11 @@ func planRoot(ctx context.Context, s *session, u *unit, l *loan, dir string) boo
 		u.lends = unreadOutputs(ctx, u, result.Changed)
 		return true
 	}
-	if !provisional {
-		made.Changes = digestChanges(document)
+	if !provisional && dir != "" {
+		made.Changes = digest([]any{digestChanges(document), u.code(), stateVersion(ctx, u, result.Plan)})
 	}
 	made.ReadsData = readsData(document.Configuration.Root)
-	u.lends = plannedOutputs(u, document, provisional)
+	u.lends = plannedOutputs(u, result.Plan, document, provisional)
 	return true
 }
 
@@ -189,7 +194,7 @@ func endUnlessEmpty(ctx context.Context, s *session, u *unit, operation string, 
 	if !s.destroy || !errors.Is(loanErr, errNoOutput) {
 		return u.fail(s, operation, loanErr)
 	}
-	current, err := command.State{Host: u.host, Backend: u.backend(), Vars: u.vars}.Run(ctx)
+	current, err := u.state().Run(ctx)
 	if err != nil || len(current.Instances())+len(current.Outputs) > 0 {
 		return u.fail(s, operation, errors.Join(loanErr, err))
 	}

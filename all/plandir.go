@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/tfrun-sdk/tfrun/internal/engine/planfile"
 	"github.com/tfrun-sdk/tfrun/internal/report"
 	"github.com/tfrun-sdk/tfrun/internal/run/journal"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
@@ -38,6 +39,8 @@ type indexEntry struct {
 	// SHA256 is that of the plan's file.
 	SHA256  string          `json:"sha256,omitempty"`
 	Request journal.Request `json:"request"`
+	// Reads holds the remote states that only the root's plan has shown.
+	Reads []roots.RemoteState `json:"reads,omitempty"`
 }
 
 // IsPlanDir reports whether a [Plan] has saved its plans in the folder.
@@ -65,9 +68,9 @@ func clearPlanDir(dir string) error {
 func writeIndex(s *session, dir string) error {
 	saved := index{Version: indexVersion, Destroy: s.destroy, Roots: []indexEntry{}}
 	for _, u := range s.selected() {
-		entry := indexEntry{Name: u.Name, Provisional: u.outcome.Provisional, Plan: u.plan, Request: describeRequest(u, rand.Text())}
+		entry := indexEntry{Name: u.Name, Provisional: u.outcome.Provisional, Plan: u.plan, Request: describeRequest(u, rand.Text()), Reads: u.learned}
 		if u.plan != nil && u.plan.File != "" {
-			content, err := os.ReadFile(filepath.Join(dir, u.plan.File))
+			content, err := readPlanFile(filepath.Join(dir, u.plan.File))
 			if err != nil {
 				return cannotSave(err)
 			}
@@ -76,6 +79,14 @@ func writeIndex(s *session, dir string) error {
 		saved.Roots = append(saved.Roots, entry)
 	}
 	return cannotSave(files.Replace(filepath.Join(dir, indexName), jsontree.Marshal(saved), 0o600))
+}
+
+func readPlanFile(path string) ([]byte, error) {
+	file, err := planfile.Read(path)
+	if err != nil {
+		return nil, err
+	}
+	return file.Content, nil
 }
 
 func checksum(content []byte) string { return fmt.Sprintf("%x", sha256.Sum256(content)) }
@@ -126,7 +137,14 @@ func openPlanDir(ctx context.Context, s *session, dir string) error {
 		u.ReadOnly = true // a root that lies within a planned one was not planned for that
 	}
 	for _, entry := range saved.Roots {
-		err = errors.Join(err, adopt(s.byName[entry.Name], entry, dir, s.scratch))
+		err = errors.Join(err, adopt(s.byName[entry.Name], entry, dir, s.scratch.Path))
+	}
+	for _, entry := range saved.Roots {
+		for _, read := range entry.Reads {
+			if s.addLender(ctx, read.Root); err == nil && s.byName[read.Root] != nil {
+				s.byName[entry.Name].learn(ctx, s, read)
+			}
+		}
 	}
 	return err
 }
@@ -147,8 +165,8 @@ func adopt(u *unit, entry indexEntry, dir, scratch string) error {
 		return checkSameVariables(u)
 	}
 	path := filepath.Join(dir, u.plan.File)
-	content, err := os.ReadFile(path)
-	if err == nil && checksum(content) != entry.SHA256 {
+	content, err := readPlanFile(path)
+	if errors.Is(err, planfile.ErrNotPlan) || err == nil && checksum(content) != entry.SHA256 {
 		err = fmt.Errorf("%s is not the file that was saved", path)
 	}
 	if err != nil {

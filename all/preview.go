@@ -3,12 +3,12 @@ package all
 import (
 	"context"
 	"fmt"
-	"os"
 
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/command"
 	"github.com/tfrun-sdk/tfrun/internal/report"
 	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
+	"github.com/tfrun-sdk/tfrun/internal/sys/scratch"
 	"github.com/tfrun-sdk/tfrun/plans"
 	"github.com/tfrun-sdk/tfrun/roots"
 )
@@ -51,6 +51,11 @@ func (c Preview) Run(ctx context.Context) (*Result, Forecast, error) {
 	s := newSession(ctx, "plan", c.Host, Options{}, nil)
 	u := &unit{Root: c.Root, host: s.host, readings: readRootModule(s.host.Dir), vars: c.Vars}
 	u.host.View = nil
+	u.host.IgnoreManifest = true
+	u.overridden = map[string]bool{}
+	for _, v := range c.Vars {
+		u.overridden[v.Name] = true
+	}
 	u.outcome.RootResult = skipped(c.Root)
 	u.learnSecrets()
 	s.units = []*unit{u}
@@ -68,7 +73,7 @@ func preview(ctx context.Context, s *session, u *unit, lenders map[string]Lender
 			return err
 		}
 	}
-	s.scratch, err = os.MkdirTemp("", "tfrun-all-")
+	s.scratch, err = scratch.NewGuarded()
 	if err != nil {
 		return err
 	}

@@ -79,7 +79,10 @@ func resumeRoot(ctx context.Context, s *session, u *unit) {
 
 // mayTryAgain reports whether a new plan would do only what an apply left undone.
 func mayTryAgain(result *views.Result) bool {
-	stateMayLackObjects := []diags.Kind{diags.KindStateNotSaved, diags.KindEngineKilled, diags.KindOutcomeUnknown}
+	stateMayLackObjects := []diags.Kind{diags.KindStateNotSaved, diags.KindOutcomeUnknown}
+	if result.Durations.Apply > 0 { // a plan changes nothing, however it ends
+		stateMayLackObjects = append(stateMayLackObjects, diags.KindEngineKilled)
+	}
 	return !slices.Contains(stateMayLackObjects, result.ErrorKind) && (result.Status == views.Cancelled || !touched(result))
 }
 
@@ -113,8 +116,8 @@ func claimRunID(s *session) error {
 	}
 	for _, u := range s.selected() {
 		if before, known := first.Roots[u.Name]; !known {
-			first.Roots[u.Name] = describeRequest(u, rand.Text())
-		} else if parts := u.differencesFrom(before); parts != "" {
+			first.Roots[u.Name] = describeRun(u, rand.Text())
+		} else if parts := before.Differences(describeRun(u, before.Salt)); parts != "" {
 			differing = append(differing, parts+" of "+u.Name)
 		}
 	}

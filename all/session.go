@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/tfrun-sdk/tfrun/arguments"
@@ -15,7 +15,9 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/report/pump"
 	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
+	"github.com/tfrun-sdk/tfrun/internal/sys/scratch"
 	"github.com/tfrun-sdk/tfrun/roots"
+	"github.com/tfrun-sdk/tfrun/state"
 	"github.com/tfrun-sdk/tfrun/views"
 )
 
@@ -36,11 +38,14 @@ type session struct {
 	plansDigest string
 
 	// units holds the selected roots and those that lend them outputs, each after its dependencies.
-	units   []*unit
-	byName  map[string]*unit
-	deleted []string
+	units     []*unit
+	byName    map[string]*unit
+	selection roots.Selection
 	// scratch is a private folder for plans.
-	scratch  string
+	scratch   *scratch.Dir
+	sandboxes sandboxes
+	// states holds what [statesBeside] has read, by the root's name.
+	states   sync.Map
 	warnings diags.Diagnostics
 	// declineReason is the approver's, if it gave one.
 	declineReason string
@@ -81,15 +86,12 @@ func (s *session) open(ctx context.Context, filter roots.Filter) error {
 		return problems.Err()
 	}
 	s.warnings.Add(problems...)
-	s.deleted = selection.Deleted
+	s.selection = selection
 	if len(selection.Roots) == 0 {
 		s.warnings.Warn("No root is selected", "The change touches none, or all are left out.")
 	}
 	for _, root := range selection.Roots {
-		u := newUnit(root, s.host)
-		u.readVariables(ctx, s.options.Vars, s.secret)
-		s.units = append(s.units, u)
-		s.byName[root.Name] = u
+		s.add(ctx, root)
 	}
 	if s.destroy {
 		s.warnOfDependents(selection)
@@ -98,8 +100,18 @@ func (s *session) open(ctx context.Context, filter roots.Filter) error {
 		return err
 	}
 	var err error
-	s.scratch, err = os.MkdirTemp("", "tfrun-all-")
-	return err
+	s.scratch, err = scratch.NewGuarded()
+	return cmp.Or(err, checkApartAfterInit(ctx, s))
+}
+
+func (s *session) add(ctx context.Context, root roots.Root) {
+	u := newUnit(root, s.host)
+	u.readVariables(ctx, s.options.Vars, s.secret)
+	u.watched = s.selection.MayReadMore(root)
+	u.host.GuardDefaultWorkspace = !s.destroy
+	u.host.OtherStates = func(ctx context.Context) []*state.State { return statesBeside(ctx, s, u) }
+	s.units = append(s.units, u)
+	s.byName[root.Name] = u
 }
 
 // selected returns the roots that are run.
@@ -128,12 +140,28 @@ func (s *session) order() roots.Order {
 
 // walk calls step for each selected root that is not applied yet, for several at once. A root
 // waits for those before it in the order, and is passed over if the step of one of them returned false.
+//
+// A root that turns out to read another's state gets a second turn, after that one.
 func (s *session) walk(ctx context.Context, order roots.Order, step func(*unit) bool) {
-	all := make([]roots.Root, len(s.units))
-	for i, u := range s.units {
-		all[i] = u.Root
+	var results sync.Map
+	for again := true; again; again = learnReads(ctx, s) {
+		s.walkOnce(ctx, order, func(u *unit) bool {
+			if result, done := results.Load(u); done {
+				return result == true
+			}
+			succeeded := step(u)
+			if u.missed.Load() != nil {
+				u.postpone()
+				return false
+			}
+			results.Store(u, succeeded)
+			return succeeded
+		})
 	}
-	graph := roots.NewGraph(all, order)
+}
+
+func (s *session) walkOnce(ctx context.Context, order roots.Order, step func(*unit) bool) {
+	graph := roots.NewGraph(s.roots(), order)
 	type ending struct {
 		root      int
 		succeeded bool

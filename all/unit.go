@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/command"
@@ -31,6 +32,8 @@ type unit struct {
 	// varsErr says that a secret is missing from them.
 	vars    arguments.Vars
 	varsErr error
+	// overridden names the variables that the command sets, by a value or a file. Those win over the manifest's.
+	overridden map[string]bool
 	// secrets holds those that the root is given.
 	secrets redact.Set
 
@@ -41,10 +44,17 @@ type unit struct {
 	outcome Root
 	// plan is the latest one that succeeded, until it is applied.
 	plan *rootPlan
-	// lends holds the outputs of that plan or of the apply. When it is nil the state's count.
+	// lends holds the outputs of that plan or of the apply. If it is nil, later roots read this root's outputs from its state.
 	lends *outputs
 	// stored and unplanned are for any goroutine: see [storedOutputs] and [isNullByDesign].
 	stored, unplanned cached[*outputs]
+
+	// watched says that the root's plan may show it to read states that the selection did not see.
+	// missed holds those, until the walk has put the root after their roots.
+	watched bool
+	missed  atomic.Pointer[[]roots.RemoteState]
+	// learned holds the ones that have been added to RemoteStates.
+	learned []roots.RemoteState
 
 	// applied says that the root is done, and changed that its apply had changes.
 	applied, changed bool
@@ -83,6 +93,7 @@ func hostFor(root roots.Root, host command.Host) command.Host {
 	host.Workspace = cmp.Or(root.Workspace, host.Workspace)
 	host.Engine = cmp.Or(root.Engine, host.Engine)
 	host.View = nil
+	host.IgnoreManifest = true // since it is followed here
 	if host.RunsDir != "" {
 		host.RunsDir = filepath.Join(host.RunsDir, keyOf(root))
 	}
@@ -93,6 +104,10 @@ func hostFor(root roots.Root, host command.Host) command.Host {
 func keyOf(root roots.Root) string { return fmt.Sprintf("%.6x", sha256.Sum256([]byte(root.Name))) }
 
 func (u *unit) backend() arguments.Backend { return arguments.Backend{Config: u.BackendConfig} }
+
+func (u *unit) state() command.State {
+	return command.State{Host: u.host, Backend: u.backend(), Vars: u.vars}
+}
 
 func (u *unit) passesChangeOn() bool { return u.changed || u.followsChange }
 

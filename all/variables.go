@@ -13,7 +13,9 @@ import (
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/project/config"
+	"github.com/tfrun-sdk/tfrun/internal/project/inputs"
 	"github.com/tfrun-sdk/tfrun/internal/report"
+	"github.com/tfrun-sdk/tfrun/internal/report/redact"
 	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 	"github.com/tfrun-sdk/tfrun/roots"
@@ -35,8 +37,13 @@ func secretsIn(env environ.Env) SecretSource {
 // readVariables gathers the manifest's values, its secrets, and then those of the command's that the root declares.
 func (u *unit) readVariables(ctx context.Context, given arguments.Vars, lookUp SecretSource) {
 	u.vars = u.OwnVars()
+	given = slices.DeleteFunc(slices.Clone(given), func(v arguments.Var) bool { return v.Name != "" && !declares(u.readings, v.Name) })
+	if len(given) > 0 && len(u.Secrets)+len(u.Inputs) > 0 {
+		own, _ := inputs.ReadVariables(u.readings[0], nil, given, &redact.Set{}) // the run reports mistakes
+		u.overridden = own.Given
+	}
 	for _, name := range sortedKeys(u.Secrets) {
-		if sets(given, name) {
+		if u.overridden[name] {
 			continue
 		}
 		text, err := lookUp(ctx, u.Secrets[name])
@@ -49,11 +56,7 @@ func (u *unit) readVariables(ctx context.Context, given arguments.Vars, lookUp S
 		secret.Secret = true
 		u.vars = append(u.vars, secret)
 	}
-	for _, v := range given {
-		if v.Name == "" || declares(u.readings, v.Name) {
-			u.vars = append(u.vars, v)
-		}
-	}
+	u.vars = append(u.vars, given...)
 	u.learnSecrets()
 }
 
@@ -65,10 +68,6 @@ func (u *unit) learnSecrets() {
 			u.secrets.Add(text)
 		}
 	}
-}
-
-func sets(vars arguments.Vars, name string) bool {
-	return slices.ContainsFunc(vars, func(v arguments.Var) bool { return v.Name == name })
 }
 
 func declares(readings []*config.Module, variable string) bool {

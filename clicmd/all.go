@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -142,11 +143,14 @@ func allListCommand() subcommand {
 			list.Filter.Dirs = dirs
 			selection, problems := list.Run(ctx)
 			report := struct {
-				Roots   []listedRoot `json:"roots"`
-				Deleted []string     `json:"deleted,omitempty"`
-			}{listRoots(selection), selection.Deleted}
+				Roots    []listedRoot      `json:"roots"`
+				Deleted  []string          `json:"deleted,omitempty"`
+				Unplaced []roots.Unplaced  `json:"unplaced,omitempty"`
+				NoRoots  map[string]string `json:"no_roots,omitempty"`
+			}{listRoots(selection), selection.Deleted, selection.Unplaced, selection.NoRoots}
 			if !inv.options.JSON && !problems.HasErrors() {
 				printRoots(inv, report.Roots)
+				printDoubts(inv, selection)
 			}
 			return inv.conclude(ctx, problems, report)
 		},
@@ -177,4 +181,25 @@ func printRoots(inv *invocation, listed []listedRoot) {
 		fmt.Fprintf(table, "%s\t%s\t%s\n", safetext.Line(root.Name), safetext.Line(after), safetext.Line(why))
 	}
 	_ = table.Flush() // a closed pipe must not hide the exit status
+}
+
+// printDoubts tells what the table leaves out.
+func printDoubts(inv *invocation, selection roots.Selection) {
+	var lines []string
+	for _, dir := range slices.Sorted(maps.Keys(selection.NoRoots)) {
+		lines = append(lines, fmt.Sprintf("%s is no root: %s. A tfrun.json would make it one.", dir, selection.NoRoots[dir]))
+	}
+	for _, block := range selection.Unplaced {
+		names := strings.Join(block.Candidates, " or ")
+		if len(block.Candidates) > 3 {
+			names = fmt.Sprintf("any of %d roots", len(block.Candidates))
+		}
+		lines = append(lines, fmt.Sprintf("%s: %s reads %s, the state of %s.", block.Root, block.Address, block.Place, names))
+	}
+	for i, line := range lines {
+		if i == 0 {
+			fmt.Fprintln(inv.Stderr)
+		}
+		fmt.Fprintln(inv.Stderr, safetext.Line(line))
+	}
 }

@@ -12,6 +12,7 @@ import (
 func applyCommand() subcommand {
 	return subcommand{
 		name:     "apply",
+		manifest: takesValues,
 		operands: "[PLAN]",
 		synopsis: "Plan, ask, and apply that exact plan",
 		about:    "Runs init first if the folder needs it. A saved PLAN is applied without asking,\nin a fresh checkout too. If this process dies the engine carries on: see attach.",
@@ -37,6 +38,7 @@ func applyCommand() subcommand {
 func destroyCommand() subcommand {
 	return subcommand{
 		name:     "destroy",
+		manifest: takesValues,
 		synopsis: "Destroy everything in the state, after asking",
 		flags:    slices.DeleteFunc(new(arguments.Apply).Flags(), func(f arguments.Flag) bool { return f.Name == "destroy" }),
 		ofEngine: true,

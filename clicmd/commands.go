@@ -25,7 +25,9 @@ type Config struct {
 	Name string
 	// Host is the start of each command's host. A View in it gets the events
 	// besides the view that the flags choose.
-	Host           command.Host
+	Host command.Host
+	// Variant chooses among those of a root's manifest.
+	Variant        string
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 }
@@ -89,7 +91,8 @@ type subcommand struct {
 	// document says that stdout is kept for a document, and the view goes to stderr.
 	document bool
 	// report is document for a command whose -json is the event stream.
-	report bool
+	report   bool
+	manifest manifestUse
 	// run returns the exit status.
 	run func(ctx context.Context, inv *invocation, args []string) int
 
@@ -163,6 +166,9 @@ func (s subcommand) Run(args []string) int {
 	view, _ := arguments.ParseView(args) // openView reports the mistakes
 	inv.document = s.document || s.report && !view.JSON
 	problems.Add(inv.openView(args)...)
+	if !problems.HasErrors() {
+		problems.AddError(inv.followManifest(ctx, s.manifest, args))
+	}
 	if problems.HasErrors() {
 		return inv.refuse(ctx, problems)
 	}

@@ -6,7 +6,7 @@ import (
 )
 
 // becomeEngine waits for the engine, which gets Ctrl-C from the console by itself.
-func becomeEngine(config Config, path string, args []string) (int, error) {
+func becomeEngine(config Config, path string, args, env []string) (int, error) {
 	signal.Notify(make(chan os.Signal, 1), os.Interrupt)
-	return config.runAttached(path, args, os.Environ())
+	return config.runAttached(path, args, env)
 }

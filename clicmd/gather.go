@@ -67,6 +67,7 @@ func (o *gatherOptions) flags() []arguments.Flag {
 func gatherCommand() subcommand {
 	return subcommand{
 		name:     "gather",
+		manifest: takesPlaceIfKnown,
 		operands: "[QUERY...]",
 		synopsis: "Pick values, or the addresses of machines, out of a state of any age",
 		about: "A query is such as 'module.masters.aws_instance.master[*].private_ip' or 'output.ips'.\n" +

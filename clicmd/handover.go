@@ -2,8 +2,8 @@ package clicmd
 
 import (
 	"context"
-	"os"
 	"os/exec"
+	"slices"
 
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/command"
@@ -12,7 +12,9 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/project/config"
 	"github.com/tfrun-sdk/tfrun/internal/project/inputs"
 	"github.com/tfrun-sdk/tfrun/internal/report/redact"
+	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
+	"github.com/tfrun-sdk/tfrun/internal/sys/scratch"
 	"github.com/tfrun-sdk/tfrun/views"
 )
 
@@ -51,31 +53,40 @@ func handOver(ctx context.Context, inv *invocation, flags []arguments.Flag, vars
 	if err != nil {
 		return 0, err
 	}
-	private, err := os.MkdirTemp("", "tfrun-")
+	private, err := scratch.NewGuarded()
 	if err != nil {
 		return 0, err
 	}
-	defer os.RemoveAll(private)
-
-	// The run that has just ended has checked all of these.
+	defer private.Remove() //nolint:errcheck // a later sweep tries again
+	commands, err := withVariables(inv.Host, found, vars, private.Path)
+	if err != nil {
+		return 0, err
+	}
 	dir := files.Resolve(inv.Host.Dir, ".")
-	commands := engine.Commands{Engine: &engine.Engine{Name: found.Name, Version: found.Version}}
-	root, _ := config.Load(dir, commands.Engine.IsOpenTofu())
-	values, _ := inputs.ReadVariables(root, inv.env(), vars, &redact.Set{})
-	commands.VarFiles, err = values.Files.Write(private, "vars")
+	settings, _ := inputs.ReadBackendConfig(dir, slices.Concat(inv.Host.InitDefaults.BackendConfig, inv.backendConfig)) // the run that has just ended has checked them
+	backendFiles, err := settings.Files.Write(private.Path, "backend")
 	if err != nil {
 		return 0, err
 	}
-	settings, _ := inputs.ReadBackendConfig(dir, inv.backendConfig)
-	backendFiles, err := settings.Files.Write(private, "backend")
-	if err != nil {
-		return 0, err
-	}
-	env := inv.env().Without(engine.IsCLIArgs)
-	if inv.Host.Workspace != "" {
-		env = env.With(engine.EnvWorkspace, inv.Host.Workspace)
-	}
+	env := engineEnv(inv.Host).Without(engine.IsCLIArgs)
 	return inv.runAttached(found.Path, commands.Interactive(dir, inv.name, flags, backendFiles, inv.options.NoColor), env)
+}
+
+// withVariables writes the host's variables and the others into a private folder, for the plain engine's command lines.
+func withVariables(host command.Host, found command.Engine, vars arguments.Vars, private string) (commands engine.Commands, err error) {
+	commands.Engine = &engine.Engine{Name: found.Name, Version: found.Version}
+	root, _ := config.Load(files.Resolve(host.Dir, "."), commands.Engine.IsOpenTofu()) // the engine reports mistakes
+	values, _ := inputs.ReadVariables(root, environ.Or(host.Env), slices.Concat(host.Vars, vars), &redact.Set{})
+	commands.VarFiles, err = values.Files.Write(private, "vars")
+	return commands, err
+}
+
+// engineEnv is the host's environment and workspace, for the plain engine.
+func engineEnv(host command.Host) environ.Env {
+	if host.Workspace == "" {
+		return environ.Or(host.Env)
+	}
+	return environ.Or(host.Env).With(engine.EnvWorkspace, host.Workspace)
 }
 
 // runAttached runs the engine on the command's own streams. It shares the

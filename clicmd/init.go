@@ -11,6 +11,7 @@ import (
 func initCommand() subcommand {
 	return subcommand{
 		name:     "init",
+		manifest: takesPlaceIfKnown,
 		synopsis: "Install providers and modules, and set up the backend",
 		about:    "The other commands do this when they must. Use it to upgrade, or to change the backend.",
 		flags:    new(arguments.Init).Flags(),

@@ -22,7 +22,6 @@ func initFirst(config Config, args []string) (stop bool) {
 	inv := &invocation{Config: config, name: args[0]}
 	defer inv.close()
 	ctx := inv.handleSignals()
-	_ = inv.readInitDefaults(ctx)
 
 	// Stdout is the engine's. A folder that cannot be prepared is for the engine to describe.
 	human := views.NewHuman(inv.Stderr)
@@ -39,10 +38,13 @@ func initFirst(config Config, args []string) (stop bool) {
 		}
 		return human.Render(ctx, event)
 	})
-	var vars arguments.Vars
-	_, _ = arguments.Parse(vars.Flags(), variableFlags(args))
-	_, err := command.Prepare{Host: inv.Host, For: args, Vars: vars}.Run(ctx)
+	_, err := command.Prepare{Host: inv.Host, For: args, Vars: variablesIn(args)}.Run(ctx)
 	return ctx.Err() != nil || diags.KindOf(err) == diags.KindBackendChanged
+}
+
+func variablesIn(args []string) (vars arguments.Vars) {
+	_, _ = arguments.Parse(vars.Flags(), variableFlags(args)) // the command reports mistakes
+	return vars
 }
 
 // variableFlags picks -var and -var-file, which init may need, out of a command line.

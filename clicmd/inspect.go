@@ -11,6 +11,7 @@ import (
 func validateCommand() subcommand {
 	return subcommand{
 		name:     "validate",
+		manifest: takesPlaceIfKnown,
 		synopsis: "Check the configuration, without touching the backend",
 		flags:    new(arguments.Validate).Flags(),
 		ofEngine: true,
@@ -39,6 +40,7 @@ func validateCommand() subcommand {
 func outputCommand() subcommand {
 	return subcommand{
 		name:     "output",
+		manifest: takesPlace,
 		operands: "[NAME]",
 		synopsis: "Print the outputs in the state",
 		about:    "A sensitive output is shown when it is named, and under -json.",
@@ -63,6 +65,7 @@ func outputCommand() subcommand {
 func showCommand() subcommand {
 	return subcommand{
 		name:     "show",
+		manifest: takesPlace,
 		operands: "[PLAN|STATE]",
 		synopsis: "Print a saved plan or a state",
 		about:    "With no argument it prints the backend's state. -json includes the sensitive values.",

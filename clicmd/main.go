@@ -15,6 +15,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/project/pins"
 	"github.com/tfrun-sdk/tfrun/internal/sys/safetext"
+	"github.com/tfrun-sdk/tfrun/internal/sys/scratch"
 	"github.com/tfrun-sdk/tfrun/plugin"
 )
 
@@ -26,6 +27,7 @@ Flags before the command:
   -engine=NAME|PATH   Use terraform, tofu, either with @VERSION, or a binary.
                       The default is TFRUN_ENGINE, or one that meets the
                       version files and required_version, or else a download.
+  -variant=NAME       Use that variant of the folder's tfrun.json.
   -require-workspace  Fail if the workspace does not exist, and do not create it.`
 
 // Main is the tfrun program, given the arguments after its name. It returns the
@@ -33,7 +35,7 @@ Flags before the command:
 // An apply starts this program again as its helper, so call Main before anything else.
 func Main(args []string) int {
 	config := Config{Host: command.Host{Broker: &plugin.Broker{Helper: plugin.Helper()}, Download: download()}}.withDefaults()
-	args = takeGlobalFlags(&config.Host, args)
+	args = takeGlobalFlags(&config, args)
 	commands := Commands(config)
 
 	if len(args) > 0 && slices.Contains([]string{"-v", "-version", "--version"}, args[0]) {
@@ -66,7 +68,8 @@ func Main(args []string) int {
 }
 
 // takeGlobalFlags sets the host from the flags before the command, and returns the rest.
-func takeGlobalFlags(host *command.Host, args []string) []string {
+func takeGlobalFlags(config *Config, args []string) []string {
+	host := &config.Host
 	for len(args) > 0 && strings.HasPrefix(args[0], "-") {
 		name, value, hasValue := strings.Cut(strings.TrimLeft(args[0], "-"), "=")
 		if name == "require-workspace" && !hasValue {
@@ -74,7 +77,7 @@ func takeGlobalFlags(host *command.Host, args []string) []string {
 			args = args[1:]
 			continue
 		}
-		field := map[string]*string{"chdir": &host.Dir, "engine": &host.Engine}[name]
+		field := map[string]*string{"chdir": &host.Dir, "engine": &host.Engine, "variant": &config.Variant}[name]
 		if field == nil || !hasValue && len(args) == 1 {
 			break
 		}
@@ -125,18 +128,40 @@ func anyEngine(host command.Host) (command.Engine, error) {
 }
 
 func passThrough(config Config, args []string) int {
-	config.Host.Terminal = inForeground()
-	found, err := anyEngine(config.Host)
-	if err == nil && initFirst(config, args) {
-		return 1
-	}
-	status := 1
-	if err == nil {
-		status, err = becomeEngine(config, found.Path, append(engine.InFolder(config.Host.Dir), args...))
-	}
+	status, err := giveToEngine(config, args)
 	if err != nil {
 		fmt.Fprintln(config.Stderr, "Error:", safetext.Terminal(err.Error()))
 		return 1
 	}
 	return status
+}
+
+func giveToEngine(config Config, args []string) (status int, err error) {
+	config.Host.Terminal = inForeground()
+	inv := &invocation{Config: config, name: args[0]}
+	_ = inv.readInitDefaults(context.Background()) // the engine's own init reports them
+	if err := inv.followManifest(context.Background(), manifestUseOf(args), args); err != nil {
+		return 1, err
+	}
+	if args[0] == "workspace" { // which is about the folder's selection
+		inv.Host.Workspace = config.Host.Workspace
+	}
+	found, err := anyEngine(inv.Host)
+	if err != nil || initFirst(inv.Config, args) {
+		return 1, err
+	}
+	if len(inv.Host.Vars) > 0 {
+		private, err := scratch.NewGuarded()
+		if err != nil {
+			return 1, err
+		}
+		defer private.Remove() //nolint:errcheck // the watchdog tries again
+		commands, err := withVariables(inv.Host, found, nil, private.Path)
+		if err != nil {
+			return 1, err
+		}
+		args = commands.Any(args...).Args
+		private.PassOn()
+	}
+	return becomeEngine(config, found.Path, append(engine.InFolder(config.Host.Dir), args...), engineEnv(inv.Host))
 }

@@ -28,6 +28,7 @@ func movesCommand() subcommand {
 			if problems.HasErrors() {
 				return inv.refuse(ctx, problems)
 			}
+			parsed.Variant = inv.Variant
 			result, _ := moves.Find{Host: inv.Host, Args: parsed}.Run(ctx) // The view has shown the error.
 			if inv.options.JSON || result.Status != views.Succeeded {
 				return result.ExitCode

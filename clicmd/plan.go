@@ -10,6 +10,7 @@ import (
 func planCommand() subcommand {
 	return subcommand{
 		name:     "plan",
+		manifest: takesValues,
 		synopsis: "Show what an apply would change",
 		about:    "Runs init first if the folder needs it.",
 		flags:    new(arguments.Plan).Flags(),

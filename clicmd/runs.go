@@ -33,6 +33,7 @@ func parseOperands(flags []arguments.Flag, args []string, most int) (string, dia
 func runsCommand() subcommand {
 	return subcommand{
 		name:     "runs",
+		manifest: takesPlaceIfKnown,
 		synopsis: "List this folder's runs",
 		flags:    viewFlags(),
 		run: func(ctx context.Context, inv *invocation, args []string) int {
@@ -70,6 +71,7 @@ func printRuns(inv *invocation, runs []command.RunInfo) {
 func attachCommand() subcommand {
 	return subcommand{
 		name:     "attach",
+		manifest: takesPlaceIfKnown,
 		operands: "[ID]",
 		synopsis: "Replay a run, and follow it to its end",
 		about:    "With no ID it takes the latest run. It exits with the run's status. Ctrl-C cancels the run.",
@@ -101,6 +103,7 @@ func (o *recoverOptions) flags() []arguments.Flag {
 func recoverCommand() subcommand {
 	return subcommand{
 		name:     "recover",
+		manifest: takesPlaceIfKnown,
 		operands: "[ID]",
 		synopsis: "Push a run's unsaved state, or release its lock",
 		about:    "With no ID it takes the latest run that needs it.",

@@ -36,6 +36,7 @@ func runSplit(ctx context.Context, inv *invocation, args []string) int {
 	if problems.HasErrors() {
 		return inv.refuse(ctx, problems)
 	}
+	parsed.Variant = inv.Variant
 	listed := false
 	approve := func(ctx context.Context, report *moves.SplitReport) (bool, error) {
 		listed = true

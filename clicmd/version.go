@@ -17,6 +17,7 @@ import (
 func versionCommand() subcommand {
 	return subcommand{
 		name:     "version",
+		manifest: takesPlaceIfKnown,
 		synopsis: "Print the engine's version and tfrun's",
 		flags:    viewFlags()[:1],
 		document: true,

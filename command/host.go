@@ -15,6 +15,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/run"
 	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
 	"github.com/tfrun-sdk/tfrun/plans"
+	"github.com/tfrun-sdk/tfrun/state"
 	"github.com/tfrun-sdk/tfrun/views"
 )
 
@@ -30,10 +31,19 @@ type Host struct {
 	Workspace string
 	// RequireWorkspace refuses a workspace that does not exist, with [ErrNoSuchWorkspace].
 	RequireWorkspace bool
+	// GuardDefaultWorkspace refuses to plan in a default workspace that nobody has named,
+	// if it is empty and another has a state. Package all and the fleet set it.
+	GuardDefaultWorkspace bool
 	// Env is the run's whole environment, as NAME=VALUE. Nil means the process's.
 	// TF_CLI_ARGS and its kin add no flags to a run.
 	Env []string
 
+	// Vars come before each command's own. A saved plan gets only those that it does not hold.
+	Vars arguments.Vars
+	// IgnoreManifest lets a run go ahead without the settings in the folder's tfrun.json. all.Single gives a host that has them.
+	IgnoreManifest bool
+	// OtherStates, if set, gives the states of other roots when a plan has drift. What their objects add to this root's is then no drift.
+	OtherStates func(ctx context.Context) []*state.State
 	// Secrets are masked like the values of secret variables. They are for what a run gets in
 	// some other way, such as another root's output that terraform_remote_state reads.
 	Secrets []plans.Value
@@ -129,23 +139,27 @@ type Variable struct {
 // resolve fills in the defaults.
 func (h Host) resolve() run.Host {
 	resolved := run.Host{
-		Folder:           project.Folder{Dir: absolute(h.Dir), Env: environ.Or(h.Env), Workspace: h.Workspace},
-		Cwd:              h.Cwd,
-		RequireWorkspace: h.RequireWorkspace,
-		Secrets:          h.Secrets,
-		Engine:           h.Engine,
-		Download:         (*engine.Download)(h.Download),
-		InitDefaults:     run.InitDefaults(h.InitDefaults),
-		View:             h.View,
-		ViewTimeout:      cmp.Or(h.ViewTimeout, 10*time.Second),
-		EngineLog:        h.EngineLog,
-		NoRemoteApproval: h.NoRemoteApproval,
-		Terminal:         h.Terminal && runtime.GOOS != "windows", // where a child shares the console anyway
-		Grace:            h.Grace,
-		Force:            h.Force,
-		Hold:             h.Hold,
-		Broker:           adapt(h.Broker),
-		Providers:        adapt(h.Providers),
+		Folder:                project.Folder{Dir: absolute(h.Dir), Env: environ.Or(h.Env), Workspace: h.Workspace},
+		Cwd:                   h.Cwd,
+		RequireWorkspace:      h.RequireWorkspace,
+		Secrets:               h.Secrets,
+		Vars:                  h.Vars,
+		IgnoreManifest:        h.IgnoreManifest,
+		GuardDefaultWorkspace: h.GuardDefaultWorkspace,
+		OtherStates:           h.OtherStates,
+		Engine:                h.Engine,
+		Download:              (*engine.Download)(h.Download),
+		InitDefaults:          run.InitDefaults(h.InitDefaults),
+		View:                  h.View,
+		ViewTimeout:           cmp.Or(h.ViewTimeout, 10*time.Second),
+		EngineLog:             h.EngineLog,
+		NoRemoteApproval:      h.NoRemoteApproval,
+		Terminal:              h.Terminal && runtime.GOOS != "windows", // where a child shares the console anyway
+		Grace:                 h.Grace,
+		Force:                 h.Force,
+		Hold:                  h.Hold,
+		Broker:                adapt(h.Broker),
+		Providers:             adapt(h.Providers),
 	}
 	if h.RunsDir != "" {
 		resolved.RunsDir = absolute(h.RunsDir)

@@ -42,3 +42,8 @@ func (c State) Push(ctx context.Context, text []byte) error {
 func (c State) Lock(ctx context.Context) (release func() error, err error) {
 	return run.LockState(ctx, c.Host.resolve(), arguments.Init{Backend: c.Backend, Vars: c.Vars})
 }
+
+// Encrypt returns a state file as the configuration would store it. Without OpenTofu's encryption, that is the same text.
+func (c State) Encrypt(ctx context.Context, text []byte) ([]byte, error) {
+	return run.Encrypt(ctx, c.Host.resolve(), c.Vars, text)
+}

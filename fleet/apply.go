@@ -110,6 +110,9 @@ func (s *site) prepareApply(ctx context.Context, task applyTask) (arguments.Appl
 		return args, err
 	}
 	args.Vars, err = s.variables(ctx, task.Lenders, notSaved(header))
+	if err == nil {
+		err = s.maskRemoteStates(ctx, task.Lenders)
+	}
 	// An encrypted plan cannot say what its backend is.
 	if err == nil && header.Encrypted && len(s.root.BackendConfig) > 0 {
 		setup := arguments.Init{Vars: args.Vars, Backend: arguments.Backend{Config: s.root.BackendConfig}}

@@ -8,7 +8,7 @@ func RootOf(r roots.Root) Root {
 	return Root{
 		Name: r.Name, Dir: r.Dir, Git: r.Git, Ref: r.Ref, Workspace: r.Workspace, Engine: r.Engine, BackendConfig: r.BackendConfig, State: r.State,
 		VarFiles: r.VarFiles, Vars: r.Vars, Secrets: r.Secrets, DependsOn: r.DependsOn, Publish: r.Publish, ReadOnly: r.ReadOnly,
-		Variant: r.Variant, RemoteStates: r.RemoteStates, Placeholders: r.Placeholders,
+		Variant: r.Variant, RemoteStates: r.RemoteStates, Placeholders: r.Placeholders, SecretOutputs: r.SecretOutputs,
 		Inputs: convertValues(r.Inputs, func(input roots.Input) Input { return Input(input) }),
 	}
 }
@@ -18,7 +18,7 @@ func (r Root) described() roots.Root {
 	return roots.Root{
 		Name: r.Name, Dir: r.Dir, Git: r.Git, Ref: r.Ref, Workspace: r.Workspace, Engine: r.Engine, BackendConfig: r.BackendConfig, State: r.State,
 		VarFiles: r.VarFiles, Vars: r.Vars, Secrets: r.Secrets, DependsOn: r.DependsOn, Publish: r.Publish, ReadOnly: r.ReadOnly,
-		Variant: r.Variant, RemoteStates: r.RemoteStates, Placeholders: r.Placeholders,
+		Variant: r.Variant, RemoteStates: r.RemoteStates, Placeholders: r.Placeholders, SecretOutputs: r.SecretOutputs,
 		Inputs: convertValues(r.Inputs, func(input Input) roots.Input { return roots.Input(input) }),
 	}
 }

@@ -43,6 +43,7 @@ func (s *site) plan(ctx context.Context, task planTask, heartbeat *heartbeat) (o
 	if err != nil {
 		return outcome{}, err
 	}
+	s.host.GuardDefaultWorkspace = task.Options.Operation != Destroy
 	if task.Options.Operation == Preview {
 		out, err := s.preview(ctx, task.job, heartbeat)
 		out.Commit = commit
@@ -56,6 +57,9 @@ func (s *site) plan(ctx context.Context, task planTask, heartbeat *heartbeat) (o
 		if args.Operation.Destroy && errors.Is(err, errNoOutput) && s.isEmpty(ctx, args.Backend) {
 			return outcome{Status: views.Succeeded, Commit: commit}, nil
 		}
+		return outcome{}, err
+	}
+	if err := s.maskRemoteStates(ctx, task.Lenders); err != nil {
 		return outcome{}, err
 	}
 	if task.Options.Operation != Drift {

@@ -111,6 +111,8 @@ type Root struct {
 	Variant      string                     `json:"variant,omitempty"`
 	RemoteStates []roots.RemoteState        `json:"remote_states,omitempty"`
 	Placeholders map[string]json.RawMessage `json:"placeholders,omitempty"`
+	// SecretOutputs is as in [roots.Root].
+	SecretOutputs []string `json:"secret_outputs,omitempty"`
 }
 
 // Input names an output of another root in the request.

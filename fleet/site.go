@@ -61,6 +61,7 @@ func hostFor(w *Worker, root Root, scratch string) command.Host {
 	})
 	host.Dir = root.Dir
 	host.Workspace = root.Workspace
+	host.IgnoreManifest = true // the request has what it says
 	host.RunsDir = filepath.Join(scratch, "runs")
 	switch {
 	case root.Git != "":

@@ -83,6 +83,25 @@ func (s *site) variables(ctx context.Context, lenders map[string]Root, wanted fu
 	return vars, nil
 }
 
+// maskRemoteStates makes secrets of the sensitive outputs that the root reads with terraform_remote_state, which marks none.
+func (s *site) maskRemoteStates(ctx context.Context, lenders map[string]Root) error {
+	for _, state := range s.root.RemoteStates {
+		if !state.Sensitive {
+			continue
+		}
+		outputs, err := s.outputsOf(ctx, lenders[state.Root])
+		if err != nil {
+			return err
+		}
+		for _, output := range outputs {
+			if output.Value.IsSensitive() {
+				s.host.Secrets = append(slices.Clip(s.host.Secrets), output.Value)
+			}
+		}
+	}
+	return nil
+}
+
 func (s *site) outputsOf(ctx context.Context, lender Root) (plans.Outputs, error) {
 	scratch := s.scratch("lenders", lender.stateKey())
 	host := hostFor(s.worker, lender, scratch)
@@ -104,6 +123,12 @@ func (s *site) outputsOf(ctx context.Context, lender Root) (plans.Outputs, error
 	}
 	if err != nil {
 		return nil, refusal(err, fmt.Sprintf("Cannot read the outputs of %q", lender.name()), "%s", err)
+	}
+	for _, name := range lender.SecretOutputs {
+		if output, found := result.Outputs[name]; found {
+			output.Value = output.Value.Conceal(func(string) bool { return true })
+			result.Outputs[name] = output
+		}
 	}
 	return result.Outputs, nil
 }

@@ -34,6 +34,9 @@ type Args struct {
 	// DetailedExitCode makes the result's exit code 2 when it is not verified.
 	DetailedExitCode bool
 
+	// Variant chooses among those of the folder's manifest.
+	Variant string
+
 	// The rest are as for a plan.
 	Vars          arguments.Vars
 	BackendConfig arguments.BackendConfig

@@ -125,6 +125,10 @@ func find(ctx context.Context, r *rehearsal, report *Report) error {
 	report.Verified = isSettled(r.last)
 	report.Remaining = remaining(r.last)
 	r.warnOfProtected()
+	if err := r.checkElsewhere(ctx, s.route.blocks); err != nil {
+		report.Verified = false
+		return err
+	}
 	if r.args.Write && report.Blocks != "" {
 		if err := ctx.Err(); err != nil {
 			return err

@@ -42,8 +42,6 @@ func outside(addr state.Address) state.Address {
 // side is one of the roots of a split.
 type side struct {
 	*rehearsal
-	// real is the host for the user's own folder.
-	real command.Host
 	// first is the plan before anything is handed over, and edited the state afterwards.
 	first  *snapshot
 	edited []byte
@@ -58,13 +56,14 @@ type handover struct {
 
 // open plans both roots as they are.
 func (h *handover) open(ctx context.Context) error {
-	if files.Physical(h.source.real.Dir) == files.Physical(h.destination.real.Dir) {
-		return diags.Failure(&diags.InvalidArgumentsError{}, "The destination is the source", "For moves within one root, use the moves command.")
-	}
 	for _, s := range []*side{h.source, h.destination} {
 		if err := s.open(ctx); err != nil {
 			return err
 		}
+	}
+	if id := h.source.backend().State; h.isInOneFolder() && id.Known() && id == h.destination.backend().State {
+		return diags.Failure(&diags.InvalidArgumentsError{}, "The destination is the source",
+			"For moves within one root, use the moves command. For another state of this folder, give -to-workspace or -to-variant.")
 	}
 	for _, s := range []*side{h.source, h.destination} {
 		workflow.Log(s.events, "Planning %s.", s.dir)
@@ -82,6 +81,10 @@ func (h *handover) open(ctx context.Context) error {
 		return diags.Failure(&diags.InvalidConfigError{}, "The two roots have the same state", "Give the destination a backend of its own, such as another key or path, that does not hold a copy of the source's state.")
 	}
 	return nil
+}
+
+func (h *handover) isInOneFolder() bool {
+	return files.Physical(h.source.dir) == files.Physical(h.destination.dir)
 }
 
 // find pairs what the source would destroy with what the destination would create.
@@ -323,6 +326,8 @@ func (s *side) backUp(ctx context.Context) (string, error) {
 		if err != nil {
 			return "", err
 		}
+	} else if now, err = s.realState().Encrypt(ctx, now); err != nil {
+		return "", err
 	}
 	backups, err := journal.StateBackups(s.dir, environ.Or(s.real.Env))
 	if err != nil {
@@ -333,7 +338,7 @@ func (s *side) backUp(ctx context.Context) (string, error) {
 
 // backend is that of the user's own folder. Its plans report any problem with it.
 func (s *side) backend() *backend.Backend {
-	folder := backend.Folder{Dir: s.dir, Env: s.real.Env, Workspace: s.workspace, Config: s.real.InitDefaults.BackendConfig}
+	folder := backend.Folder{Dir: s.dir, Env: s.real.Env, Workspace: cmp.Or(s.workspace, s.real.Workspace), Config: s.real.InitDefaults.BackendConfig}
 	b, _ := backend.FromConfig(folder, s.realState().Backend)
 	return b
 }

@@ -77,10 +77,16 @@ func (h *handover) verifyBlocks(ctx context.Context, report *SplitReport) error 
 	if len(report.Moves) == 0 {
 		return nil
 	}
+	if err := h.refuseSharedFolders(ctx); err != nil {
+		return err
+	}
 	removed := removedBlocks(report.Moves, h.source.first)
 	imports := importBlocks(h.moves, h.source.first)
 	workflow.Log(h.source.events, "Planning both roots with their blocks.")
 	_, err := h.source.planWith(ctx, removed, nil)
+	if err == nil && h.source.orphanErr != nil {
+		err = h.source.orphanErr
+	}
 	if err == nil {
 		_, err = h.destination.planWith(ctx, imports, nil)
 	}
@@ -89,7 +95,7 @@ func (h *handover) verifyBlocks(ctx context.Context, report *SplitReport) error 
 	}
 	if err != nil && ctx.Err() == nil {
 		return errors.Join(err, diags.Failure(nil, "Blocks cannot hand these objects over",
-			"They need Terraform 1.7 or OpenTofu 1.10, and objects that their provider imports whole, by ID. Use -move-state, which needs neither."))
+			"They need Terraform 1.7 or OpenTofu 1.10, the providers' blocks still in the source, and objects that their provider imports whole, by ID. Use -move-state, which needs none of these."))
 	}
 	report.Source.Blocks = removed
 	report.Destination.Blocks = imports

@@ -34,7 +34,7 @@ func readLifecycles(dir, attribute string, openTofu bool) (found []lifecycle) {
 	names, _ := config.FileNames(dir, openTofu)
 	for _, name := range names {
 		path := filepath.Join(dir, name)
-		src, _ := os.ReadFile(path)
+		src, _ := textfile.ReadRaw(path)
 		if !bytes.Contains(src, []byte(attribute)) {
 			continue
 		}
@@ -121,7 +121,7 @@ func (ignored ignoredChanges) hides(path state.Path) bool {
 func allowDestroy(dir string, openTofu bool) (resources []string, err error) {
 	// From the end of each file, so that an edit moves none of those still to be made.
 	for _, l := range slices.Backward(readLifecycles(dir, "prevent_destroy", openTofu)) {
-		src, err := os.ReadFile(l.file)
+		src, err := textfile.ReadRaw(l.file)
 		if err != nil {
 			return nil, err
 		}

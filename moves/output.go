@@ -47,6 +47,9 @@ func commandLine(r *rehearsal, m Move) string {
 	if r.workspace != engine.DefaultWorkspace || r.selected != engine.DefaultWorkspace {
 		line = engine.EnvWorkspace + "=" + shellQuote(r.workspace) + " " + line
 	}
+	if dataDir := engine.DataDir(environ.Or(r.real.Env)); dataDir != engine.DataDir(environ.Or(r.given.Env)) {
+		line = engine.EnvDataDir + "=" + shellQuote(dataDir) + " " + line
+	}
 	for _, arg := range engine.StateMoveArgs(r.args.StatePath, m.From.String(), m.To.String()) {
 		line += " " + shellQuote(arg)
 	}

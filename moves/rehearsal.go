@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/tfrun-sdk/tfrun/all"
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/backend"
 	"github.com/tfrun-sdk/tfrun/command"
@@ -21,11 +22,13 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/engine/planfile"
 	"github.com/tfrun-sdk/tfrun/internal/engine/planjson"
 	"github.com/tfrun-sdk/tfrun/internal/project/config"
+	"github.com/tfrun-sdk/tfrun/internal/project/survey"
 	"github.com/tfrun-sdk/tfrun/internal/report/pump"
 	"github.com/tfrun-sdk/tfrun/internal/report/workflow"
 	"github.com/tfrun-sdk/tfrun/internal/sandbox"
 	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
+	"github.com/tfrun-sdk/tfrun/internal/sys/scratch"
 	"github.com/tfrun-sdk/tfrun/plans"
 	"github.com/tfrun-sdk/tfrun/state"
 	"github.com/tfrun-sdk/tfrun/views"
@@ -40,12 +43,13 @@ const (
 // rehearsal plans in a stand-in for the user's folder.
 type rehearsal struct {
 	args Args
-	// host is the user's until open, and then the stand-in's.
-	host command.Host
+	// given is the user's host, real the same with the manifest's settings, and host the stand-in's.
+	given, real, host command.Host
 	*opening
 	// dir is the user's folder.
-	dir string
-	box *sandbox.Sandbox
+	dir     string
+	scratch *scratch.Dir
+	box     *sandbox.Sandbox
 	// dataDir is the stand-in's.
 	dataDir string
 	// protected holds the resources whose prevent_destroy is turned off in the stand-in, by their module's folder.
@@ -53,6 +57,10 @@ type rehearsal struct {
 
 	last     *plans.Plan
 	warnings diags.Diagnostics
+	// orphanErr is the engine's refusal of the last plan, if that could be made only without some objects.
+	orphanErr error
+	// workspaces holds the backend's others, once they have been listed.
+	workspaces []string
 	// workspace is the one rehearsed, and selected the one that the engine would take unasked.
 	workspace, selected string
 	// original is the user's state, and detached says that the plans now use a copy of it.
@@ -63,15 +71,13 @@ type rehearsal struct {
 }
 
 func newRehearsal(host command.Host, args Args, stream *opening) *rehearsal {
-	return &rehearsal{args: args, host: host, opening: stream}
+	return &rehearsal{args: args, given: host, host: host, opening: stream}
 }
 
 // close removes the stand-in, and returns the warnings.
 func (r *rehearsal) close() diags.Diagnostics {
-	if r.box != nil {
-		if err := os.RemoveAll(r.box.Prefix); err != nil {
-			r.warnings.Warn("The rehearsal's folder could not be removed", fmt.Sprintf("It may hold secrets: %s.", err))
-		}
+	if err := r.scratch.Remove(); err != nil {
+		r.warnings.Warn("The rehearsal's folder could not be removed", fmt.Sprintf("It may hold secrets: %s.", err))
 	}
 	return r.warnings
 }
@@ -86,14 +92,19 @@ func (r *rehearsal) open(ctx context.Context) (err error) {
 	if _, err := os.ReadDir(root); err != nil {
 		return err
 	}
-	env := environ.Or(r.host.Env)
-	b, _ := backend.FromConfig(backend.Folder{Dir: root, Env: env}, arguments.Backend{}) // The first plan reports its problems.
-	r.selected = b.Workspace
-	temp, err := os.MkdirTemp("", "tfrun-rehearsal-")
+	r.real, err = all.Single{Host: r.given, Variant: r.args.Variant, Vars: r.args.Vars}.Resolve(ctx)
 	if err != nil {
 		return err
 	}
-	copied, err := sandbox.OfRoot(ctx, temp, root, env)
+	r.host = r.real
+	env := environ.Or(r.host.Env)
+	b, _ := backend.FromConfig(backend.Folder{Dir: root, Env: env}, arguments.Backend{}) // The first plan reports its problems.
+	r.selected = b.Workspace
+	r.scratch, err = scratch.NewGuarded()
+	if err != nil {
+		return err
+	}
+	copied, err := sandbox.OfRoot(ctx, filepath.Join(r.scratch.Path, "copy"), root, env)
 	r.box = copied.Sandbox
 	if err != nil {
 		return fmt.Errorf("making a stand-in for %s: %w", r.dir, err)
@@ -103,7 +114,13 @@ func (r *rehearsal) open(ctx context.Context) (err error) {
 	r.host.Dir = r.box.Path(root)
 	r.host.Cwd = cmp.Or(r.host.Cwd, r.dir)
 	r.host.Env = copied.Env
-	r.host.RunsDir = ""
+	r.host.RunsDir = filepath.Join(r.scratch.Path, "runs")
+	// The engine plans in no folder without configuration, as a source is once its last file has moved.
+	if !survey.HasConfiguration(root) && files.Exists(b.StatePath) {
+		if err := sandbox.WriteFile(filepath.Join(r.host.Dir, "tfrun_empty.tf"), nil); err != nil {
+			return err
+		}
+	}
 	r.host.View = views.Func(func(_ context.Context, event views.Event) error {
 		if version, ok := event.(views.Version); ok {
 			r.announce(version)
@@ -226,8 +243,8 @@ func (r *rehearsal) stateAfter(ctx context.Context, commands []Move) ([]byte, er
 	return file.encodeNext(), nil
 }
 
-// planWith plans with more blocks in the root. A state other than nil, which is the user's, needs detach first.
-func (r *rehearsal) planWith(ctx context.Context, blocks string, edited []byte) (*snapshot, error) {
+// planAsItIs plans with more blocks in the root. A state other than nil, which is the user's, needs detach first.
+func (r *rehearsal) planAsItIs(ctx context.Context, blocks string, edited []byte) (*snapshot, error) {
 	// With no blocks there is no file, which the configuration could see.
 	path := filepath.Join(r.host.Dir, blocksFile)
 	err := os.RemoveAll(path)
@@ -239,7 +256,8 @@ func (r *rehearsal) planWith(ctx context.Context, blocks string, edited []byte) 
 		if edited == nil {
 			edited = r.original
 		}
-		err = cmp.Or(err, sandbox.WriteFile(filepath.Join(r.host.Dir, stateFileName), edited))
+		stored, sealErr := command.State{Host: r.host, Vars: r.args.Vars}.Encrypt(ctx, edited)
+		err = cmp.Or(err, sealErr, sandbox.WriteFile(filepath.Join(r.host.Dir, stateFileName), stored))
 		args.State.Path = stateFileName
 	}
 	if err != nil {
@@ -348,6 +366,9 @@ func (r *rehearsal) detach(ctx context.Context) (err error) {
 	if r.detached {
 		return nil
 	}
+	if _, err := r.otherWorkspaces(ctx); err != nil { // while the backend is still the user's
+		return err
+	}
 	root := r.root()
 	local := root.Backend == nil || root.Backend.Type == engine.LocalBackend
 	if r.args.StatePath != "" && local {
@@ -358,15 +379,12 @@ func (r *rehearsal) detach(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	var override string
-	if !local {
-		override += engine.LocalBackendSettings
-	}
-	if r.engineName() == engine.OpenTofu && (root.Encrypted || environ.Env(r.host.Env).Get(engine.EnvEncryption) != "") {
-		override += engine.UnencryptedSettings
-	}
 	r.detached = true
-	r.backendReplaced = !local
-	r.reconfigure = !local
-	return sandbox.Override(r.host.Dir, override)
+	if local {
+		return nil
+	}
+	r.backendReplaced = true
+	r.reconfigure = true
+	r.host.InitDefaults.BackendConfig = nil
+	return sandbox.Override(r.host.Dir, engine.LocalBackendSettings)
 }

@@ -68,10 +68,13 @@ func (sp Split) Run(ctx context.Context) (*SplitResult, error) {
 	to.Dir = files.Resolve(cmp.Or(sp.Host.Dir, "."), sp.Args.Destination)
 	to.Cwd = ""
 	to.Workspace = cmp.Or(sp.Args.DestinationWorkspace, to.Workspace)
+	if sp.Args.DestinationVariant == "" && len(variantsOf(to.Dir)) > 0 {
+		sp.Args.DestinationVariant = sp.Args.Variant
+	}
 	opening := &opening{events: events}
 	h := &handover{
-		source:      &side{rehearsal: newRehearsal(sp.Host, sp.Args.ofSource(), opening), real: sp.Host},
-		destination: &side{rehearsal: newRehearsal(to, sp.Args.ofDestination(), opening), real: to},
+		source:      &side{rehearsal: newRehearsal(sp.Host, sp.Args.ofSource(), opening)},
+		destination: &side{rehearsal: newRehearsal(to, sp.Args.ofDestination(), opening)},
 	}
 	nothing := SplitRoot{Remaining: []Remaining{}}
 	report := SplitReport{Moves: []Move{}, Ambiguous: []Unpaired{}, Unmatched: []Unpaired{}, Guesses: []Unpaired{}, Source: nothing, Destination: nothing}

@@ -23,6 +23,8 @@ type SplitArgs struct {
 	// DetailedExitCode makes the result's exit code 2 when it is not verified.
 	DetailedExitCode bool
 
+	// Variant chooses among those of the source's manifest. DestinationVariant is by default the same, if the destination has variants.
+	Variant, DestinationVariant string
 	// Vars and BackendConfig are the source's.
 	Vars          arguments.Vars
 	BackendConfig arguments.BackendConfig
@@ -61,6 +63,7 @@ func (a *SplitArgs) Flags() []arguments.Flag {
 		{Name: "move-state", Value: flagvalue.Bool(&a.MoveState), Help: "Move the objects between the two states, after asking, in place of giving blocks."},
 		{Name: "auto-approve", Value: flagvalue.Bool(&a.AutoApprove), Help: "With -move-state, do not ask."},
 	}, searchFlags(&a.Ignore, &a.Pins, &a.DetailedExitCode), planFlags(&a.BackendConfig, &a.NoRefresh, &a.Parallelism), a.Vars.Flags(), []arguments.Flag{
+		{Name: "to-variant", Argument: "NAME", Value: flagvalue.String(&a.DestinationVariant), Help: "Use this variant of the destination."},
 		{Name: "to-workspace", Argument: "NAME", Value: flagvalue.String(&a.DestinationWorkspace), Help: "Use this workspace of the destination."},
 		{Name: "to-backend-config", Argument: "NAME=VALUE|PATH", Value: flagvalue.List((*[]string)(&a.DestinationBackendConfig)), Help: "As -backend-config, for the destination."},
 	}, destinationVars, viewFlags(&a.View))
@@ -81,9 +84,9 @@ func (a SplitArgs) Validate() diags.Diagnostics {
 }
 
 func (a SplitArgs) ofSource() Args {
-	return Args{Ignore: a.Ignore, Vars: a.Vars, BackendConfig: a.BackendConfig, NoRefresh: a.NoRefresh, Parallelism: a.Parallelism}
+	return Args{Variant: a.Variant, Ignore: a.Ignore, Vars: a.Vars, BackendConfig: a.BackendConfig, NoRefresh: a.NoRefresh, Parallelism: a.Parallelism}
 }
 
 func (a SplitArgs) ofDestination() Args {
-	return Args{Vars: a.DestinationVars, BackendConfig: a.DestinationBackendConfig, NoRefresh: a.NoRefresh, Parallelism: a.Parallelism}
+	return Args{Variant: a.DestinationVariant, Vars: a.DestinationVars, BackendConfig: a.DestinationBackendConfig, NoRefresh: a.NoRefresh, Parallelism: a.Parallelism}
 }

@@ -35,7 +35,7 @@ type liveObject struct {
 }
 
 // markExpectedDrift fills the Expected of each change of drift.
-func markExpectedDrift(drift []Change, in *planjson.Document) {
+func markExpectedDrift(drift []Change, in *planjson.Document, others []*state.State) {
 	if len(drift) == 0 {
 		return
 	}
@@ -48,6 +48,13 @@ func markExpectedDrift(drift []Change, in *planjson.Document) {
 	objects := map[string]*liveObject{}
 	for address, attributes := range in.Objects() {
 		objects[address] = j.index(address, attributes)
+	}
+	for _, other := range others {
+		for _, instance := range other.Instances() {
+			if instance.Address.Mode == state.Managed {
+				j.index("", jsontree.Marshal(instance.Attributes.Reveal()))
+			}
+		}
 	}
 	for i, c := range drift {
 		if o := objects[c.Address]; o != nil && c.Action == Update && c.Deposed == "" {

@@ -1,11 +1,14 @@
 package plans
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/tfrun-sdk/tfrun/state"
 
 	tfjson "github.com/hashicorp/terraform-json"
 
@@ -32,6 +35,11 @@ type Plan struct {
 	// Noise holds the rules that the run was given. [Plan.Classify] always applies them.
 	Noise Noise `json:"noise,omitzero"`
 
+	// StateVersion stands for the version of the state that the plan was made on. It is empty if the file does not tell.
+	StateVersion string `json:"-"`
+	// OutputTypes holds the types of the outputs' planned values, in the engine's JSON form, as far as the file tells.
+	OutputTypes map[string]json.RawMessage `json:"-"`
+
 	document *string
 }
 
@@ -50,7 +58,7 @@ func Parse(document []byte) (*Plan, error) {
 	text := string(document)
 	p := &Plan{Changes: changesOf(in.ResourceChanges), Drift: changesOf(in.ResourceDrift), Outputs: []Change{}, document: &text}
 	p.Header.Errored = in.Errored
-	markExpectedDrift(p.Drift, in)
+	markExpectedDrift(p.Drift, in, nil)
 	for _, name := range slices.Sorted(maps.Keys(in.OutputChanges)) {
 		if c := newChange(name, in.OutputChanges[name]); c.doesSomething() {
 			p.Outputs = append(p.Outputs, c)
@@ -61,6 +69,14 @@ func Parse(document []byte) (*Plan, error) {
 		p.Invocations = append(p.Invocations, invocation.Address)
 	}
 	return p, nil
+}
+
+// ExpectDriftFrom judges the drift again, now that other roots' objects may account for it too, as a
+// rule in one root does for a security group of another. It does nothing for a plan that came from an event.
+func (p *Plan) ExpectDriftFrom(others []*state.State) {
+	if in, err := planjson.Decode(p.Document()); err == nil {
+		markExpectedDrift(p.Drift, in, others)
+	}
 }
 
 func changesOf(resources []planjson.Resource) []Change {

@@ -70,7 +70,7 @@ func TestClassify(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			found := planWith(t, c.member, c.change).Classify(c.noise)
-			got := strings.Join(append([]string{string(found.Verdict)}, verdicttext.Lines(found, true)...), "|")
+			got := strings.Join(append([]string{string(found.Verdict)}, verdicttext.Lines(nil, found, true)...), "|")
 			if diff := cmp.Diff(c.want, strings.Join(strings.Fields(got), " ")); diff != "" {
 				t.Error(diff)
 			}

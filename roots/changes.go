@@ -3,10 +3,13 @@ package roots
 import (
 	"iter"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/project/config"
+	"github.com/tfrun-sdk/tfrun/internal/project/manifest"
 	"github.com/tfrun-sdk/tfrun/internal/project/survey"
 )
 
@@ -17,10 +20,10 @@ type changes struct {
 	is    map[string]bool
 	// below holds a changed file for each folder that has one, at any depth.
 	below map[string]string
-	// owned holds one for each folder of configuration, without those in other such folders below it.
-	owned map[string]string
-	// unowned is one that is in no folder of configuration.
-	unowned string
+	// owned holds those of each folder of configuration, without those in other such folders below it.
+	owned map[string][]string
+	// loose holds those that are no engine's settings, such as a configuration file or a root's variables.
+	loose []string
 }
 
 // ancestors gives the folders above path, nearest first.
@@ -32,8 +35,9 @@ func ancestors(path string) iter.Seq[string] {
 	}
 }
 
-func newChanges(paths []string, tree *survey.Tree) *changes {
-	c := &changes{is: map[string]bool{}, below: map[string]string{}, owned: map[string]string{}}
+// newChanges takes the paths of the files that some root takes settings from.
+func newChanges(paths []string, tree *survey.Tree, settings map[string]bool) *changes {
+	c := &changes{is: map[string]bool{}, below: map[string]string{}, owned: map[string][]string{}}
 	for _, path := range slices.Backward(paths) { // so that the first stays
 		if isWrittenByEngine(path, tree) {
 			continue
@@ -47,11 +51,22 @@ func newChanges(paths []string, tree *survey.Tree) *changes {
 				owner = dir
 			}
 		}
-		c.owned[owner] = path
+		c.owned[owner] = append(c.owned[owner], path)
+		if !settings[path] && !isSettings(filepath.Base(path)) {
+			c.loose = append(c.loose, path)
+		}
 	}
-	c.unowned = c.owned[""]
 	return c
 }
+
+// isSettings picks the files that are for the engine or for tfrun.
+func isSettings(name string) bool {
+	return config.IsFileName(name) || config.IsTestFile(name) || manifest.IsFileName(name) || name == engine.LockFileName ||
+		strings.HasSuffix(strings.TrimSuffix(name, ".json"), ".tfvars")
+}
+
+// isProse picks the files that are for people.
+var isProse = regexp.MustCompile(`(?i)\.(md|markdown|rst|adoc)$|^(readme|changelog|licen[sc]e|notice|codeowners)(\.txt)?$`).MatchString
 
 // isWrittenByEngine picks the states and data directories, which a repository may have failed to ignore.
 func isWrittenByEngine(path string, tree *survey.Tree) bool {
@@ -80,9 +95,12 @@ func (c *changes) at(path string) string {
 	return c.below[path]
 }
 
-func (c *changes) anyFile() string {
-	if len(c.paths) == 0 {
-		return ""
+// first gives one of the paths that passes the test. A nil test passes all.
+func first(paths []string, test func(string) bool) string {
+	for _, path := range slices.Backward(paths) {
+		if test == nil || test(path) {
+			return path
+		}
 	}
-	return c.paths[len(c.paths)-1]
+	return ""
 }

@@ -25,7 +25,8 @@ func TestWhatAChangeSelects(t *testing.T) {
 		"policies/audit.txt":          "audit",
 		"policies/other.txt":          "",
 		"modules/service/extra.tf":    apps,
-		"modules/label/notes.txt":     "dns " + apps,
+		"modules/label/extra.tf":      "dns " + apps,
+		"modules/label/CHANGELOG.md":  "",
 		"database/extra.tf":           "database " + apps,
 		"network/.terraform.lock.hcl": "network cache database " + apps,
 		"apps/.terraform-version":     apps,
@@ -48,7 +49,7 @@ func TestChangesCountFromTheMergeBase(t *testing.T) {
 	testenv.Write(t, dir, "apps/api/prod.tfvars", "size = 4\n")
 	commit(t, dir)
 	selection := mustSelect(t, dir, sinceMain)
-	if got := selected(selection); got != "apps/api@prod apps/api@staging monitoring" {
+	if got := selected(selection); got != "apps/api@prod monitoring" {
 		t.Errorf("it selects %q", got)
 	}
 	if got := selection.Why["apps/api@prod"] + "; " + selection.Why["monitoring"]; got != "apps/api/prod.tfvars changed; it depends on apps/api@prod" {
@@ -67,7 +68,7 @@ func TestFilesThatARootReads(t *testing.T) {
 		`file("../other/a.txt")`:                        false,
 		`file("${path.module}/own/${var.name}.policy")`: false,
 	} {
-		dir := commit(t, write(t, t.TempDir(), "-- data/a.txt --\n-- root/main.tf --\nvariable \"name\" {}\noutput \"x\" { value = "+expression+" }\n"))
+		dir := commit(t, write(t, t.TempDir(), "-- data/a.txt --\n-- root/main.tf --\nvariable \"name\" {}\nresource \"terraform_data\" \"x\" { input = "+expression+" }\n"))
 		testenv.Write(t, dir, "data/a.txt", "changed")
 		if got := selected(mustSelect(t, dir, sinceMain)); (got == "root") != selects {
 			t.Errorf("with %s, it selects %q", expression, got)

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tfrun-sdk/tfrun/internal/project/config"
 	"github.com/tfrun-sdk/tfrun/internal/project/survey"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 	"github.com/tfrun-sdk/tfrun/internal/sys/suggest"
@@ -40,15 +39,10 @@ func (r *repository) check(e *entry) {
 		}
 	}
 	for _, other := range r.byDir[e.Dir] {
-		if other.Variant != e.Variant && other.Workspace == e.Workspace && slices.Equal(other.BackendConfig, e.BackendConfig) && !r.areApart(e, other) {
+		if other.Variant != e.Variant && other.Workspace == e.Workspace && slices.Equal(other.BackendConfig, e.BackendConfig) && !e.state.id.Known() {
 			r.refuse(e, `it has the same state as %s. Give each a "workspace" or a "backend_config" of its own`, other.Variant)
 		}
 	}
-}
-
-// areApart reports whether two roots are known to have different states, as OpenTofu's variables in a backend can make them.
-func (r *repository) areApart(a, b *entry) bool {
-	return !r.stateOf(a).MayBe(r.stateOf(b))
 }
 
 func (r *repository) checkOutput(e, owner *entry, output string) {
@@ -72,22 +66,6 @@ func declared(folder *survey.Folder, kind string) (names []string) {
 		}
 	}
 	return names
-}
-
-// hasSensitiveOutput reports whether one of the outputs, or for none any output, is declared sensitive.
-func hasSensitiveOutput(folder *survey.Folder, outputs []string) bool {
-	for _, m := range folder.Readings {
-		for _, block := range m.Blocks("output", "name") {
-			attr := config.Attributes(block.Body, "sensitive")["sensitive"]
-			if attr == nil || outputs != nil && !slices.Contains(outputs, block.Labels[0]) {
-				continue
-			}
-			if text, _ := config.Text(attr.Expr); text != "false" {
-				return true
-			}
-		}
-	}
-	return false
 }
 
 // backendFiles picks the files among the entries of -backend-config.

@@ -12,19 +12,20 @@ import (
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/project/config"
+	"github.com/tfrun-sdk/tfrun/internal/project/manifest"
 	"github.com/tfrun-sdk/tfrun/internal/project/survey"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 )
 
 // describesRoots picks the files that decide which roots there are.
 func describesRoots(path string) bool {
-	return config.IsFileName(path) || survey.IsManifest(filepath.Base(path))
+	return config.IsFileName(path) || manifest.IsFileName(filepath.Base(path))
 }
 
 // deletedRoots names the roots in the places that only the merge base has, and warns of each.
 func (r *repository) deletedRoots(ctx context.Context, repo checkout, c *changes, places []place) (deleted []string, problems diags.Diagnostics) {
 	mayDelete := func(path string) bool {
-		return survey.IsManifest(filepath.Base(path)) || describesRoots(path) && !files.Exists(path)
+		return manifest.IsFileName(filepath.Base(path)) || describesRoots(path) && !files.Exists(path)
 	}
 	if !slices.ContainsFunc(c.paths, mayDelete) {
 		return nil, nil
@@ -45,11 +46,11 @@ func (r *repository) deletedRoots(ctx context.Context, repo checkout, c *changes
 	keptStates := map[backend.StateID]bool{}
 	for _, e := range r.entries {
 		kept[e.Dir+"@"+e.Variant] = true
-		keptStates[r.stateOf(e)] = true
+		keptStates[r.stateOf(e).id] = true
 	}
 	delete(keptStates, backend.StateID{})
 	for _, e := range before.entries {
-		state := before.stateOf(e)
+		state := before.stateOf(e).id
 		if e.backendType() == engine.LocalBackend {
 			state.Place = strings.Replace(state.Place, before.tree.Dir, repo.top, 1)
 		}

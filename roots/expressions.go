@@ -1,92 +1,72 @@
 package roots
 
 import (
-	"slices"
-	"strings"
+	"cmp"
+	"sync"
 
-	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+	ctyjson "github.com/zclconf/go-cty/cty/json"
 
-	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/arguments"
+	"github.com/tfrun-sdk/tfrun/internal/project"
 	"github.com/tfrun-sdk/tfrun/internal/project/config"
+	"github.com/tfrun-sdk/tfrun/internal/project/inputs"
+	"github.com/tfrun-sdk/tfrun/internal/project/refs"
+	"github.com/tfrun-sdk/tfrun/internal/project/static"
+	"github.com/tfrun-sdk/tfrun/internal/report/redact"
 )
 
-// expressions holds the parts of a module that may lead to another root, or to a file.
-type expressions struct {
-	locals map[string]hcl.Expression
-	// remoteStates holds the arguments of each terraform_remote_state block, by its name.
-	remoteStates map[string]hcl.Attributes
-	// outputsUsed names the outputs that are taken from each of those. "" stands for any.
-	outputsUsed map[string][]string
-	// fileCalls are the calls of functions that read files.
-	fileCalls []*hclsyntax.FunctionCallExpr
-	// pathLike are the strings that look like a path, whatever is done with them.
-	pathLike []*hclsyntax.TemplateExpr
+// evaluate returns a root as each engine reads it, with the values that its run will have.
+func (r *repository) evaluate(e *entry) []*static.Root {
+	if e.evaluated == nil {
+		for _, tree := range r.tree.Configurations(e.folder) {
+			e.evaluated = append(e.evaluated, r.library.Root(static.Input{Tree: tree, Workspace: r.workspaceOf(e), Variable: r.variablesOf(e, tree.Root)}))
+		}
+	}
+	return e.evaluated
 }
 
-func (r *repository) expressionsOf(m *config.Module) *expressions {
-	if r.expressions[m] == nil {
-		r.expressions[m] = readExpressions(m)
+func (r *repository) variablesOf(e *entry, root *config.Module) func(string) (cty.Value, bool) {
+	read := func(given arguments.Vars) func() *inputs.Variables {
+		return sync.OnceValue(func() *inputs.Variables {
+			variables, _ := inputs.ReadVariables(root, r.query.Env, given, &redact.Set{}) // the run reports mistakes
+			return variables
+		})
 	}
-	return r.expressions[m]
-}
-
-func readExpressions(m *config.Module) *expressions {
-	x := &expressions{locals: map[string]hcl.Expression{}, remoteStates: map[string]hcl.Attributes{}, outputsUsed: map[string][]string{}}
-	for _, block := range m.Blocks("locals") {
-		attrs, _ := block.Body.JustAttributes()
-		for name, attr := range attrs {
-			x.locals[name] = attr.Expr
+	all, ofCommand := read(append(e.OwnVars(), r.query.Vars...)), read(r.query.Vars)
+	return func(name string) (cty.Value, bool) {
+		_, isInput := e.written.Inputs[name]
+		_, isSecret := e.Secrets[name]
+		if (isInput || isSecret) && !ofCommand().Given[name] {
+			return cty.DynamicVal, true
 		}
-	}
-	for _, block := range m.Blocks("data", "type", "name") {
-		if name := block.Labels[1]; block.Labels[0] == engine.RemoteStateType {
-			x.remoteStates[name] = merged(x.remoteStates[name], config.Attributes(block.Body, "backend", "config", "workspace"))
+		text, isSet := all().Value(name)
+		var value ctyjson.SimpleJSONValue
+		if text == nil || value.UnmarshalJSON(text) != nil {
+			return cty.DynamicVal, isSet
 		}
-	}
-	for _, file := range m.Files {
-		config.Visit(config.Syntax(file), x.note)
-	}
-	return x
-}
-
-func (x *expressions) note(node hclsyntax.Node) {
-	switch node := node.(type) {
-	case *hclsyntax.FunctionCallExpr:
-		if engine.ReadsFiles(node.Name) && len(node.Args) > 0 {
-			x.fileCalls = append(x.fileCalls, node)
-		}
-	case *hclsyntax.TemplateExpr:
-		if slices.ContainsFunc(node.Parts, looksLikePath) {
-			x.pathLike = append(x.pathLike, node)
-		}
-	case *hclsyntax.ScopeTraversalExpr:
-		// data.terraform_remote_state.NAME.outputs.OUTPUT
-		if reference := node.Traversal; reference.RootName() == "data" && config.StepName(reference, 1) == engine.RemoteStateType {
-			name, output := config.StepName(reference, 2), ""
-			if config.StepName(reference, 3) == "outputs" {
-				output = config.StepName(reference, 4)
-			}
-			x.outputsUsed[name] = append(x.outputsUsed[name], output)
-		}
+		return value.Value, true
 	}
 }
 
-func looksLikePath(part hclsyntax.Expression) bool {
-	switch part := part.(type) {
-	case *hclsyntax.LiteralValueExpr:
-		text, _ := asText(part.Val)
-		return strings.Contains(text, "../") || strings.Contains(text, "/..") || text == ".."
-	case *hclsyntax.ScopeTraversalExpr:
-		return part.Traversal.RootName() == "path"
-	}
-	return false
+func (r *repository) folderOf(e *entry) project.Folder {
+	return project.Folder{Dir: e.Dir, Env: r.query.Env, Workspace: cmp.Or(e.Workspace, r.query.Workspace)}
 }
 
-// outputsOf names the outputs that are used of a remote state, or gives nil if any may be.
-func (x *expressions) outputsOf(name string) []string {
-	if slices.Contains(x.outputsUsed[name], "") {
-		return nil
+func (r *repository) workspaceOf(e *entry) string {
+	if e.workspace == "" {
+		e.workspace = r.folderOf(e).Workspace
 	}
-	return slices.Compact(slices.Sorted(slices.Values(x.outputsUsed[name])))
+	if e.workspace == "" {
+		e.workspace = r.folderOf(e).WorkspaceNow()
+	}
+	return e.workspace
+}
+
+// outputsUsed names the outputs that a module takes from one of its remote states, or gives nil if it may take any.
+func (r *repository) outputsUsed(m *config.Module, name string) []string {
+	if r.used[m] == nil {
+		r.used[m] = refs.OutputsTaken(m)
+	}
+	return r.used[m][name]
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/tfrun-sdk/tfrun/arguments"
+	"github.com/tfrun-sdk/tfrun/backend"
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/project/survey"
@@ -63,6 +64,14 @@ type Selection struct {
 	Others []Root
 	// Deleted names the roots that the merge base has, and the working tree does not.
 	Deleted []string
+	// States identifies the state of each root, by name, if its settings tell.
+	States map[string]backend.StateID
+	// Unplaced lists the blocks of the selected roots that may read a root which they do not follow.
+	Unplaced []Unplaced
+	// NoRoots says why a folder of configuration is no root, unless it is plainly a module.
+	NoRoots map[string]string
+
+	repository *repository
 }
 
 // Select reports every mistake that it can see in the selected roots' manifests, and a cycle.
@@ -80,10 +89,15 @@ func (q Query) Select(ctx context.Context) (Selection, diags.Diagnostics) {
 		return Selection{}, problems
 	}
 	r.link()
+	r.owners = r.locateStates()
 	r.linkRemoteStates()
 	problems.Add(r.checkOrder(candidates)...)
-
-	selection := Selection{Why: map[string]string{}}
+	r.traceSecrets()
+	selection := Selection{Why: map[string]string{}, States: map[string]backend.StateID{}, NoRoots: r.noRoots(places), repository: r}
+	for _, e := range r.entries {
+		selection.States[e.Name] = e.state.id
+	}
+	problems.Add(r.warnOfUnits(places)...)
 	if q.ChangedSince != "" && !problems.HasErrors() {
 		var more diags.Diagnostics
 		selection.Deleted, more = r.keepChanged(ctx, candidates, places)
@@ -96,6 +110,9 @@ func (q Query) Select(ctx context.Context) (Selection, diags.Diagnostics) {
 			r.check(e)
 		}
 	}
+	problems.Add(r.checkApart(selected)...)
+	selection.Unplaced = r.unplacedIn(selected)
+	problems.Add(warnOfUnplaced(selection.Unplaced)...)
 	needed := r.withDependencies(selected)
 	isNeeded := map[*entry]bool{}
 	for _, e := range needed {
@@ -115,7 +132,7 @@ func (q Query) Select(ctx context.Context) (Selection, diags.Diagnostics) {
 	for _, i := range NewGraph(unsorted, Forward).sorted() {
 		selection.Roots = append(selection.Roots, unsorted[i])
 	}
-	selection.Others = rootsOf(slices.DeleteFunc(r.entries, func(e *entry) bool { return isNeeded[e] }))
+	selection.Others = rootsOf(slices.DeleteFunc(slices.Clone(r.entries), func(e *entry) bool { return isNeeded[e] }))
 	return selection, problems
 }
 
@@ -160,7 +177,8 @@ func (r *repository) find(ctx context.Context, places []place) (candidates []*en
 		}
 		if !slices.ContainsFunc(r.entries, holds) && (p.variant != "" || r.query.ChangedSince == "") {
 			problems.Fail(&diags.InvalidArgumentsError{}, "No root module found",
-				fmt.Sprintf("%q has no root. A folder that another calls as a module is one only if it has a backend, a state or a manifest.", p.given))
+				fmt.Sprintf("%q has no root. A folder that another calls as a module, links to or tests with is one only if it has a backend, a state or a manifest.", p.given))
+			problems.Add(r.warnOfUnits([]place{p})...)
 		}
 	}
 	for _, e := range r.entries {
@@ -171,6 +189,36 @@ func (r *repository) find(ctx context.Context, places []place) (candidates []*en
 		}
 	}
 	return candidates, problems
+}
+
+func (r *repository) isInPlaces(dir string, places []place) bool {
+	return !r.tree.IsExcluded(dir) && slices.ContainsFunc(places, func(p place) bool { return files.Within(p.dir, dir) })
+}
+
+func (r *repository) noRoots(places []place) map[string]string {
+	reasons := map[string]string{}
+	for _, folder := range r.tree.Unused {
+		if folder.WhyNoRoot != survey.AsModule && r.isInPlaces(folder.Dir, places) {
+			reasons[r.tree.Rel(folder.Dir)] = folder.WhyNoRoot
+		}
+	}
+	return reasons
+}
+
+// warnOfUnits tells of Terragrunt's units, since a change to one selects nothing.
+func (r *repository) warnOfUnits(places []place) (problems diags.Diagnostics) {
+	var names []string
+	for _, dir := range r.tree.Units {
+		if r.byDir[dir] == nil && r.isInPlaces(dir, places) {
+			names = append(names, r.tree.Rel(dir))
+		}
+	}
+	if names != nil {
+		problems.Warn("Terragrunt's units are not run", fmt.Sprintf(
+			"There is a %s in %s. tfrun does not read it, so it neither plans those folders nor tells whether a change touches them. Run Terragrunt with TG_TF_PATH=tfrun, or leave them out with -exclude.",
+			survey.TerragruntFile, someOf(names)))
+	}
+	return problems
 }
 
 // tops gives the folders to walk. For a place in the query's folder that is all of that folder,

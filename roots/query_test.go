@@ -47,6 +47,15 @@ func TestARemoteStateFindsItsRoot(t *testing.T) {
 			manifest: `"variants": {"a": {"workspace": "a"}, "b": {"workspace": "b"}}`,
 			reads:    "backend = \"s3\"\nworkspace = \"b\"\nconfig = { bucket = \"b\", key = \"k\" }", want: "net@b",
 		},
+		"azurerm's key for a workspace": {
+			backend:  "backend \"azurerm\" {\nstorage_account_name = \"a\"\ncontainer_name = \"c\"\nkey = \"k\"\n}",
+			manifest: `"workspace": "prod"`,
+			reads:    "backend = \"azurerm\"\nconfig = { storage_account_name = \"a\", container_name = \"c\", key = \"kenv:prod\" }", want: "net",
+		},
+		"a key of which only the end is known": {
+			backend: "backend \"s3\" {\nbucket = \"b\"\nkey = \"blue/net.tfstate\"\n}",
+			reads:   "backend = \"s3\"\nconfig = { bucket = var.region, key = \"${coalesce(var.region, \"x\")}/net.tfstate\" }", want: "net",
+		},
 		"cloud": {
 			backend: "cloud {\norganization = \"o\"\nworkspaces { name = \"net\" }\n}",
 			reads:   "backend = \"remote\"\nconfig = { organization = \"o\", workspaces = { name = \"net\" } }", want: "net",
@@ -92,7 +101,7 @@ func TestMistakesNameTheirFileAndCause(t *testing.T) {
 		`{"version": 1, "depends_on": ["../a"]}`:   "a -> b -> a",
 		`{"version": 1, "depends_on": ["../a@x"]}`: `a has no variant "x"`,
 
-		`{"version": 1, "variants": {"x": {}, "y": {}}}`:                       "b/tfrun.json, for x: it has the same state as y",
+		`{"version": 1, "variants": {"x": {}, "y": {}}}`:                       "2 roots have the same state: b@x, b@y",
 		`{"version": 1, "inputs": {"name": {"root": "../d", "output": "ip"}}}`: `b/tfrun.json: d declares no output "ip"`,
 	} {
 		dir := write(t, t.TempDir(), twoRoots+"-- d/main.tf --\n-- b/tfrun.json --\n"+manifest)

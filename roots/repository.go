@@ -9,6 +9,8 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/project/config"
+	"github.com/tfrun-sdk/tfrun/internal/project/manifest"
+	"github.com/tfrun-sdk/tfrun/internal/project/static"
 	"github.com/tfrun-sdk/tfrun/internal/project/survey"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 )
@@ -21,8 +23,10 @@ type repository struct {
 	entries []*entry
 	byDir   map[string][]*entry
 	byName  map[string]*entry
-	// expressions holds what has been read from each module, which many roots may share.
-	expressions map[*config.Module]*expressions
+	owners  owners
+	// library and used hold what has been read from each module, which many roots may share.
+	library *static.Library
+	used    map[*config.Module]map[string][]string
 }
 
 // entry is a root, with what is known of it.
@@ -30,11 +34,16 @@ type entry struct {
 	Root
 	folder *survey.Folder
 	// written is what the manifest says, with other roots as paths.
-	written settings
+	written manifest.Settings
 	// independent names the roots whose states it may read without depending on them.
-	independent []string
-	// readsUnknownState says that a terraform_remote_state block may read any root.
-	readsUnknownState bool
+	// independentDirs holds folders of roots that it is not taken to read.
+	independent, independentDirs []string
+	// unplaced holds the terraform_remote_state blocks that may read any of several states.
+	unplaced []unplaced
+	// These are zero until they are asked for.
+	state     location
+	workspace string
+	evaluated []*static.Root
 	// problems count only if the root is selected, or needed by one that is.
 	problems diags.Diagnostics
 	// why says why it is selected. It is empty if it is not.
@@ -42,7 +51,7 @@ type entry struct {
 }
 
 func newRepository(query Query, tree *survey.Tree) *repository {
-	return &repository{query: query, tree: tree, byDir: map[string][]*entry{}, byName: map[string]*entry{}, expressions: map[*config.Module]*expressions{}}
+	return &repository{query: query, tree: tree, byDir: map[string][]*entry{}, byName: map[string]*entry{}, library: static.NewLibrary(), used: map[*config.Module]map[string][]string{}}
 }
 
 // add returns the roots of a folder: one, or one for each variant.
@@ -51,17 +60,8 @@ func (r *repository) add(dir string) []*entry {
 		return known
 	}
 	folder := r.tree.Root(dir)
-	var m manifest
-	var err error
-	if len(folder.Manifests) > 1 {
-		err = fmt.Errorf("%s is a manifest too. Keep one", r.tree.Rel(folder.Manifests[1]))
-	} else if len(folder.Manifests) == 1 {
-		m, err = readManifest(folder.Manifests[0])
-	}
-	if err != nil {
-		m = manifest{}
-	}
-	listings := m.listings()
+	m, err := manifest.Read(folder.Manifests)
+	listings := m.Listings()
 	for _, variant := range sortedKeys(listings) {
 		s := listings[variant]
 		e := &entry{folder: folder, written: s, Root: Root{
@@ -103,6 +103,12 @@ func (r *repository) link() {
 			e.DependsOn = append(e.DependsOn, r.resolve(e, path)...)
 		}
 		for _, path := range e.written.IndependentOf {
+			if dir, _, err := locate(e.Dir, path); err == nil && (files.Within(dir, e.Dir) || !survey.HasConfiguration(dir)) {
+				e.independentDirs = append(e.independentDirs, dir)
+				if !survey.HasConfiguration(dir) {
+					continue
+				}
+			}
 			e.independent = append(e.independent, r.resolve(e, path)...)
 		}
 		for _, variable := range sortedKeys(e.written.Inputs) {
@@ -121,7 +127,10 @@ func (r *repository) linkInput(e *entry, variable string) {
 	case len(names) > 1:
 		r.refuse(e, "the input %q could come from any of %s. Name one, as in %q", variable, strings.Join(names, ", "), input.Root+"@"+r.byName[names[0]].Variant)
 	case len(names) == 1:
-		e.Inputs = merged(e.Inputs, map[string]Input{variable: {Root: names[0], Output: input.Output}})
+		if e.Inputs == nil {
+			e.Inputs = map[string]Input{}
+		}
+		e.Inputs[variable] = Input{Root: names[0], Output: input.Output}
 	}
 }
 
@@ -165,6 +174,11 @@ func locate(from, path string) (dir, variant string, err error) {
 
 // withDependencies returns the entries and all that they depend on, at any depth, in the order that they were met.
 func (r *repository) withDependencies(entries []*entry) []*entry {
+	reached := r.reached(entries)
+	return slices.DeleteFunc(slices.Clone(r.entries), func(e *entry) bool { return !reached[e] })
+}
+
+func (r *repository) reached(entries []*entry) map[*entry]bool {
 	reached := map[*entry]bool{}
 	for queue := slices.Clone(entries); len(queue) > 0; queue = queue[1:] {
 		if e := queue[0]; !reached[e] {
@@ -174,7 +188,7 @@ func (r *repository) withDependencies(entries []*entry) []*entry {
 			}
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(r.entries), func(e *entry) bool { return !reached[e] })
+	return reached
 }
 
 func rootsOf(entries []*entry) []Root {

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/tfrun-sdk/tfrun/arguments"
 )
 
 // Root is one root module with one state. Its JSON form is part of the fleet's histories.
@@ -53,6 +55,8 @@ type Root struct {
 	// Placeholders gives this root's outputs the values that later roots are planned
 	// with while the real ones are not known.
 	Placeholders map[string]json.RawMessage `json:"placeholders,omitempty"`
+	// SecretOutputs names the outputs that may hold a secret which the root is given, though they are not declared sensitive.
+	SecretOutputs []string `json:"secret_outputs,omitempty"`
 }
 
 // Input names an output of another root.
@@ -67,9 +71,13 @@ type RemoteState struct {
 	// Module is the folder that has the block, from the reading root's, and Name is its label.
 	Module string `json:"module"`
 	Name   string `json:"name"`
+	// Address is that of the block's instance.
+	Address string `json:"address,omitempty"`
+	// Settings tells this instance from the block's others, if it has any, by values such as "config.key" and "workspace".
+	Settings map[string]string `json:"settings,omitempty"`
 	// Outputs names those that the configuration uses. Empty means that it may use any.
 	Outputs []string `json:"outputs,omitempty"`
-	// Sensitive says that one of them is declared sensitive.
+	// Sensitive says that one of them is declared sensitive, or is among that root's SecretOutputs.
 	Sensitive bool `json:"sensitive,omitempty"`
 }
 
@@ -101,6 +109,17 @@ func (r Root) Lenders() []string {
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
+}
+
+// OwnVars gives the root's VarFiles and Vars.
+func (r Root) OwnVars() (vars arguments.Vars) {
+	for _, path := range r.VarFiles {
+		vars = append(vars, arguments.File(path))
+	}
+	for _, name := range sortedKeys(r.Vars) {
+		vars = append(vars, arguments.Value(name, r.Vars[name]))
+	}
+	return vars
 }
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

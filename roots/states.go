@@ -3,67 +3,64 @@ package roots
 import (
 	"cmp"
 	"fmt"
-	"path/filepath"
+	"maps"
 	"slices"
+	"strings"
 
-	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
-	"github.com/zclconf/go-cty/cty"
-	"github.com/zclconf/go-cty/cty/convert"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
 	"github.com/tfrun-sdk/tfrun/backend"
+	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/project"
 	"github.com/tfrun-sdk/tfrun/internal/project/config"
 	"github.com/tfrun-sdk/tfrun/internal/project/inputs"
+	"github.com/tfrun-sdk/tfrun/internal/project/static"
 )
 
-// backendSettings holds a backend's settings as [backend.Identify] takes them. Each is a string.
-type backendSettings map[string]any
-
-// add takes the members of an object. It reports false if the object itself is unknown.
-func (b backendSettings) add(prefix string, object cty.Value) bool {
-	if !object.IsKnown() {
-		return false
-	}
-	if object.IsNull() || !object.CanIterateElements() {
-		return true
-	}
-	for key, value := range object.Elements() {
-		name, named := asText(key)
-		text, err := convert.Convert(value, cty.String)
-		switch {
-		case !named: // a block is a list of one object
-			b.add(prefix, value)
-		case !value.IsKnown():
-			b[prefix+name] = backend.Unknown
-		case err != nil:
-			b.add(prefix+name+".", value)
-		case !text.IsNull():
-			b[prefix+name] = text.AsString()
-		}
-	}
-	return true
+// location is where a state is, as far as its settings tell.
+type location struct {
+	// id is zero if they do not tell it all.
+	id backend.StateID
+	// kind is the backend's type, and places are those that the state may have. Each may have unknown parts.
+	kind   string
+	places []string
 }
 
-func (b backendSettings) addJSON(text []byte) {
-	var object ctyjson.SimpleJSONValue
-	if object.UnmarshalJSON(text) == nil {
-		b.add("", object.Value)
+func locateState(kind string, settings static.Settings, folder backend.Folder) location {
+	values := map[string]any{}
+	for name, value := range settings {
+		values[name] = value
 	}
+	if id := backend.Identify(kind, values, folder); id.Known() {
+		return location{id: id, kind: id.Type, places: []string{id.Place}}
+	}
+	given := engine.StateSettings{Values: settings, Workspace: cmp.Or(folder.Workspace, backend.DefaultWorkspace), Dir: folder.Dir, Env: folder.Env}
+	found := location{kind: kind, places: engine.SketchState(kind, given)}
+	if engine.RunsRemotely(kind) {
+		found.kind = engine.RemoteBackend
+	}
+	return found
 }
 
-func (b backendSettings) addBlock(s *scope, prefix string, body hcl.Body) {
-	attrs, _ := body.JustAttributes() // it complains of nested blocks, and gives the attributes
-	for name, attr := range attrs {
-		b.add(prefix, cty.ObjectVal(map[string]cty.Value{name: s.value(attr.Expr)}))
+// mayBe reports whether the two may turn out to be one place.
+func (l location) mayBe(other location) bool {
+	return mayMeet(l.kind, other.kind) && slices.ContainsFunc(l.places, func(place string) bool {
+		return slices.ContainsFunc(other.places, func(theirs string) bool { return mayMeet(place, theirs) })
+	})
+}
+
+// mayMeet reports whether two texts with unknown parts may be equal.
+func mayMeet(a, b string) bool {
+	if !strings.Contains(b, static.Unknown) {
+		return static.Fits(a, b)
 	}
-	if native, ok := body.(*hclsyntax.Body); ok {
-		for _, block := range native.Blocks {
-			b.addBlock(s, prefix+block.Type+".", block.Body)
-		}
+	if !strings.Contains(a, static.Unknown) {
+		return static.Fits(b, a)
 	}
+	start := func(text string) string { return text[:strings.Index(text, static.Unknown)] }
+	end := func(text string) string { return text[strings.LastIndex(text, static.Unknown)+1:] }
+	return (strings.HasPrefix(start(a), start(b)) || strings.HasPrefix(start(b), start(a))) && (strings.HasSuffix(end(a), end(b)) || strings.HasSuffix(end(b), end(a)))
 }
 
 // rootModule is the reading that has a root's .tofu files, if there are any.
@@ -76,87 +73,97 @@ func (e *entry) backendType() string {
 	return engine.LocalBackend
 }
 
-// stateOf identifies a root's state, as far as its settings tell.
-func (r *repository) stateOf(e *entry) backend.StateID {
-	block := e.rootModule().Backend
-	identify := func(settings backendSettings) backend.StateID {
-		if block != nil {
-			given, _ := inputs.ReadBackendConfig(e.Dir, slices.Concat(r.query.BackendConfig, e.BackendConfig)) // the run reports mistakes
-			settings.addBlock(r.scope(e, e.rootModule()), "", block.Body)
-			settings.addJSON(given.Settings())
-		}
-		return backend.Identify(e.backendType(), settings, backend.Folder{Dir: e.Dir, Env: r.query.Env, Workspace: r.workspaceOf(e)})
+// stateOf locates a root's state.
+func (r *repository) stateOf(e *entry) location {
+	if e.state.kind != "" {
+		return e.state
 	}
-	if id := identify(backendSettings{}); id.Known() || e.Variant != "" {
-		return id
+	e.state = r.locateWith(e, static.Settings{})
+	if e.state.id.Known() || e.Variant != "" {
+		return e.state
 	}
 	// An earlier init may have been given the rest.
-	recorded := backendSettings{}
 	if record := project.Open(r.folderOf(e)).BackendRecord(); record.Type == e.backendType() {
-		recorded.addJSON(record.Config)
+		e.state = r.locateWith(e, settingsIn(record.Config))
 	}
-	return identify(recorded)
+	return e.state
 }
 
-// stateReadBy identifies the state that a terraform_remote_state block reads, as far as the block tells.
-func stateReadBy(s *scope, block hcl.Attributes) (kind string, id backend.StateID) {
-	arguments := backendSettings{}
-	for _, name := range []string{"backend", "workspace"} {
-		if block[name] != nil {
-			arguments.add("", cty.ObjectVal(map[string]cty.Value{name: s.value(block[name].Expr)}))
+// locateWith adds a root's own settings to the others.
+func (r *repository) locateWith(e *entry, settings static.Settings) location {
+	if e.rootModule().Backend != nil {
+		readings := r.evaluate(e)
+		given, _ := inputs.ReadBackendConfig(e.Dir, slices.Concat(r.query.BackendConfig, e.BackendConfig)) // the run reports mistakes
+		maps.Copy(settings, readings[len(readings)-1].BackendSettings())
+		maps.Copy(settings, settingsIn(given.Settings()))
+	}
+	return locateState(e.backendType(), settings, backend.Folder{Dir: e.Dir, Env: r.query.Env, Workspace: r.workspaceOf(e)})
+}
+
+func settingsIn(object []byte) static.Settings {
+	settings := static.Settings{}
+	var value ctyjson.SimpleJSONValue
+	if value.UnmarshalJSON(object) == nil {
+		settings.AddValue("", value.Value)
+	}
+	return settings
+}
+
+// owners holds the roots by their states, without the server, which settings often leave out.
+type owners map[backend.StateID][]*entry
+
+func (o owners) of(id backend.StateID) []*entry {
+	if !id.Known() {
+		return nil
+	}
+	at := o[backend.StateID{Type: id.Type, Place: id.Place}]
+	return slices.DeleteFunc(slices.Clone(at), func(e *entry) bool { return !e.state.id.MayBe(id) })
+}
+
+// locateStates finds the state of every root.
+func (r *repository) locateStates() owners {
+	found := owners{}
+	for _, e := range r.entries {
+		id := r.stateOf(e).id
+		if id.Known() && id.Type != engine.LocalBackend { // whose path differs from checkout to checkout
+			e.State = cmp.Or(e.State, id.String())
+		}
+		id.Server = ""
+		found[id] = append(found[id], e)
+	}
+	return found
+}
+
+// checkApart refuses the selected roots that have another root's state. Each would destroy what the other has built.
+func (r *repository) checkApart(selected []*entry) (problems diags.Diagnostics) {
+	told := map[*entry]bool{}
+	for _, e := range selected {
+		var names []string
+		for _, other := range r.owners.of(e.state.id) {
+			if !told[other] {
+				names = append(names, other.Name)
+			}
+			told[other] = true
+		}
+		if len(names) > 1 {
+			problems.AddError(SameState(names, e.state.id))
 		}
 	}
-	kind, _ = arguments["backend"].(string)
-	workspace, _ := arguments["workspace"].(string)
-	settings := backendSettings{}
-	if block["config"] != nil && !settings.add("", s.value(block["config"].Expr)) {
-		return kind, id
-	}
-	return kind, backend.Identify(kind, settings, backend.Folder{Dir: s.root.Dir, Env: s.repository.query.Env, Workspace: workspace})
+	return problems
 }
 
-// linkRemoteStates finds the root that each terraform_remote_state block reads.
-func (r *repository) linkRemoteStates() {
-	owners := map[backend.StateID][]*entry{}
-	// unplaced holds the types of backend under which some root's state is not known.
-	unplaced := map[string]bool{}
-	for _, e := range r.entries {
-		if id := r.stateOf(e); id.Known() {
-			if id.Type != engine.LocalBackend { // whose path differs from checkout to checkout
-				e.State = cmp.Or(e.State, id.String())
-			}
-			id.Server = "" // a block that reads a state often leaves it out
-			owners[id] = append(owners[id], e)
-		} else {
-			unplaced[e.backendType()] = true
-		}
-	}
-	for _, e := range r.entries {
-		r.eachModule(e, func(s *scope, x *expressions) {
-			for _, name := range sortedKeys(x.remoteStates) {
-				kind, id := stateReadBy(s, x.remoteStates[name])
-				id.Server = ""
-				switch found := owners[id]; {
-				case len(found) == 1:
-					e.addRemoteState(found[0], s.module, name, x.outputsOf(name))
-				case (!id.Known() || len(found) > 1 || unplaced[kind]) && e.DependsOn == nil:
-					e.problems.Warn("Cannot tell whose state a root reads", fmt.Sprintf(
-						`%s has terraform_remote_state.%s in %s. If that reads a root of this repository, list it under "depends_on" in %s.`,
-						e.Name, name, r.tree.Rel(s.module.Dir), r.tree.Rel(filepath.Join(e.Dir, "tfrun.json"))))
-					e.readsUnknownState = true
-				}
-			}
-		})
-	}
+// SameState is the refusal of roots that have one state.
+func SameState(names []string, id backend.StateID) error {
+	return diags.Failure(&diags.InvalidConfigError{}, fmt.Sprintf("%d roots have the same state", len(names)), fmt.Sprintf(
+		"%s all lead to %s, so each would destroy the others' objects. Nothing was run. "+
+			`Give each a place of its own in its backend block, or a "workspace" or a "backend_config" in its tfrun.json.`, someOf(names), id))
 }
 
-func (e *entry) addRemoteState(owner *entry, module *config.Module, name string, outputs []string) {
-	if owner == e || slices.Contains(e.independent, owner.Name) {
-		return
+// someOf lists the first few names.
+func someOf(names []string) string {
+	const most = 6
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
 	}
-	relative, _ := filepath.Rel(e.Dir, module.Dir) // both are absolute
-	state := RemoteState{Root: owner.Name, Module: filepath.ToSlash(relative), Name: name, Outputs: outputs, Sensitive: hasSensitiveOutput(owner.folder, outputs)}
-	// Both engines' readings of the module may have the block. OpenTofu's is the later.
-	e.RemoteStates = slices.DeleteFunc(e.RemoteStates, func(other RemoteState) bool { return other.Module == state.Module && other.Name == name })
-	e.RemoteStates = append(e.RemoteStates, state)
+	return strings.Join(names, ", ")
 }

@@ -3,17 +3,16 @@ package roots
 import (
 	"cmp"
 	"context"
-	"io/fs"
-	"os"
+	"iter"
 	"path/filepath"
 	"slices"
-	"strings"
-
-	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/project/config"
+	"github.com/tfrun-sdk/tfrun/internal/project/inputs"
 	"github.com/tfrun-sdk/tfrun/internal/project/pins"
+	"github.com/tfrun-sdk/tfrun/internal/project/static"
+	"github.com/tfrun-sdk/tfrun/internal/project/survey"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 )
 
@@ -29,162 +28,164 @@ func (r *repository) keepChanged(ctx context.Context, candidates []*entry, place
 		problems.AddError(err)
 		return nil, problems
 	}
-	c := newChanges(paths, r.tree)
-
-	involved := r.withDependencies(candidates)
-	why := map[string]string{}
-	for _, i := range NewGraph(rootsOf(involved), Forward).sorted() {
-		e := involved[i]
-		why[e.Name] = r.whyTouched(e, c)
+	settings := map[string]bool{}
+	for _, e := range r.entries {
+		for _, path := range r.settingsOf(e) {
+			settings[filepath.Clean(path)] = true
+		}
+	}
+	c := &reader{changes: newChanges(paths, r.tree, settings), hasLinks: slices.ContainsFunc(paths, isLink), top: repo.top, beyond: map[string]string{}}
+	why := r.spread(candidates, func(e *entry) string {
 		if !files.Within(repo.top, e.Dir) && e.why != "" {
-			why[e.Name] = "it is outside the git checkout, so its changes are not known"
+			return "it is outside the git checkout, so its changes are not known"
 		}
-		for _, name := range e.Dependencies() {
-			if why[e.Name] == "" && why[name] != "" {
-				why[e.Name] = "it depends on " + name
-			}
-		}
-	}
-	touchesSome := slices.ContainsFunc(involved, func(e *entry) bool { return why[e.Name] != "" })
+		return r.whyTouched(e, c)
+	})
 	for _, e := range candidates {
-		e.why = why[e.Name]
-		if e.why == "" && e.readsUnknownState && touchesSome {
-			e.why = "it reads a state that may be a changed root's"
-		}
+		e.why = why[e]
 	}
-	return r.deletedRoots(ctx, repo, c, places)
+	return r.deletedRoots(ctx, repo, c.changes, places)
 }
 
-// whyTouched names a change that touches the root itself, or gives "".
-func (r *repository) whyTouched(e *entry, c *changes) (why string) {
-	note := func(path, role string) {
-		if path != "" && why == "" {
-			why = r.tree.Rel(path) + " changed" + role
-		}
+// spread says why each of the candidates is touched: by itself, or through the roots that it depends on or may read.
+func (r *repository) spread(candidates []*entry, touched func(*entry) string) map[*entry]string {
+	type follower struct {
+		*entry
+		why string
 	}
-	// A link counts for itself and for what it leads to.
-	at := func(path string) string {
-		path = filepath.Clean(files.Resolve(e.Dir, path))
-		return cmp.Or(c.at(path), c.at(files.Physical(path)))
-	}
-	note(c.owned[e.Dir], "")
-	for _, dir := range e.folder.Modules {
-		note(c.owned[dir], ", in a module that it uses")
-		if c.below[dir] == "" {
-			note(c.at(dir), ", which holds a module that it uses")
+	why := map[*entry]string{}
+	followers := map[*entry][]follower{}
+	var reached []*entry
+	for queue := slices.Clone(candidates); len(queue) > 0; queue = queue[1:] {
+		e := queue[0]
+		if _, met := why[e]; met {
+			continue
 		}
-		entries, _ := os.ReadDir(dir) // the engine reports it
-		for _, entry := range entries {
-			if entry.Type() == fs.ModeSymlink {
-				note(at(filepath.Join(dir, entry.Name())), ", which it links to")
-			}
+		if why[e] = touched(e); why[e] != "" {
+			reached = append(reached, e)
+			continue
 		}
-		if r.tree.Folders[dir].Unparsable {
-			note(c.anyFile(), ", and its configuration cannot be read")
+		follow := func(other *entry, reason string) {
+			followers[other] = append(followers[other], follower{e, reason + other.Name})
+			queue = append(queue, other)
 		}
-	}
-	for _, v := range append(e.OwnVars(), r.query.Vars...) {
-		if v.Name == "" {
-			note(at(v.Path), ", which gives it variables")
+		for _, name := range e.Dependencies() {
+			follow(r.byName[name], "it depends on ")
 		}
-	}
-	for _, path := range backendFiles(slices.Concat(e.BackendConfig, r.query.BackendConfig)) {
-		note(at(path), ", which configures its backend")
-	}
-	for dir := range ancestors(e.Dir) {
-		for _, name := range pins.FileNames() {
-			if path := filepath.Join(dir, name); c.is[path] {
-				note(path, ", which may pin its engine")
+		for _, read := range e.unplaced {
+			for _, other := range slices.DeleteFunc(slices.Clone(read.candidates), e.isIndependentOf) {
+				follow(other, "it may read the state of ")
 			}
 		}
 	}
-	r.eachModule(e, func(s *scope, x *expressions) {
-		paths, complete := pathsRead(s, x)
-		for _, path := range paths {
-			note(at(path), ", which it may read")
-		}
-		if !complete {
-			note(c.unowned, ", and it reads a file whose path is computed")
-		}
-		for _, name := range sortedKeys(s.module.Calls) {
-			switch call := s.module.Calls[name]; {
-			case call.Source == "":
-				note(c.anyFile(), ", and the source of module "+name+" is computed")
-			case call.Local():
-				note(movedModule(s.module, call, c), ", which it calls as a module")
+	for ; len(reached) > 0; reached = reached[1:] {
+		for _, next := range followers[reached[0]] {
+			if why[next.entry] == "" {
+				why[next.entry] = next.why
+				reached = append(reached, next.entry)
 			}
 		}
-	})
+	}
 	return why
 }
 
-// movedModule finds the change by which a local source leads elsewhere than before, or nowhere.
-func movedModule(caller *config.Module, call *config.Call, c *changes) string {
-	path := filepath.Join(caller.Dir, call.Path())
-	if files.Exists(path) && files.Physical(path) == path {
-		return ""
-	}
-	return c.at(path)
-}
-
-// pathsRead lists the files and folders that a module may read, from its root's folder. It is
-// not complete if a function reads a file of whose path nothing is known.
-func pathsRead(s *scope, x *expressions) (paths []string, complete bool) {
-	complete = true
-	for _, call := range x.fileCalls {
-		path := knownPart(s, call.Args[0])
-		complete = complete && path != ""
-		if strings.HasSuffix(call.Name, "fileset") && len(call.Args) > 1 && path != "" {
-			path = filepath.Join(path, beforeWildcard(knownPart(s, call.Args[1])))
+// settingsOf lists the files of variables and of backend settings that a root is given.
+func (r *repository) settingsOf(e *entry) (paths []string) {
+	for _, v := range append(e.OwnVars(), r.query.Vars...) {
+		if v.Name == "" {
+			paths = append(paths, files.Resolve(e.Dir, v.Path))
 		}
-		paths = append(paths, path)
 	}
-	for _, text := range x.pathLike {
-		paths = append(paths, beforeWildcard(knownPart(s, text)))
-		paths = append(paths, pathsInCommand(s, text)...)
-	}
-	return slices.DeleteFunc(paths, func(path string) bool { return path == "" }), complete
-}
-
-// knownPart gives a path, or the folder in which it stops being known, or "".
-func knownPart(s *scope, expr hclsyntax.Expression) string {
-	if path, known := asText(s.value(expr)); known {
-		return path
-	}
-	template, ok := expr.(*hclsyntax.TemplateExpr)
-	if !ok {
-		return ""
-	}
-	start := ""
-	for _, part := range template.Parts {
-		text, known := asText(s.value(part))
-		if !known {
-			break
-		}
-		start += text
-	}
-	return start[:strings.LastIndexByte(start, '/')+1]
-}
-
-func beforeWildcard(pattern string) string {
-	if i := strings.IndexAny(pattern, "*?[{"); i >= 0 {
-		return pattern[:strings.LastIndexByte(pattern[:i], '/')+1]
-	}
-	return pattern
-}
-
-// pathsInCommand picks the words of a text that lead out of a folder, as in "sh ../build.sh".
-func pathsInCommand(s *scope, template *hclsyntax.TemplateExpr) []string {
-	var text strings.Builder
-	for _, part := range template.Parts {
-		known, _ := asText(s.value(part))
-		text.WriteString(cmp.Or(known, "*"))
-	}
-	var paths []string
-	for _, word := range strings.FieldsFunc(text.String(), func(r rune) bool { return strings.ContainsRune(" \t\r\n\"'=;", r) }) {
-		if strings.Contains(word, "../") {
-			paths = append(paths, beforeWildcard(word))
-		}
+	for _, path := range backendFiles(slices.Concat(e.BackendConfig, r.query.BackendConfig)) {
+		paths = append(paths, files.Resolve(e.Dir, path))
 	}
 	return paths
+}
+
+// whyTouched names a change that touches the root itself, or gives "".
+func (r *repository) whyTouched(e *entry, c *reader) string {
+	for path, role := range r.touches(e, c) {
+		if path != "" {
+			return r.tree.Rel(path) + " changed" + role
+		}
+	}
+	return ""
+}
+
+// touches looks in one place after another, the cheapest first. It gives a changed file or "", with what that is to the root.
+func (r *repository) touches(e *entry, c *reader) iter.Seq2[string, string] {
+	return func(yield func(path, role string) bool) {
+		stopped := false
+		note := func(path, role string) { stopped = stopped || !yield(path, role) }
+		note(first(c.owned[e.Dir], func(path string) bool { return r.isOwnFile(e, path) }), "")
+		for _, dir := range e.folder.Modules {
+			r.noteModule(r.tree.Folders[dir], dir == e.Dir, c, note)
+		}
+		for _, path := range r.settingsOf(e) {
+			note(c.changeAt(path), ", which gives it settings")
+		}
+		for dir := range ancestors(filepath.Join(e.Dir, "any")) {
+			for _, name := range pins.FileNames() {
+				if path := filepath.Join(dir, name); c.is[path] {
+					note(path, ", which may pin its engine")
+				}
+			}
+		}
+		for i := 0; !stopped && len(c.paths) > 0 && i < len(r.evaluate(e)); i++ {
+			note(c.among(e.Dir, r.readsOf(e, r.evaluate(e)[i])))
+		}
+	}
+}
+
+// isOwnFile reports whether a file in a root's folder counts without being named. A provider or a fetched module may read any that is there.
+func (r *repository) isOwnFile(e *entry, path string) bool {
+	isGivenTo := func(variant *entry) bool {
+		return slices.ContainsFunc(r.settingsOf(variant), func(given string) bool { return filepath.Clean(given) == path })
+	}
+	isForAll := filepath.Dir(path) == e.Dir && inputs.IsLoadedByItself(filepath.Base(path))
+	isAnothers := !isForAll && !isGivenTo(e) && slices.ContainsFunc(r.byDir[e.Dir], isGivenTo)
+	return !isProse(filepath.Base(path)) && !isAnothers
+}
+
+// noteModule looks for a change of a folder's configuration.
+func (r *repository) noteModule(f *survey.Folder, isRoot bool, c *reader, note func(path, role string)) {
+	note(first(c.owned[f.Dir], func(path string) bool { return filepath.Dir(path) == f.Dir && config.IsFileName(path) }), ", in a module that it uses")
+	if c.below[f.Dir] == "" {
+		note(c.at(f.Dir), ", which holds a module that it uses")
+	}
+	for _, link := range f.Links() {
+		if isRoot && !isProse(filepath.Base(link)) || config.IsFileName(link) {
+			note(c.changeAt(link), ", which it links to")
+		}
+	}
+	if f.Unparsable {
+		note(first(c.paths, nil), ", and its configuration cannot be read")
+	}
+	for _, m := range f.Readings {
+		for _, name := range sortedKeys(m.Calls) {
+			call := m.Calls[name]
+			path := filepath.Join(f.Dir, call.Path())
+			switch {
+			case call.Source == "":
+				note(first(c.paths, nil), ", and the source of module "+name+" is computed")
+			case call.Local() && !f.CallsDirectly(path):
+				note(cmp.Or(c.at(path), c.onTheWay(path)), ", which it calls as a module")
+			case filepath.IsAbs(call.Source):
+				note(c.changeAt(call.Source), ", in a module that it uses")
+			}
+		}
+	}
+}
+
+// readsOf adds to a root's own reads the paths that it may be lent.
+func (r *repository) readsOf(e *entry, evaluated *static.Root) static.Reads {
+	reads := evaluated.Reads()
+	for _, name := range e.Lenders() {
+		for _, lender := range r.evaluate(r.byName[name]) {
+			for _, text := range lender.OutputTexts() {
+				reads.Named[text] = true
+			}
+		}
+	}
+	return reads
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -35,20 +34,6 @@ type rewrite struct {
 
 // rewrites is keyed by the files' absolute paths, with links resolved.
 type rewrites map[string]rewrite
-
-// readRaw reads a file's bytes as they are, within the limit on configuration files.
-func readRaw(path string) ([]byte, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	src, err := io.ReadAll(io.LimitReader(f, textfile.MaxSize+1))
-	if len(src) > textfile.MaxSize {
-		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", path, textfile.MaxSize>>20)
-	}
-	return src, err
-}
 
 // editor works out the edits that take some roots to the target, and leave the others working.
 type editor struct {
@@ -108,7 +93,7 @@ func (ed *editor) constraints() {
 	target := version.Must(version.NewVersion(ed.target.Version)).Core()
 	names := configFiles(ed.moving, ed.target.Name == engine.OpenTofu)
 	for _, path := range slices.Sorted(maps.Keys(names)) {
-		src, _ := readRaw(path) // its root fails, with the cause
+		src, _ := textfile.ReadRaw(path) // its root fails, with the cause
 		in := ed.Folders[filepath.Dir(path)]
 		isRoot := in != nil && in.Modules != nil
 		widen := shared[path] != "" || anyModule && !isRoot
@@ -133,7 +118,7 @@ func (ed *editor) constraints() {
 func (ed *editor) nearest(kind versionFile, dir string) (in, path string, src []byte) {
 	for ; files.Within(ed.Dir, dir); dir = filepath.Dir(dir) {
 		path := files.Physical(filepath.Join(dir, kind.name))
-		if src, err := readRaw(path); err == nil && kind.pin.Match(src) {
+		if src, err := textfile.ReadRaw(path); err == nil && kind.pin.Match(src) {
 			return dir, path, src
 		}
 		if dir == ed.Dir {
@@ -207,7 +192,7 @@ func (rs rewrites) list(e *estate) []Edit {
 // check refuses to overwrite what somebody has saved since the files were read.
 func (rs rewrites) check() error {
 	for path, r := range rs {
-		now, err := readRaw(path)
+		now, err := textfile.ReadRaw(path)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}

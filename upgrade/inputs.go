@@ -83,7 +83,7 @@ func recordedSettings(block *config.Backend, dataDir string) (settings map[strin
 			Config map[string]any
 		}
 	}
-	text, _ := readRaw(filepath.Join(dataDir, engine.StateFileName))
+	text, _ := textfile.ReadRaw(filepath.Join(dataDir, engine.StateFileName))
 	if jsontree.Decode(text, &record) != nil || record.Backend.Type == "" {
 		return nil, nil
 	}

@@ -42,7 +42,10 @@ func (s *setup) log(format string, args ...any) { workflow.Log(s.events, format,
 
 func (s *setup) backendOf(host command.Host) *backend.Backend {
 	folder := backend.Folder{Dir: host.Dir, Env: host.Env, Workspace: host.Workspace, OpenTofu: s.target.Name == engine.OpenTofu}
-	b, _ := backend.FromConfig(folder, arguments.Backend{Reconfigure: true}) // Init reports its problems.
+	b, problems := backend.FromConfig(folder, arguments.Backend{})
+	if problems.HasErrors() {
+		b, _ = backend.FromConfig(folder, arguments.Backend{Reconfigure: true}) // Init reports its problems.
+	}
 	return b
 }
 
@@ -54,6 +57,8 @@ type job struct {
 	setup *setup
 
 	module *config.Module
+	// followed has the environment, the workspace and the backend's settings that the root's manifest gives it.
+	followed command.Host
 	// givenVars are those that the root takes, and vars the same with the workspace's name in the paths.
 	givenVars, vars arguments.Vars
 	// others are the jobs for the root's other workspaces, once this one has found them.
@@ -66,7 +71,8 @@ type job struct {
 	settings map[string]any
 	// lock is the lock file as the target's init left it, if that differs.
 	lock rewrite
-	// stateID identifies the state that the outcome is about.
+	// state is where the state is, and stateID identifies the version of it that the outcome is about.
+	state   backend.StateID
 	stateID string
 	// private is a temporary folder for the root's plan, variables and backend settings.
 	private string
@@ -121,19 +127,23 @@ func (j *job) note(problems diags.Diagnostics) {
 
 // host gives the host that runs the target in the root itself.
 func (j *job) host() command.Host {
-	host := j.setup.Host
+	host := j.followed
+	host.Vars = nil // they are among the job's
+	host.InitDefaults.BackendConfig = nil
 	host.Dir = filepath.Join(j.setup.estate.givenDir, filepath.FromSlash(j.Dir))
 	host.Cwd = host.Dir
-	host.Env = j.setup.env
+	host.Env = environ.Or(host.Env)
 	host.Engine = j.setup.target.Path
 	host.Workspace = cmp.Or(j.Workspace, host.Workspace)
 	host.View = nil
 	host.AskVariable = nil
 	if host.RunsDir != "" {
-		host.RunsDir = filepath.Join(host.RunsDir, "roots", filepath.FromSlash(j.Dir), "runs")
+		host.RunsDir = filepath.Join(host.RunsDir, "roots", filepath.FromSlash(j.Dir), j.Variant, "runs")
 	}
 	return host
 }
+
+func (j *job) dataDir() string { return filepath.Join(j.folder.Dir, engine.DataDir(j.host().Env)) }
 
 func (j *job) planFile() string { return filepath.Join(j.private, shortHash(j.Workspace)+".tfplan") }
 
@@ -148,7 +158,7 @@ func (j *job) init(ctx context.Context, host command.Host) error {
 		args.Backend.Config = arguments.BackendConfig{path}
 	}
 	if j.module.Backend != nil {
-		args.Backend.Config = append(args.Backend.Config, j.setup.Args.BackendConfig...)
+		args.Backend.Config = slices.Concat(args.Backend.Config, j.followed.InitDefaults.BackendConfig, j.setup.Args.BackendConfig)
 	}
 	initHost := host
 	if j.setup.backendOf(host).Type == "local" {

@@ -11,13 +11,14 @@ import (
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/project/config"
+	"github.com/tfrun-sdk/tfrun/internal/sys/textfile"
 )
 
 // lockFileChange compares the lock file in root, if there is one, with the one that the
 // target's init left in its copy. What was rehearsed is what -write keeps.
 func lockFileChange(root, copied string) (change rewrite, warnings diags.Diagnostics) {
-	before, _ := readRaw(filepath.Join(root, engine.LockFileName))
-	after, _ := readRaw(filepath.Join(copied, engine.LockFileName))
+	before, _ := textfile.ReadRaw(filepath.Join(root, engine.LockFileName))
+	after, _ := textfile.ReadRaw(filepath.Join(copied, engine.LockFileName))
 	if len(before) == 0 || len(after) == 0 || bytes.Equal(before, after) {
 		return rewrite{}, nil
 	}

@@ -23,6 +23,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/project/survey"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
+	"github.com/tfrun-sdk/tfrun/internal/sys/textfile"
 )
 
 // resumeWithin bounds the age of a kept outcome, which knows nothing of later drift.
@@ -108,7 +109,7 @@ func (p *progress) close(complete bool) (err error) {
 
 // path names a record after the root, and for any workspace but the root's first also after that.
 func (p *progress) path(j *job) string {
-	name := j.Dir
+	name := strings.TrimSuffix(j.Dir+"@"+j.Variant, "@")
 	if j.isOther {
 		name += "\x00" + j.Workspace
 	}
@@ -190,7 +191,7 @@ func (p *progress) stamp(ctx context.Context, j *job) (string, error) {
 	}
 	for _, v := range j.vars {
 		content, _ := v.Reveal()
-		file, _ := readRaw(files.Resolve(j.folder.Dir, v.Path)) // none for a value
+		file, _ := textfile.ReadRaw(files.Resolve(j.folder.Dir, v.Path)) // none for a value
 		add(v.Name, content, file)
 	}
 	for _, dir := range p.inputs(j) {

@@ -19,6 +19,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/report/verdicttext"
 	"github.com/tfrun-sdk/tfrun/internal/sandbox"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
+	"github.com/tfrun-sdk/tfrun/internal/sys/textfile"
 )
 
 // rehearse gives each root its verdict, in an edited copy of the tree. It takes
@@ -66,16 +67,17 @@ func (u *upgrade) rehearse(ctx context.Context) error {
 		jobs = append(append(jobs, j), j.others...)
 	}
 	u.jobs = jobs
+	refuseSharedStates(jobs)
 	return nil
 }
 
 // rehearseRoot initialises the root's copy, and rehearses each of its workspaces there.
 func (u *upgrade) rehearseRoot(ctx context.Context, j *job, box *sandbox.Sandbox) {
-	defer os.RemoveAll(box.Path(filepath.Join(j.folder.Dir, u.estate.DataDir))) // What init installs can be large.
+	defer os.RemoveAll(box.Path(j.dataDir())) // What init installs can be large.
 	workspaces, err := u.initCopy(ctx, j, box)
 	for _, name := range workspaces[min(1, len(workspaces)):] {
 		other := *j
-		other.Root = Root{Dir: j.Dir, Workspace: name}
+		other.Root = Root{Dir: j.Dir, Variant: j.Variant, Workspace: name}
 		other.others = nil
 		other.isOther = true
 		j.others = append(j.others, &other)
@@ -123,7 +125,10 @@ func (u *upgrade) initCopy(ctx context.Context, j *job, box *sandbox.Sandbox) ([
 	if err := u.checkRoot(j, b); err != nil {
 		return nil, err
 	}
-	dataDir := filepath.Join(j.folder.Dir, u.estate.DataDir)
+	if err := j.addManifestValues(ctx, box); err != nil {
+		return nil, err
+	}
+	dataDir := j.dataDir()
 	if err := box.AddDataDir(ctx, j.folder.Dir, dataDir); err != nil {
 		return nil, err
 	}
@@ -159,6 +164,8 @@ func (u *upgrade) rehearseWorkspace(ctx context.Context, j *job, box *sandbox.Sa
 		return err
 	}
 	j.hasState = hasState
+	j.state = u.backendOf(host).State
+	j.state.Place = strings.TrimPrefix(j.state.Place, box.Prefix)
 	j.stateID = stateID(state)
 	if earlier, valid := u.progress.earlier(ctx, j); valid {
 		j.Root = earlier
@@ -199,8 +206,8 @@ func (u *upgrade) disguiseFolder(box *sandbox.Sandbox, dir string, deep bool) er
 		if ext := filepath.Ext(strings.TrimSuffix(path, ".json")); ext != ".tf" && (ext != ".tofu" || u.target.Name != engine.OpenTofu) {
 			return nil
 		}
-		src, _ := readRaw(path) // the engine reports what cannot be read
-		after := disguise{box.Prefix, u.estate.Dir, u.estate.givenDir}.file(src, path)
+		src, _ := textfile.ReadRaw(path) // the engine reports what cannot be read
+		after := sandbox.Disguise{Prefix: box.Prefix, Tree: u.estate.Dir, GivenDir: u.estate.givenDir}.File(src, path)
 		if bytes.Equal(after, src) {
 			return nil
 		}

@@ -155,6 +155,9 @@ func (r *Report) editLines() (lines []string) {
 
 // label names the root, and its workspace unless that is the default one.
 func (r *Root) label() string {
+	if r.Variant != "" {
+		return r.Dir + "@" + r.Variant
+	}
 	if r.Workspace == "" || r.Workspace == engine.DefaultWorkspace {
 		return r.Dir
 	}
@@ -203,7 +206,7 @@ func (r *Root) note() string {
 }
 
 func (r *Root) details(style Style) []string {
-	lines := verdicttext.Lines(r.Classification, style.ShowNoise)
+	lines := verdicttext.Lines(nil, r.Classification, style.ShowNoise)
 	add := func(label, text string) {
 		if line := safetext.Line(fmt.Sprintf("%-8s %s", label, text)); !slices.Contains(lines, line) {
 			lines = append(lines, line)

@@ -40,7 +40,9 @@ type Report struct {
 // Root is the outcome for one workspace of a root module.
 type Root struct {
 	// Dir is relative to the tree, with forward slashes.
-	Dir       string  `json:"dir"`
+	Dir string `json:"dir"`
+	// Variant is set if the root's manifest has variants.
+	Variant   string  `json:"variant,omitempty"`
 	Verdict   Verdict `json:"verdict"`
 	Workspace string  `json:"workspace,omitempty"`
 	// Reason says why the root failed or was skipped.

@@ -1,8 +1,6 @@
 package upgrade
 
 import (
-	"cmp"
-	"slices"
 	"strings"
 
 	"github.com/hashicorp/go-version"
@@ -13,24 +11,6 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/sys/textfile"
 )
 
-// splice replaces a span of a file's bytes. Everything else in the file stays as it was saved.
-type splice struct {
-	start, end int
-	text       string
-}
-
-func spliced(src []byte, splices []splice) []byte {
-	slices.SortStableFunc(splices, func(a, b splice) int { return cmp.Compare(a.start, b.start) })
-	var out []byte
-	done := 0
-	for _, s := range splices {
-		out = append(out, src[done:s.start]...)
-		out = append(out, s.text...)
-		done = s.end
-	}
-	return append(out, src[done:]...)
-}
-
 // editConstraints makes each required_version in a configuration file admit the
 // target. A file that does not parse is left for the engine to report.
 func editConstraints(src []byte, name string, target *version.Version, widen bool) ([]byte, []Edit) {
@@ -40,7 +20,7 @@ func editConstraints(src []byte, name string, target *version.Version, widen boo
 		return src, nil
 	}
 	content, _, _ := file.Body.PartialContent(&hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: "terraform"}}})
-	var splices []splice
+	var splices []textfile.Splice
 	var edits []Edit
 	for _, block := range content.Blocks {
 		attr := config.Attributes(block.Body, "required_version")["required_version"]
@@ -55,9 +35,9 @@ func editConstraints(src []byte, name string, target *version.Version, widen boo
 			if !isJSON && src[place.End.Byte-1] == '\r' {
 				place.End.Byte-- // a heredoc's closing marker takes half of the line ending
 			}
-			splices = append(splices, splice{place.Start.Byte, place.End.Byte, literal})
+			splices = append(splices, textfile.Splice{Start: place.Start.Byte, End: place.End.Byte, Text: literal})
 			edits = append(edits, Edit{Line: place.Start.Line, Old: old, New: now})
 		}
 	}
-	return spliced(src, splices), edits
+	return textfile.Spliced(src, splices), edits
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/project/survey"
 	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
+	"github.com/tfrun-sdk/tfrun/internal/sys/textfile"
 )
 
 // findTarget finds the engine of the given version. Unless the host names a kind of engine,
@@ -54,7 +55,7 @@ func findTarget(ctx context.Context, host command.Host, version string, e *estat
 func presentEngine(e *estate) (string, error) {
 	example := map[string]string{}
 	for _, root := range e.Roots {
-		lock, _ := readRaw(filepath.Join(root.Dir, engine.LockFileName))
+		lock, _ := textfile.ReadRaw(filepath.Join(root.Dir, engine.LockFileName))
 		switch {
 		case e.IsExcluded(root.Dir):
 		case survey.HasTofuFiles(root.Dir) || bytes.Contains(lock, []byte(`provider "`+engine.Registry(true)+"/")):

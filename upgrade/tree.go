@@ -83,11 +83,7 @@ func (u *upgrade) prepare(ctx context.Context) error {
 	}
 	u.warnings.Add(problems...)
 	for _, root := range u.estate.Roots {
-		j := &job{folder: root, Root: Root{Dir: u.estate.Rel(root.Dir)}, setup: u.setup}
-		if u.estate.IsExcluded(root.Dir) {
-			j.record(skipError("excluded"))
-		}
-		u.jobs = append(u.jobs, j)
+		u.jobs = append(u.jobs, jobsFor(ctx, u.setup, root)...)
 	}
 	target, err := findTarget(ctx, u.Host, u.Args.To, u.estate)
 	if err != nil {

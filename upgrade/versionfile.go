@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/sys/textfile"
 )
 
 // versionFile is a kind of file in which a version manager finds the engine to run.
@@ -76,5 +77,5 @@ func (f versionFile) edit(src []byte, engineName, to string) ([]byte, []Edit) {
 		return src, nil
 	}
 	edit := Edit{Line: 1 + bytes.Count(src[:at[2]], []byte("\n")), Old: strings.TrimSpace(name + " " + pinned), New: strings.TrimSpace(tool + " " + to)}
-	return spliced(src, []splice{{at[2], at[5], now}}), []Edit{edit}
+	return textfile.Spliced(src, []textfile.Splice{{Start: at[2], End: at[5], Text: now}}), []Edit{edit}
 }

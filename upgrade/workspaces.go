@@ -16,6 +16,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/project/inputs"
 	"github.com/tfrun-sdk/tfrun/internal/report/redact"
+	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 )
 
@@ -29,7 +30,10 @@ func chooseWorkspaces(ctx context.Context, j *job, host command.Host) (chosen []
 	if err != nil {
 		return nil, err
 	}
-	if cmp.Or(j.setup.Host.Workspace, j.setup.env.Get(engine.EnvWorkspace)) != "" {
+	if j.followed.Workspace != j.setup.Host.Workspace {
+		// Its manifest names the workspace, and the others may be other roots'.
+		all = slices.DeleteFunc(all, func(name string) bool { return name != j.Workspace })
+	} else if cmp.Or(j.setup.Host.Workspace, j.setup.env.Get(engine.EnvWorkspace)) != "" {
 		others := slices.DeleteFunc(slices.Clone(all), func(name string) bool { return name == j.Workspace || name == engine.DefaultWorkspace })
 		if len(others) > 0 {
 			j.Diagnostics.Warn("Workspaces not planned: "+strings.Join(others, ", "), "To take every workspace that has a state, run the upgrade without TF_WORKSPACE.")
@@ -72,7 +76,7 @@ func listWorkspaces(ctx context.Context, j *job, host command.Host) ([]string, e
 	}
 	target := &engine.Engine{Name: u.target.Name, Version: u.target.Version, Path: u.target.Path}
 	list := engine.Commands{Engine: target, VarFiles: varFiles}.ListWorkspaces()
-	out, err := target.Run(ctx, engine.Call{Dir: host.Dir, Env: u.env.With(engine.EnvWorkspace, backend.DefaultWorkspace), Args: list.Args})
+	out, err := target.Run(ctx, engine.Call{Dir: host.Dir, Env: environ.Env(host.Env).With(engine.EnvWorkspace, backend.DefaultWorkspace), Args: list.Args})
 	names = append(names, out.Workspaces()...)
 	slices.Sort(names)
 	return slices.Compact(names), err

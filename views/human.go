@@ -127,7 +127,7 @@ func (h *Human) Render(ctx context.Context, event Event) error {
 		if !e.Saved {
 			h.println(plain, "\n"+h.colourDiff(diffText(ctx, e))+"\n")
 			found := e.Plan.Classify(h.Noise)
-			if lines := verdictLines(found, h.Options.ShowNoise); lines != nil {
+			if lines := verdictLines(e.Plan, found, h.Options.ShowNoise); lines != nil {
 				h.println(plain, "Verdict: "+string(found.Verdict)+"\n  "+strings.Join(lines, "\n  ")+"\n")
 			}
 		}

@@ -71,7 +71,7 @@ func (m *Markdown) document(r Result) string {
 	text += b.fit(m.changeRows(), after("\n| Action | Resource |\n|---|---|\n"))
 	if m.plan != nil {
 		found := m.plan.Classify(m.Noise)
-		lines := verdictLines(found, m.ShowNoise)
+		lines := verdictLines(m.plan, found, m.ShowNoise)
 		text += b.fit(lines, func(body string) string { return "\nVerdict: **" + string(found.Verdict) + "**\n" + codeBlock(body) })
 	}
 	warnings := folded("Warnings", "text")
@@ -104,6 +104,13 @@ func heading(r Result, plan *plans.Plan) string {
 		text += fmt.Sprintf("This is a replay of run %s. Nothing was run again.\n\n", safetext.Code(r.RunID))
 	}
 	switch {
+	case r.Changed && hasApplied(r):
+		done := doneSummary(r)
+		text += fmt.Sprintf("**Done: %d added, %d changed, %d destroyed.**", done.Add, done.Change, done.Remove)
+		if r.Status != Succeeded {
+			text += fmt.Sprintf(" The plan had %d to add, %d to change, %d to destroy.", r.Planned.Add, r.Planned.Change, r.Planned.Remove)
+		}
+		text += "\n"
 	case r.Changed:
 		text += "**" + countText("plan", r.Planned) + "**"
 		if r.Planned.Outputs > 0 {

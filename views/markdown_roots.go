@@ -49,7 +49,7 @@ func (m *Markdown) noteRoot(ctx context.Context, event Event) {
 			root.diff = highlightLines(diffText(ctx, e))
 		}
 		if found := e.Plan.Classify(m.Noise); len(found.Drift) > 0 {
-			root.diff = append(verdictLines(found, m.ShowNoise), root.diff...)
+			root.diff = append(verdictLines(e.Plan, found, m.ShowNoise), root.diff...)
 		}
 	case RootFinished:
 		root.RootResult = e.Result
@@ -93,6 +93,12 @@ func (m *Markdown) rootsDocument(r Result) string {
 }
 
 func rootsHeading(r Result, roots []*markdownRoot, quiet int) string {
+	for _, root := range roots {
+		if root.Result != nil && r.Status != Succeeded {
+			r.Completed = slices.Concat(r.Completed, root.Result.Completed)
+			r.Failed = slices.Concat(r.Failed, root.Result.Failed)
+		}
+	}
 	text := heading(r, nil)
 	if r.Changed {
 		text += "\n"

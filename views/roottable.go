@@ -58,13 +58,16 @@ func (r RootResult) Outcome() string {
 	return cmp.Or(map[string]string{"plan": "planned", "apply": "applied", "destroy": "destroyed"}[r.Result.Operation], string(r.Status))
 }
 
-// Changes counts what the root's plan does, such as "2 to add, 1 to destroy". It may be empty.
+// Changes counts what the root's plan does, such as "2 to add, 1 to destroy", or what its apply has done. It may be empty.
 func (r RootResult) Changes() string {
 	if r.Result == nil {
 		return ""
 	}
 	planned := r.Result.Planned
-	done := r.Status == Succeeded && r.Result.Operation != "plan"
+	done := hasApplied(*r.Result)
+	if done {
+		planned = doneSummary(*r.Result)
+	}
 	var parts []string
 	for _, kind := range []struct {
 		count       int
@@ -72,7 +75,7 @@ func (r RootResult) Changes() string {
 	}{
 		{planned.Add, "to add", "added"}, {planned.Change, "to change", "changed"}, {planned.Remove, "to destroy", "destroyed"},
 		{planned.Import, "to import", "imported"}, {planned.Forget, "to forget", "forgotten"}, {planned.Move, "to move", "moved"},
-		{planned.Invoke, "to invoke", "invoked"}, {len(r.Result.Drift), "drifted", "drifted"},
+		{planned.Invoke, "to invoke", "invoked"}, {len(r.Result.Failed), "failed", "failed"}, {len(r.Result.Drift), "drifted", "drifted"},
 	} {
 		if kind.count > 0 && done {
 			parts = append(parts, fmt.Sprint(kind.count, " ", kind.past))

@@ -35,6 +35,28 @@ func countText(operation string, s plans.Summary) string {
 		optional("%d to import, ", s.Import), s.Add, s.Change, s.Remove, optional(", %d to forget", s.Forget))
 }
 
+// doneSummary counts what a run has done, which for one that did not succeed is less than it planned.
+func doneSummary(r Result) (done plans.Summary) {
+	if r.Status == Succeeded {
+		return r.Planned
+	}
+	counts := map[plans.Action][]*int{
+		plans.Create: {&done.Add}, plans.Update: {&done.Change}, plans.Delete: {&done.Remove}, plans.Replace: {&done.Add, &done.Remove},
+		plans.Import: {&done.Import}, plans.Forget: {&done.Forget}, plans.Invoke: {&done.Invoke},
+	}
+	for _, operation := range r.Completed {
+		for _, count := range counts[operation.Action] {
+			*count++
+		}
+	}
+	return done
+}
+
+// hasApplied reports whether a run got as far as changing things, or should have.
+func hasApplied(r Result) bool {
+	return (r.Operation == "apply" || r.Operation == "destroy") && r.Status != Declined
+}
+
 // replayText says that a result is an earlier command's.
 func replayText(r Result) string {
 	return fmt.Sprintf("This is a replay of run %s, which an earlier command began. Nothing was run again.", r.RunID)
@@ -67,9 +89,9 @@ func diffText(ctx context.Context, e PlanReady) string {
 }
 
 // verdictLines gives the findings that a plan's list of changes does not show.
-func verdictLines(found plans.Classification, showNoise bool) []string {
+func verdictLines(plan *plans.Plan, found plans.Classification, showNoise bool) []string {
 	found.Changes = nil
-	return verdicttext.Lines(found, showNoise)
+	return verdicttext.Lines(plan, found, showNoise)
 }
 
 // symbols marks each action as the engine's diff does. Any other action is "~".

@@ -2,6 +2,8 @@ package engine
 
 import (
 	"cmp"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
@@ -84,6 +86,33 @@ func ProviderLogVariable(env environ.Env) string {
 func ReadsFiles(function string) bool {
 	function = strings.TrimPrefix(function, "core::")
 	return strings.HasPrefix(function, "file") || function == "templatefile"
+}
+
+// SourceOfAttribute names the argument whose value an attribute of the resource, such as "terraform_data.a", repeats.
+func SourceOfAttribute(resource, attribute string) string {
+	if attribute == "output" && strings.HasPrefix(resource, "terraform_data.") {
+		return "input"
+	}
+	return attribute
+}
+
+// RunsProgram reports whether a data source of the type runs a program of the configuration's choice.
+func RunsProgram(dataSourceType string) bool {
+	return slices.Contains([]string{"external", "local_command", "shell_script", "command", "exec"}, dataSourceType)
+}
+
+var (
+	pathArgument = regexp.MustCompile(`(^|_)(file|files|filename|filepath|dir|directory|dockerfile|chart|playbook|scripts?)$|(source|file|local|dir|config|package)_paths?$`)
+	// uploadsFile fits the types whose "source", "path" or "context" is on this machine.
+	uploadsFile = regexp.MustCompile(`file$|files$|_object$|_blob$|kustom|_path_|^archive_|^docker_`)
+	// writtenArgument fits the paths that are written, and those of credentials, which no repository holds.
+	writtenArgument = regexp.MustCompile(`^(output_|shared_|working_)|token_file$`)
+)
+
+// TakesPath reports whether an argument of a provider's type is known to be a path that it reads.
+func TakesPath(resourceType, argument string) bool {
+	isGeneral := argument == "source" || argument == "path" || argument == "context" || argument == "pattern"
+	return pathArgument.MatchString(argument) && !writtenArgument.MatchString(argument) || isGeneral && uploadsFile.MatchString(resourceType)
 }
 
 // WrittenPath names the attribute that holds the path to which a resource of the type writes, if it is known to.

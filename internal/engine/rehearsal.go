@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"regexp"
 	"strings"
 
 	"github.com/tfrun-sdk/tfrun/diags"
@@ -14,8 +15,6 @@ const (
 	PluginsDir = "terraform.d"
 	// LocalBackendSettings, in an override file's terraform block, replace any backend.
 	LocalBackendSettings = "  backend \"local\" {}\n"
-	// UnencryptedSettings, in the same place, make OpenTofu read and write a plain state.
-	UnencryptedSettings = "encryption {\nmethod \"unencrypted\" \"tfrun\" {}\nstate {\nmethod = method.unencrypted.tfrun\n}\n}\n"
 )
 
 // IsAboutAllMoves reports whether d refuses the moved blocks together, as for a cycle among them.
@@ -35,4 +34,25 @@ func StateMoveArgs(statePath, from, to string) []string {
 		return []string{"state", "mv", "-state=" + statePath, from, to}
 	}
 	return []string{"state", "mv", from, to}
+}
+
+var lacksProviderBlock = regexp.MustCompile(`To work with (.+?)(?: \((?:orphan|destroy|deposed)[^)]*\))* its original provider configuration`)
+
+// WithoutProviderBlock lists the objects that a plan has failed on because their provider's block is gone.
+func WithoutProviderBlock(planErr error) (addresses []string) {
+	var problems diags.Diagnostics
+	problems.AddError(planErr)
+	for _, d := range problems {
+		if found := lacksProviderBlock.FindStringSubmatch(d.Detail); found != nil {
+			addresses = append(addresses, found[1])
+		}
+	}
+	return addresses
+}
+
+// SourceOfProviderConfig gives the provider's address in a state's text such as `module.a.provider["SOURCE"].alias`.
+func SourceOfProviderConfig(text string) string {
+	_, rest, _ := strings.Cut(text, `provider["`)
+	source, _, _ := strings.Cut(rest, `"`)
+	return source
 }

@@ -41,14 +41,14 @@ func (l *locator) optional(name string, variables ...string) string {
 	for _, variable := range variables {
 		value = cmp.Or(value, l.Env.Get(variable))
 	}
-	l.unknown = l.unknown || value == UnknownSetting
+	l.unknown = l.unknown || strings.Contains(value, UnknownSetting)
 	return value
 }
 
 func (l *locator) required(name string, variables ...string) string {
 	value := l.optional(name, variables...)
 	l.unknown = l.unknown || value == ""
-	return value
+	return cmp.Or(value, UnknownSetting)
 }
 
 // pick gives the first for the default workspace, and the second for any other.
@@ -69,6 +69,27 @@ func LocateState(backend string, s StateSettings) (server, place string, known b
 	}
 	return server, place, true
 }
+
+// SketchState gives the places that a state may have, each with [UnknownSetting] for the parts that the settings do not tell.
+func SketchState(backend string, s StateSettings) (places []string) {
+	if strings.Contains(s.Workspace, UnknownSetting) {
+		inDefault := s
+		inDefault.Workspace = DefaultWorkspace
+		places = SketchState(backend, inDefault)
+	}
+	l := &locator{StateSettings: s}
+	_, place := l.locate(backend)
+	switch last := strings.LastIndex(place, UnknownSetting); {
+	case place == "" || l.unknown && backend == "pg":
+		place = UnknownSetting
+	case backend == LocalBackend && last >= 0: // that part may lead to any folder
+		place = place[last:]
+	}
+	return append(places, place)
+}
+
+// HasWorkspaces reports whether a backend keeps other workspaces beside a default one.
+func HasWorkspaces(backend string) bool { return backend != "http" && !RunsRemotely(backend) }
 
 // IsPlaceSetting reports whether [LocateState] goes by the setting, or by one in the block of that name.
 func IsPlaceSetting(backend, name string) bool {

@@ -1,10 +1,12 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path/filepath"
 
+	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/sandbox"
 )
@@ -59,4 +61,20 @@ func withCipher(ctx context.Context, d *driver, work func(scratch engine.Scratch
 	scratch := d.scratch(dir)
 	scratch.Env = scratch.Env.With(engine.EnvWorkspace, engine.DefaultWorkspace)
 	return work(scratch, filepath.Join(dir, engine.StateFileName))
+}
+
+// Encrypt is command.State.Encrypt.
+func Encrypt(ctx context.Context, host Host, vars arguments.Vars, state []byte) (sealed []byte, err error) {
+	_, err = inspect(ctx, host, "state", nil, func(ctx context.Context, s *session) error {
+		p, problems, err := open(ctx, s, setup{init: arguments.Init{Vars: vars}}, nil)
+		if err := cmp.Or(err, problems.Err()); err != nil {
+			return err
+		}
+		p.VarFiles, err = s.writePrivate(p.variables.Files, "vars")
+		if err == nil {
+			sealed, err = seal(ctx, s.drive(p), state)
+		}
+		return err
+	})
+	return sealed, err
 }

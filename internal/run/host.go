@@ -18,6 +18,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/project/config"
 	"github.com/tfrun-sdk/tfrun/internal/run/journal"
 	"github.com/tfrun-sdk/tfrun/plans"
+	"github.com/tfrun-sdk/tfrun/state"
 	"github.com/tfrun-sdk/tfrun/views"
 )
 
@@ -28,6 +29,11 @@ type Host struct {
 	Cwd, RunsDir     string
 	RequireWorkspace bool
 	Secrets          []plans.Value
+
+	Vars                                  arguments.Vars
+	IgnoreManifest, GuardDefaultWorkspace bool
+	// OtherStates may be nil.
+	OtherStates func(context.Context) []*state.State
 
 	Engine       string
 	Download     *engine.Download

@@ -76,7 +76,10 @@ func planToFile(ctx context.Context, d *driver, flags []arguments.Flag, then goa
 	if err != nil || !planned.Succeeded() {
 		return planned, err
 	}
-	return planned, checkPlannedState(d.prepared, planned.Plan)
+	if err := checkPlannedState(d.prepared, planned.Plan); err != nil {
+		return planned, err
+	}
+	return planned, guardDefaultWorkspace(ctx, d, planned.Plan)
 }
 
 // checkPlannedState refuses a plan that the engine has made for another state than the one that was prepared.

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -79,6 +80,9 @@ func prepare(ctx context.Context, s *session, wants setup) (prepared, error) {
 	wants.init.Backend.Reconfigure = wants.init.Backend.Reconfigure || reconfiguresByDefault(s.host, p.project, given, wants)
 	how := initialiser{survey: surveyByConfig(given, wants), always: wants.alwaysInit}
 	p.Backend, more = how.survey(p.project, nil)
+	if wants.needsValues && wants.plan == nil && p.variables != nil {
+		problems.AddError(checkManifest(s.host, p, wants.init))
+	}
 	noteRequest(s, wants, p)
 	if problems.HasErrors() && p.variables != nil {
 		problems.Add(more...)
@@ -202,7 +206,7 @@ func open(ctx context.Context, s *session, wants setup, plan *planfile.File) (p 
 		// Which variables are declared, or sensitive, cannot be known.
 		return p, append(problems, p.project.Root.Quote(p.project.RootMistakes)...), nil
 	}
-	variables, more := inputs.ReadVariables(p.project.Root, s.host.Env, wants.init.Vars, s.record.Secrets)
+	variables, more := inputs.ReadVariables(p.project.Root, s.host.Env, s.host.varsFor(cmp.Or(plan, wants.plan), wants.init.Vars), s.record.Secrets)
 	p.variables = variables
 	s.record.SetOrdinary(p.project.ClearText)
 	if wants.planPath == "" && plan == nil { // a saved plan knows better which of its values are ordinary

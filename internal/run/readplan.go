@@ -3,6 +3,7 @@ package run
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/internal/engine/planfile"
@@ -27,7 +28,7 @@ func readPlan(ctx context.Context, d *driver, plan *planfile.Lazy) error {
 	if err != nil {
 		return err
 	}
-	return announcePlan(d, plan, document, diff, false)
+	return announcePlan(ctx, d, plan, document, diff, false)
 }
 
 // readPlanBeside is readPlan for an apply that has begun, which nothing that goes
@@ -46,7 +47,7 @@ func showIsLight(d *driver) bool {
 	return noProviders || brokered
 }
 
-func announcePlan(d *driver, plan *planfile.Lazy, document []byte, diff *diff, saved bool) error {
+func announcePlan(ctx context.Context, d *driver, plan *planfile.Lazy, document []byte, diff *diff, saved bool) error {
 	parsed, err := plans.Parse(document)
 	if err != nil {
 		return err
@@ -62,8 +63,17 @@ func announcePlan(d *driver, plan *planfile.Lazy, document []byte, diff *diff, s
 		header.Mode = plans.RefreshOnly // any other plan lists even the objects that stay as they are
 	}
 	parsed.Header = header
-	countLostDynamicBlocks(parsed.Drift, d.project.Tree)
+	parsed.StateVersion = file.StateVersion()
+	parsed.OutputTypes = file.OutputTypes()
 	parsed.Noise = d.noise
+	isEdit := func(f plans.Finding) bool { return f.Action == plans.Update }
+	if d.host.OtherStates != nil && len(parsed.Drift) > 0 && slices.ContainsFunc(parsed.Classify(plans.Noise{}).Drift, isEdit) {
+		parsed.ExpectDriftFrom(d.host.OtherStates(ctx))
+	}
+	countLostDynamicBlocks(parsed.Drift, d.project.Tree)
+	if !d.record.Secrets.Empty() {
+		d.record.Secrets.Add(formerSecrets(parsed, d.project.Tree, d.record.Secrets)...)
+	}
 	// Like a saved plan, one on a service has been shown already: by its log.
 	d.record.PlanReady(parsed, saved || file.Remote, diff.load)
 	return nil

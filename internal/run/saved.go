@@ -211,5 +211,5 @@ func readSavedPlan(ctx context.Context, d *driver, plan *planfile.Lazy, toApply 
 	if err != nil {
 		return err
 	}
-	return announcePlan(d, plan, document, newDiff(d, plan), true)
+	return announcePlan(ctx, d, plan, document, newDiff(d, plan), true)
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/report"
 	"github.com/tfrun-sdk/tfrun/internal/run/journal"
 	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
+	"github.com/tfrun-sdk/tfrun/internal/sys/scratch"
 	"github.com/tfrun-sdk/tfrun/plans"
 	"github.com/tfrun-sdk/tfrun/views"
 )
@@ -144,12 +145,12 @@ func inspect(ctx context.Context, host Host, operation string, invalid diags.Dia
 		if err := s.holdFolder(ctx); err != nil {
 			return err
 		}
-		private, err := os.MkdirTemp("", "tfrun-")
+		private, err := scratch.New()
 		if err != nil {
 			return err
 		}
-		s.private = private
-		s.atEnd(func() { _ = os.RemoveAll(private) })
+		s.private = private.Path
+		s.atEnd(func() { _ = private.Remove() })
 		return work(ctx, s)
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/tfrun-sdk/tfrun/internal/engine"
@@ -28,13 +29,22 @@ func OfRoot(ctx context.Context, prefix, root string, env environ.Env) (Root, er
 	if err := os.MkdirAll(prefix, 0o700); err != nil {
 		return Root{}, err
 	}
+	return (&Sandbox{Prefix: files.Physical(prefix)}).FillWithRoot(ctx, root, env)
+}
+
+// FillWithRoot is [OfRoot] for a sandbox that is new or has been emptied.
+func (s *Sandbox) FillWithRoot(ctx context.Context, root string, env environ.Env) (Root, error) {
 	dataDir := project.Folder{Dir: root, Env: env}.DataDir()
 	dataDir = filepath.Join(files.Physical(filepath.Dir(dataDir)), filepath.Base(dataDir))
-	box := &Sandbox{Prefix: files.Physical(prefix), Copied: append(Modules(root), dataDir), Omit: func(path string) bool { return path == dataDir }}
+	s.Copied = append(Modules(root), dataDir)
+	s.Omit = func(path string) bool { return path == dataDir }
 	if filepath.IsAbs(env.Get(engine.EnvDataDir)) {
-		env = env.With(engine.EnvDataDir, box.Path(dataDir))
+		env = env.With(engine.EnvDataDir, s.Path(dataDir))
 	}
-	return Root{box, box.Path(dataDir), env}, errors.Join(box.Fill(ctx), box.AddDataDir(ctx, root, dataDir))
+	if err := s.Fill(ctx); err != nil {
+		return Root{Sandbox: s}, err
+	}
+	return Root{s, s.Path(dataDir), env}, s.AddDataDir(ctx, root, dataDir)
 }
 
 // WithConfiguration fills a sandbox at prefix with a stand-in for a root module that has these
@@ -42,7 +52,7 @@ func OfRoot(ctx context.Context, prefix, root string, env environ.Env) (Root, er
 func WithConfiguration(ctx context.Context, prefix, root string, texts map[string][]byte) (string, error) {
 	root = files.Physical(root)
 	box := &Sandbox{Prefix: files.Physical(prefix), Copied: []string{filepath.Join(root, engine.DefaultDataDir, "absent")}, Omit: func(string) bool { return true }}
-	if err := errors.Join(os.MkdirAll(box.Path(root), 0o700), box.Fill(ctx)); err != nil {
+	if err := box.Fill(ctx); err != nil {
 		return "", err
 	}
 	entries, err := os.ReadDir(box.Path(root))
@@ -75,7 +85,7 @@ func Modules(root string) []string {
 // alone. Init installs any other anew.
 func (s *Sandbox) AddDataDir(ctx context.Context, root, dataDir string) error {
 	err := s.copy(ctx, dataDir, func(path string) bool {
-		return path == filepath.Join(dataDir, "tfrun") || path == filepath.Join(dataDir, "providers")
+		return filepath.Dir(path) == dataDir && slices.Contains([]string{"tfrun", "providers", "variants"}, filepath.Base(path))
 	})
 	lockFile, _ := textfile.Read(filepath.Join(root, engine.LockFileName))
 	locks, _ := config.ParseLocks(lockFile) // Init reports a damaged one.
@@ -89,21 +99,23 @@ func (s *Sandbox) AddDataDir(ctx context.Context, root, dataDir string) error {
 
 // Override adds a file with settings of the terraform block to a root in a sandbox.
 func Override(root, settings string) error {
-	return OverrideBlocks(root, "terraform {\n"+settings+"}\n")
+	_, err := OverrideBlocks(root, "terraform {\n"+settings+"}\n")
+	return err
 }
 
 // OverrideBlocks adds an override file to a module in a sandbox. The engine applies
 // those in the order of their names, so this one's is made to come last.
-func OverrideBlocks(module, blocks string) error {
+func OverrideBlocks(module, blocks string) (path string, err error) {
 	entries, err := os.ReadDir(module)
 	if err != nil {
-		return err
+		return "", err
 	}
 	last := "tfrun"
 	for _, entry := range entries {
 		last = max(last, entry.Name())
 	}
-	return WriteFile(filepath.Join(module, last+"_override.tf"), []byte(blocks))
+	path = filepath.Join(module, last+addedSuffix)
+	return path, WriteFile(path, []byte(blocks))
 }
 
 // WriteFile replaces a file in a sandbox, and never writes through a link.

@@ -15,13 +15,16 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/project/config"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
+	"github.com/tfrun-sdk/tfrun/internal/sys/textfile"
 )
 
 // usage is an amount of files, or a limit on one.
@@ -44,6 +47,11 @@ type Sandbox struct {
 	Copied []string
 	// Omit picks the entries to leave out, besides every folder named .terraform.
 	Omit func(path string) bool
+	// NoNeighbours leaves the neighbours as links, for a run that may write what it would write anyway.
+	NoNeighbours bool
+
+	// opened holds the folders around the copies, which have a link for each entry.
+	opened map[string]bool
 }
 
 // Path gives the place of an original in the sandbox.
@@ -53,43 +61,70 @@ func (s *Sandbox) Path(original string) string {
 
 // Fill makes the stand-in.
 func (s *Sandbox) Fill(ctx context.Context) error {
-	s.Copied = slices.Concat(s.Copied, s.neighbours(ctx))
+	if !s.NoNeighbours {
+		s.Copied = slices.Concat(s.Copied, s.neighbours(ctx))
+	}
 	slices.Sort(s.Copied)
 	s.Copied = slices.Compact(s.Copied)
-	ancestors := map[string]bool{}
-	for _, path := range s.Copied {
-		parent := filepath.Dir(path)
-		if parent != path && s.holds(parent) {
-			continue
+	for _, path := range s.tops() {
+		maps.DeleteFunc(s.opened, func(dir string, _ bool) bool { return files.Within(path, dir) })
+		if path != filepath.Dir(path) {
+			if err := cmp.Or(s.open(filepath.Dir(path)), os.RemoveAll(s.Path(path))); err != nil {
+				return err
+			}
 		}
 		if err := s.copy(ctx, path, s.omits); err != nil {
 			return err
 		}
-		for ; path != filepath.Dir(path); path = filepath.Dir(path) {
-			ancestors[filepath.Dir(path)] = true
-		}
 	}
-	return s.linkSurroundings(ancestors)
+	return nil
 }
 
-// linkSurroundings links each entry of the ancestors that is not in the sandbox already.
-func (s *Sandbox) linkSurroundings(ancestors map[string]bool) error {
-	for dir := range ancestors {
-		entries, _ := os.ReadDir(dir) // One that cannot be listed stays empty.
-		for _, entry := range entries {
-			path := filepath.Join(dir, entry.Name())
-			if ancestors[path] || s.holds(path) || path == s.Prefix {
-				continue
-			}
-			target := path
-			if resolved := files.Physical(path); ancestors[resolved] || s.holds(resolved) {
-				target = s.Path(resolved)
-			}
+// Empty puts links in place of the copies. The sandbox can then be filled with others, and keeps the
+// surroundings that it has made, which cost as much as the folders around have entries.
+func (s *Sandbox) Empty() (err error) {
+	for _, path := range s.tops() {
+		err = errors.Join(err, cmp.Or(os.RemoveAll(s.Path(path)), s.link(path, path)))
+	}
+	s.Copied = nil
+	return err
+}
+
+// tops lists the copied paths that lie in no other.
+func (s *Sandbox) tops() []string {
+	return slices.DeleteFunc(slices.Clone(s.Copied), func(path string) bool { return path != filepath.Dir(path) && s.holds(filepath.Dir(path)) })
+}
+
+// open makes a folder and those above it real ones, with a link for each of the original's entries.
+func (s *Sandbox) open(dir string) error {
+	if s.opened[dir] {
+		return nil
+	}
+	if parent := filepath.Dir(dir); parent != dir {
+		if err := cmp.Or(s.open(parent), os.RemoveAll(s.Path(dir))); err != nil {
+			return err
+		}
+	}
+	if err := os.MkdirAll(s.Path(dir), 0o700); err != nil {
+		return err
+	}
+	entries, _ := os.ReadDir(dir) // One that cannot be listed stays empty.
+	for _, entry := range entries {
+		path := filepath.Join(dir, entry.Name())
+		target := path
+		if entry.Type() == fs.ModeSymlink {
+			target = s.Path(linkTarget(path)) // which may be a copy
+		}
+		if path != s.Prefix {
 			if err := s.link(target, path); err != nil {
 				return err
 			}
 		}
 	}
+	if s.opened == nil {
+		s.opened = map[string]bool{}
+	}
+	s.opened[dir] = true
 	return nil
 }
 
@@ -118,6 +153,9 @@ func walk(ctx context.Context, top string, omit func(string) bool, limit usage, 
 		}
 		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return err
+		}
+		if config.IsFileName(path) && info.Size() > textfile.MaxSize {
+			return fmt.Errorf("%s is larger than the limit of %d MiB", path, textfile.MaxSize>>20)
 		}
 		used.files++
 		used.bytes += info.Size()

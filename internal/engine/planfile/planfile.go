@@ -64,6 +64,8 @@ type File struct {
 	// These are in MessagePack.
 	backendConfig []byte
 	variables     map[string][]byte
+
+	outputTypes map[string]json.RawMessage
 }
 
 // ErrNotPlan is the cause of each refusal of a file that is no saved plan.
@@ -125,7 +127,7 @@ func Parse(data []byte) (*File, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	f := &File{Readable: true, Content: data, ChangesSize: int64(len(plan)), archive: archive, variables: map[string][]byte{}}
+	f := &File{Readable: true, Content: data, ChangesSize: int64(len(plan)), archive: archive, variables: map[string][]byte{}, outputTypes: map[string]json.RawMessage{}}
 	if changes, err := fs.Stat(archive, changesEntry); err == nil {
 		f.Made = changes.ModTime()
 	}
@@ -196,6 +198,8 @@ func (f *File) decode(plan []byte) bool {
 			if value := protofield.Value(protofield.Value(field.Value, 2), 1); len(value) <= maxValue {
 				f.variables[string(protofield.Value(field.Value, 1))] = bytes.Clone(value)
 			}
+		case 4:
+			f.noteOutput(field.Value)
 		case backendField:
 			f.BackendType = string(protofield.Value(field.Value, 1))
 			f.backendConfig = bytes.Clone(protofield.Value(protofield.Value(field.Value, 2), 1))

@@ -5,6 +5,7 @@
 package planjson
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -16,10 +17,7 @@ import (
 type Document struct {
 	FormatVersion string `json:"format_version"`
 	// PlannedValues is nil when the JSON is not a plan.
-	PlannedValues *struct {
-		// Outputs has the type of each output whose value is known.
-		Outputs map[string]struct{ Type json.RawMessage }
-	} `json:"planned_values"`
+	PlannedValues     *struct{} `json:"planned_values"`
 	Variables         map[string]struct{ Value json.RawMessage }
 	ResourceChanges   []Resource `json:"resource_changes"`
 	Errored           bool
@@ -99,15 +97,43 @@ func Decode(text []byte) (*Document, error) {
 
 type stateModule struct {
 	Resources []struct {
-		Address, Mode string
-		DeposedKey    string `json:"deposed_key"`
-		Values        json.RawMessage
+		Address, Mode, Type string
+		DeposedKey          string `json:"deposed_key"`
+		Values              json.RawMessage
 	}
 	Children []stateModule `json:"child_modules"`
 }
 
 // Objects returns the attributes of each current managed object after the refresh, by its address.
 func (d *Document) Objects() map[string]json.RawMessage {
+	return prior(d.text, func(mode, _ string) bool { return mode == string(state.Managed) })
+}
+
+// RemoteStates returns the attributes of each terraform_remote_state that the plan has read, by its address.
+func RemoteStates(plan []byte) map[string]json.RawMessage {
+	const kind = "terraform_remote_state"
+	if !bytes.Contains(plan, []byte(kind)) {
+		return nil
+	}
+	return prior(plan, func(_, resourceType string) bool { return resourceType == kind })
+}
+
+// OutputTypes returns the type of each output whose planned value is wholly known.
+func (d *Document) OutputTypes() map[string]json.RawMessage {
+	var plan struct {
+		Planned struct {
+			Outputs map[string]struct{ Type json.RawMessage }
+		} `json:"planned_values"`
+	}
+	_ = json.Unmarshal(d.text, &plan) // Decode has read it
+	types := map[string]json.RawMessage{}
+	for name, output := range plan.Planned.Outputs {
+		types[name] = output.Type
+	}
+	return types
+}
+
+func prior(text []byte, wanted func(mode, resourceType string) bool) map[string]json.RawMessage {
 	var plan struct {
 		Prior struct {
 			Values struct {
@@ -115,11 +141,11 @@ func (d *Document) Objects() map[string]json.RawMessage {
 			}
 		} `json:"prior_state"`
 	}
-	_ = json.Unmarshal(d.text, &plan) // What it cannot read is left out, and its drift then counts.
+	_ = json.Unmarshal(text, &plan) // What it cannot read is left out, and its drift then counts.
 	objects := map[string]json.RawMessage{}
 	for queue := []stateModule{plan.Prior.Values.Root}; len(queue) > 0; queue = append(queue[1:], queue[0].Children...) {
 		for _, r := range queue[0].Resources {
-			if r.Mode == string(state.Managed) && r.DeposedKey == "" {
+			if wanted(r.Mode, r.Type) && r.DeposedKey == "" {
 				objects[r.Address] = r.Values
 			}
 		}

@@ -162,3 +162,24 @@ func (m *Module) Blocks(kind string, labels ...string) (blocks hcl.Blocks) {
 	}
 	return blocks
 }
+
+// ArgumentTexts gives the source of each argument of a block with two labels. It reports false if one is in JSON.
+func (m *Module) ArgumentTexts(kind, resourceType, name string) (texts map[string]string, isNative bool) {
+	texts = map[string]string{}
+	for _, file := range m.Files {
+		content, _, _ := file.Body.PartialContent(&hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: kind, LabelNames: typeAndName}}})
+		for _, block := range content.Blocks {
+			if block.Labels[0] != resourceType || block.Labels[1] != name {
+				continue
+			}
+			body, native := block.Body.(*hclsyntax.Body)
+			if !native {
+				return nil, false
+			}
+			for argument, attr := range body.Attributes {
+				texts[argument] = string(attr.Expr.Range().SliceBytes(file.Bytes))
+			}
+		}
+	}
+	return texts, true
+}

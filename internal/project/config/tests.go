@@ -37,6 +37,9 @@ func (r *Reader) Tests(dir string, openTofu bool) *Module {
 	return tests
 }
 
+// IsTestFile reports whether either engine knows a test file by the name.
+func IsTestFile(name string) bool { return isTestFile(name, true) }
+
 func isTestFile(name string, openTofu bool) bool {
 	stem, isHCL := strings.CutSuffix(name, ".hcl")
 	stem, isJSON := strings.CutSuffix(stem, ".json")

@@ -99,11 +99,17 @@ func (v *Variables) readFile(dir, path string) (File, map[string]setting, diags.
 	return file, found, problems
 }
 
+// IsLoadedByItself reports whether the engine reads variables from a root's file of that name without being told to.
+func IsLoadedByItself(name string) bool {
+	stem := strings.TrimSuffix(name, ".json")
+	return stem == "terraform.tfvars" || strings.HasSuffix(stem, ".auto.tfvars")
+}
+
 // autoFiles lists the variable files that the engine loads by itself.
 func autoFiles(dir string) (names []string) {
 	entries, _ := os.ReadDir(dir) // reported when the configuration is read
 	for _, entry := range entries {
-		if stem := strings.TrimSuffix(entry.Name(), ".json"); !entry.IsDir() && (stem == "terraform.tfvars" || strings.HasSuffix(stem, ".auto.tfvars")) {
+		if !entry.IsDir() && IsLoadedByItself(entry.Name()) {
 			names = append(names, entry.Name())
 		}
 	}
@@ -279,6 +285,14 @@ func (v *Variables) Effective() map[string]any {
 		}
 	}
 	return effective
+}
+
+// Value returns the JSON of the value that wins. It is nil if there is none, or if a file that could not be read may have another.
+func (v *Variables) Value(name string) (value json.RawMessage, isSet bool) {
+	if v.absent {
+		return nil, true
+	}
+	return v.values[name], v.Has(name)
 }
 
 // Has reports whether any source sets the variable.

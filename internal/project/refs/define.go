@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/project/config"
 	"github.com/tfrun-sdk/tfrun/state"
 )
@@ -105,7 +106,7 @@ func (d *definition) addExpression(argument string, expr hcl.Expression) {
 	for _, traversal := range expr.Variables() {
 		m := mentionOf(traversal)
 		if more, ok := continued[traversal.SourceRange()]; ok && m.Attribute == "" && m.Key == nil {
-			m.Attribute, m.SameKey = more.Attribute, more.SameKey
+			m.Attribute, m.Member, m.SameKey = more.Attribute, more.Member, more.SameKey
 		}
 		m.Argument = argument
 		d.mentions = append(d.mentions, m)
@@ -133,6 +134,7 @@ func mentionOf(traversal hcl.Traversal) mention {
 		}
 	}
 	m.Attribute = config.StepName(traversal, length)
+	m.Member = config.StepName(traversal, length+1)
 	return m
 }
 
@@ -159,7 +161,7 @@ func continuations(expr hcl.Expression) map[hcl.Range]Ref {
 		switch node := node.(type) {
 		case *hclsyntax.RelativeTraversalExpr:
 			if index, ok := node.Source.(*hclsyntax.IndexExpr); ok {
-				found[index.Collection.Range()] = Ref{Attribute: config.StepName(node.Traversal, 0), SameKey: isOwnKey(index.Key)}
+				found[index.Collection.Range()] = Ref{Attribute: config.StepName(node.Traversal, 0), Member: config.StepName(node.Traversal, 1), SameKey: isOwnKey(index.Key)}
 			}
 		case *hclsyntax.SplatExpr:
 			if each, ok := node.Each.(*hclsyntax.RelativeTraversalExpr); ok {
@@ -177,4 +179,42 @@ func isOwnKey(expr hclsyntax.Expression) bool {
 	}
 	name := key.Traversal.RootName() + "." + config.StepName(key.Traversal, 1)
 	return name == "count.index" || name == "each.key"
+}
+
+// OutputsTaken names the outputs that a module takes from each of its terraform_remote_state
+// blocks, by the block's label. A block from which it may take any has no entry.
+func OutputsTaken(m *config.Module) map[string][]string {
+	taken := map[string][]string{}
+	for _, file := range m.Files {
+		config.Visit(config.Syntax(file), func(node hclsyntax.Node) {
+			reference, ok := node.(*hclsyntax.ScopeTraversalExpr)
+			if !ok || reference.Traversal.RootName() != "data" || config.StepName(reference.Traversal, 1) != engine.RemoteStateType {
+				return
+			}
+			name, found := config.StepName(reference.Traversal, 2), mentionOf(reference.Traversal)
+			if found.Attribute != "outputs" {
+				found.Member = ""
+			}
+			taken[name] = append(taken[name], found.Member)
+		})
+	}
+	for name, outputs := range taken {
+		slices.Sort(outputs)
+		taken[name] = slices.Compact(outputs)
+	}
+	maps.DeleteFunc(taken, func(_ string, outputs []string) bool { return outputs[0] == "" })
+	return taken
+}
+
+// TakesSettingsOf reports whether a module uses the arguments of one of its terraform_remote_state blocks, and not only what that reads.
+func TakesSettingsOf(m *config.Module, name string) bool {
+	isIt := func(found mention) bool {
+		return found.name == "data."+engine.RemoteStateType+"."+name && slices.Contains([]string{"backend", "config", "workspace"}, found.Attribute)
+	}
+	for _, d := range define(m) {
+		if slices.ContainsFunc(d.mentions, isIt) {
+			return true
+		}
+	}
+	return false
 }

@@ -66,6 +66,8 @@ type Ref struct {
 	To Node
 	// Attribute is the one that is taken of a resource. It is empty if any may be.
 	Attribute string
+	// Member is the one that is taken of that attribute, such as an output of a remote state. It is empty if any may be.
+	Member string
 	// Key is the instance that is taken, if it is a constant. SameKey says that it is the one with the referrer's own key.
 	Key     *state.Key
 	SameKey bool

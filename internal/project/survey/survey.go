@@ -15,6 +15,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/project/config"
+	"github.com/tfrun-sdk/tfrun/internal/project/manifest"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 )
 
@@ -30,9 +31,12 @@ type Tree struct {
 	Roots []*Folder
 	// Unused holds the folders of configuration that are no roots, and that no root reaches.
 	Unused []*Folder
+	// Units holds the folders that have a file of Terragrunt's.
+	Units []string
 	// Folders holds every folder that has been loaded, by its path.
 	Folders  map[string]*Folder
 	excluded []string
+	uses     uses
 }
 
 // Folder is one folder of configuration.
@@ -47,14 +51,24 @@ type Folder struct {
 	// Modules, for a root, is the root and all the local modules that it reaches.
 	Modules []string
 
-	calls []string
-	// ownsState says that it has a backend, a state or a manifest, and so is a root even if it is called.
-	ownsState bool
+	// WhyNoRoot says how the folder serves others, if a walk found it and it is no root.
+	WhyNoRoot string
+
+	// calls holds the folders that it calls, and callees the same by the paths in the calls.
+	calls   []string
+	callees map[string]*Folder
+	// hasState says that it has a local state. backendFile is the file with its backend block, if any.
+	hasState    bool
+	backendFile string
+
+	// These are nil until they are asked for.
+	configurations []*config.Tree
+	links          []string
 }
 
 // New returns a tree that has not been walked.
 func New(dir, dataDir string) *Tree {
-	return &Tree{Dir: files.Physical(dir), DataDir: filepath.Clean(dataDir), Folders: map[string]*Folder{}}
+	return &Tree{Dir: files.Physical(dir), DataDir: filepath.Clean(dataDir), Folders: map[string]*Folder{}, uses: uses{byTests: map[string]bool{}, linked: map[string]bool{}}}
 }
 
 // Rel gives a path from the tree's top, with forward slashes.
@@ -98,8 +112,11 @@ func (t *Tree) Walk(ctx context.Context, tops, exclude []string) (problems diags
 			case errors.Is(err, fs.ErrPermission):
 				problems.Warn("A folder cannot be read", fmt.Sprintf("Any roots in %s are left out.", t.Rel(path)))
 				return nil
-			case err != nil || !entry.IsDir():
+			case err != nil:
 				return err
+			case !entry.IsDir():
+				t.note(path, entry)
+				return nil
 			}
 			info, _ := entry.Info()
 			for name, wanted := range unmatched {
@@ -145,29 +162,14 @@ func HasTofuFiles(dir string) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return strings.HasSuffix(strings.TrimSuffix(name, ".json"), ".tofu") })
 }
 
-// IsManifest reports whether a file's name is that of a root's manifest, in any letter case.
-func IsManifest(name string) bool {
-	return strings.EqualFold(name, "tfrun.json") || strings.EqualFold(name, "tfrun-fleet.json")
-}
-
-func manifests(dir string) (paths []string) {
-	entries, _ := os.ReadDir(dir) // reading the configuration reports it
-	for _, entry := range entries {
-		if IsManifest(entry.Name()) {
-			paths = append(paths, filepath.Join(dir, entry.Name()))
-		}
-	}
-	return paths
-}
-
 // load reads a folder and those that it calls, as either engine would. Mistakes
 // in them are the engine's to report.
 func (t *Tree) load(dir string) *Folder {
 	if f := t.Folders[dir]; f != nil {
 		return f
 	}
-	f := &Folder{Dir: dir, Manifests: manifests(dir)}
-	f.ownsState = f.Manifests != nil || files.Exists(filepath.Join(dir, engine.StateFileName)) || files.Exists(filepath.Join(dir, engine.WorkspacesDir))
+	f := &Folder{Dir: dir, Manifests: manifest.Find(dir), callees: map[string]*Folder{}}
+	f.hasState = files.Exists(filepath.Join(dir, engine.StateFileName)) || files.Exists(filepath.Join(dir, engine.WorkspacesDir))
 	t.Folders[dir] = f
 	for _, openTofu := range []bool{false, true} {
 		if openTofu && !HasTofuFiles(dir) {
@@ -175,12 +177,15 @@ func (t *Tree) load(dir string) *Folder {
 		}
 		m, mistakes := config.Load(dir, openTofu)
 		f.Readings = append(f.Readings, m)
-		f.ownsState = f.ownsState || m.Backend != nil
+		if m.Backend != nil {
+			f.backendFile = filepath.Join(dir, m.Backend.Body.MissingItemRange().Filename)
+		}
 		f.Unparsable = f.Unparsable || mistakes.HasErrors()
 		for _, call := range m.Calls {
 			path := files.Physical(filepath.Join(dir, call.Path()))
 			if call.Local() && files.Exists(path) {
-				f.calls = append(f.calls, t.load(path).Dir)
+				f.callees[call.Path()] = t.load(path)
+				f.calls = append(f.calls, path)
 			}
 		}
 	}
@@ -202,29 +207,4 @@ func (t *Tree) Root(dir string) *Folder {
 	}
 	f.Modules = slices.Sorted(maps.Keys(reached))
 	return f
-}
-
-// chooseRoots takes each folder that owns a state, and each that nothing calls
-// unless it lies under one named "modules".
-func (t *Tree) chooseRoots(found []*Folder) {
-	called, used := map[string]bool{}, map[string]bool{}
-	for _, f := range found {
-		for _, dir := range f.calls {
-			called[dir] = called[dir] || dir != f.Dir
-		}
-	}
-	for _, f := range found {
-		if !f.ownsState && (called[f.Dir] || slices.Contains(strings.Split(t.Rel(f.Dir), "/"), "modules")) {
-			continue
-		}
-		t.Roots = append(t.Roots, t.Root(f.Dir))
-		for _, dir := range f.Modules {
-			used[dir] = true
-		}
-	}
-	for _, f := range found {
-		if !used[f.Dir] && !t.IsExcluded(f.Dir) {
-			t.Unused = append(t.Unused, f)
-		}
-	}
 }

@@ -72,6 +72,10 @@ func parts(secret, ordinaryText string) []string {
 	found := []string{secret}
 	tree, _ := jsontree.Parse([]byte(secret))
 	pieces := jsontree.Leaves(tree)
+	if address, err := url.Parse(secret); err == nil {
+		password, _ := address.User.Password()
+		pieces = append(pieces, password)
+	}
 	for line := range strings.Lines(secret) {
 		pieces = append(pieces, strings.TrimSpace(line))
 	}
@@ -112,7 +116,7 @@ func (m *matcher) mask(text string) string {
 			return match // there may be a longer secret around it
 		})
 	}
-	text = m.long.Replace(text)
+	text = m.long.Replace(m.maskEncoded(text))
 	if len(m.short) == 0 {
 		return text
 	}

@@ -11,8 +11,8 @@ import (
 )
 
 // Lines gives a line for each finding, safe for a terminal, with what destroys
-// first. Noise is one line in all unless showNoise is set.
-func Lines(c plans.Classification, showNoise bool) []string {
+// first. Noise is one line in all unless showNoise is set. Drift has its values below it, unless the plan is nil.
+func Lines(plan *plans.Plan, c plans.Classification, showNoise bool) []string {
 	var destructive, lines []string
 	for _, f := range c.Changes {
 		var words []string
@@ -41,6 +41,7 @@ func Lines(c plans.Classification, showNoise bool) []string {
 	}
 	for _, f := range c.Drift {
 		lines = append(lines, line("drift", f, map[plans.Action]string{plans.Delete: "deleted outside"}[f.Action]))
+		lines = append(lines, driftValues(plan, f)...)
 	}
 	if showNoise {
 		for _, f := range c.Noise {
@@ -53,6 +54,32 @@ func Lines(c plans.Classification, showNoise bool) []string {
 		lines = append(lines, fmt.Sprintf("%-8s %s not checked for drift", "unread", Count(c.Unchecked, "object")))
 	}
 	return slices.Concat(destructive, lines)
+}
+
+// driftValues gives the edits of the attributes that a finding names.
+func driftValues(plan *plans.Plan, f plans.Finding) (lines []string) {
+	if plan == nil || f.Action != plans.Update {
+		return nil
+	}
+	const most, longest = 12, 400
+	i := slices.IndexFunc(plan.Drift, func(c plans.Change) bool { return c.Address == f.Address && c.Deposed == f.Deposed })
+	for _, edit := range plan.Drift[i].Edits() {
+		path := strings.Join(edit.Steps, ".") + "."
+		isNamed := func(name string) bool { return strings.HasPrefix(path, name+".") || strings.HasPrefix(name, path) }
+		if edit.Kind == plans.Respelled || !slices.ContainsFunc(f.Attributes, isNamed) {
+			continue
+		}
+		for _, text := range append([]string{edit.String()}, edit.Lines...) {
+			if runes := []rune(text); len(runes) > longest {
+				text = string(runes[:longest]) + "..."
+			}
+			lines = append(lines, safetext.Line(fmt.Sprintf("%-10s %s", "", text)))
+		}
+	}
+	if len(lines) > most {
+		return append(lines[:most], fmt.Sprintf("%-10s and %d more lines", "", len(lines)-most))
+	}
+	return lines
 }
 
 func line(label string, f plans.Finding, note string) string {

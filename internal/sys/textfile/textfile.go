@@ -21,13 +21,20 @@ func NewReader(r io.Reader) io.Reader {
 }
 
 // Read reads a file of at most MaxSize through [NewReader].
-func Read(path string) ([]byte, error) {
+func Read(path string) ([]byte, error) { return read(path, NewReader) }
+
+// ReadRaw reads the bytes of a file of at most MaxSize as they are.
+func ReadRaw(path string) ([]byte, error) {
+	return read(path, func(r io.Reader) io.Reader { return r })
+}
+
+func read(path string, decode func(io.Reader) io.Reader) ([]byte, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	text, err := io.ReadAll(io.LimitReader(NewReader(f), MaxSize+1))
+	text, err := io.ReadAll(io.LimitReader(decode(f), MaxSize+1))
 	if len(text) > MaxSize {
 		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", path, MaxSize>>20)
 	}

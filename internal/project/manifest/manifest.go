@@ -1,4 +1,5 @@
-package roots
+// Package manifest reads tfrun.json, in which a folder says how its root module is run.
+package manifest
 
 import (
 	"bytes"
@@ -7,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,16 +17,17 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/sys/textfile"
 )
 
-// manifest is what a root's folder may say of it. Other roots are named by their
+// Manifest is what a root's folder may say of it. Other roots are named by their
 // paths from that folder.
-type manifest struct {
+type Manifest struct {
 	Version int `json:"version"`
-	settings
+	Settings
 	// Variants lists the folder once for each entry, whose settings add to the others.
-	Variants map[string]settings `json:"variants"`
+	Variants map[string]Settings `json:"variants"`
 }
 
-type settings struct {
+// Settings are those of a folder, or of one of its variants.
+type Settings struct {
 	Workspace     string                     `json:"workspace"`
 	Engine        string                     `json:"engine"`
 	BackendConfig []string                   `json:"backend_config"`
@@ -39,15 +43,48 @@ type settings struct {
 
 var variantName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
 
-func readManifest(path string) (manifest, error) {
-	text, err := textfile.Read(path)
-	if err != nil {
-		return manifest{}, err
-	}
-	return parseManifest(text)
+// Input names an output of the root at a path.
+type Input struct {
+	Root   string `json:"root"`
+	Output string `json:"output"`
 }
 
-func parseManifest(text []byte) (m manifest, err error) {
+// IsFileName reports whether a file's name is that of a manifest, in any letter case.
+func IsFileName(name string) bool {
+	return strings.EqualFold(name, "tfrun.json") || strings.EqualFold(name, "tfrun-fleet.json")
+}
+
+// Find gives the paths of the files in dir that are named as a manifest.
+func Find(dir string) (paths []string) {
+	entries, _ := os.ReadDir(dir) // reading the configuration reports it
+	for _, entry := range entries {
+		if IsFileName(entry.Name()) {
+			paths = append(paths, filepath.Join(dir, entry.Name()))
+		}
+	}
+	return paths
+}
+
+// Read reads the manifest among the paths that [Find] gave. With none, or with an error, it is empty.
+func Read(paths []string) (Manifest, error) {
+	if len(paths) == 0 {
+		return Manifest{}, nil
+	}
+	if len(paths) > 1 {
+		return Manifest{}, fmt.Errorf("%s is a manifest too. Keep one", filepath.Base(paths[1]))
+	}
+	text, err := textfile.Read(paths[0])
+	if err != nil {
+		return Manifest{}, err
+	}
+	m, err := parse(text)
+	if err != nil {
+		return Manifest{}, err
+	}
+	return m, nil
+}
+
+func parse(text []byte) (m Manifest, err error) {
 	var header struct{ Version int }
 	if err := json.Unmarshal(text, &header); err != nil {
 		return m, withLine(text, err)
@@ -63,7 +100,7 @@ func parseManifest(text []byte) (m manifest, err error) {
 	if m.Variants != nil && len(m.Variants) == 0 {
 		return m, errors.New(`"variants" is empty`)
 	}
-	for _, name := range sortedKeys(m.Variants) {
+	for _, name := range slices.Sorted(maps.Keys(m.Variants)) {
 		if !variantName.MatchString(name) {
 			return m, fmt.Errorf(`the variant %q needs a name of letters, digits, ".", "_" and "-"`, name)
 		}
@@ -78,20 +115,20 @@ func withLine(text []byte, err error) error {
 		return fmt.Errorf("line %d: %w", line(syntax.Offset), err)
 	}
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		field := cmp.Or(strings.TrimPrefix(mismatch.Field, "settings."), "the manifest")
+		field := cmp.Or(strings.TrimPrefix(mismatch.Field, "Settings."), "the manifest")
 		return fmt.Errorf("line %d: %s cannot be a JSON %s", line(mismatch.Offset), field, mismatch.Value)
 	}
 	return errors.New(strings.TrimPrefix(err.Error(), "json: "))
 }
 
-// listings gives the settings of each variant, or those of the folder under the name "".
-func (m manifest) listings() map[string]settings {
+// Listings gives the settings of each variant, or those of the folder under the name "".
+func (m Manifest) Listings() map[string]Settings {
 	if m.Variants == nil {
-		return map[string]settings{"": m.settings}
+		return map[string]Settings{"": m.Settings}
 	}
-	listings := map[string]settings{}
+	listings := map[string]Settings{}
 	for name, own := range m.Variants {
-		listings[name] = settings{
+		listings[name] = Settings{
 			Workspace:     cmp.Or(own.Workspace, m.Workspace),
 			Engine:        cmp.Or(own.Engine, m.Engine),
 			State:         cmp.Or(own.State, m.State),

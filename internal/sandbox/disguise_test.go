@@ -1,4 +1,4 @@
-package upgrade
+package sandbox
 
 import (
 	"testing"
@@ -13,7 +13,7 @@ func TestAnArchiveIsWrittenInTheCopy(t *testing.T) {
 	for path, want := range map[string]string{
 		`"/tr.ee/a.zip"`: "/copy/tr.ee/a.zip", `abspath("/copy/tr.ee/a.zip")`: "/copy/tr.ee/a.zip", `"/tr.ee2/a.zip"`: "/tr.ee2/a.zip",
 	} {
-		src := disguise{"/copy", "/tr.ee", "/tr.ee"}.file([]byte(opening+" = "+path+"\n}\n"), "main.tf")
+		src := Disguise{"/copy", "/tr.ee", "/tr.ee"}.File([]byte(opening+" = "+path+"\n}\n"), "main.tf")
 		dir, env := testenv.Dir(t, "output \"a\" {\nvalue"+string(src[len(opening):])), testenv.Env(t)
 		testenv.OpenTofu.Run(t, dir, env, "apply", "-auto-approve")
 		if got := testenv.OpenTofu.Run(t, dir, env, "output", "-raw", "a"); got != want {
