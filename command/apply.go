@@ -5,6 +5,8 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/internal/run"
+	"github.com/tfrun-sdk/tfrun/internal/run/journal"
+	"github.com/tfrun-sdk/tfrun/internal/run/stage"
 	"github.com/tfrun-sdk/tfrun/plans"
 	"github.com/tfrun-sdk/tfrun/views"
 )
@@ -19,7 +21,7 @@ func Decline(reason string) error { return &views.DeclinedError{Reason: reason} 
 
 // ErrRemoteApproval is the cause when a remote service hands over no plan for an
 // [Approver] to decide on. Such a run needs AutoApprove.
-var ErrRemoteApproval = run.ErrRemoteApproval
+var ErrRemoteApproval = stage.ErrRemoteApproval
 
 // Apply plans and applies, or applies a saved plan. With no Approve, no
 // AutoApprove and no saved plan it changes nothing, and ends as declined.
@@ -35,5 +37,5 @@ type Apply struct {
 
 // Run applies, after init if the folder needs it.
 func (c Apply) Run(ctx context.Context) (*Result, error) {
-	return public(run.Apply(ctx, c.Host.retrying(c.Retry), c.Args, run.Approver(c.Approve)))
+	return public(run.Apply(ctx, c.Host.resolve(), journal.Apply, c.Args, stage.Approver(c.Approve), run.Retry(c.Retry)))
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/command"
 	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/internal/provider"
 	"github.com/tfrun-sdk/tfrun/internal/testkit/testenv"
 	"github.com/tfrun-sdk/tfrun/plans"
 	"github.com/tfrun-sdk/tfrun/views"
@@ -70,7 +71,7 @@ func TestPlanThatGoesStale(t *testing.T) {
 
 		// Under AutoApprove it is made again, while the lock timeout lasts.
 		racing, raced := host, false
-		racing.Providers = hook(func(request command.ProviderRequest) {
+		racing.Providers = hook(func(request provider.Request) {
 			if request.Step == "apply" && !raced {
 				raced = true
 				apply(t, host, arguments.Text("v", "second rival"))
@@ -85,11 +86,11 @@ func TestPlanThatGoesStale(t *testing.T) {
 }
 
 // hook is called before each start of the engine.
-type hook func(command.ProviderRequest)
+type hook func(provider.Request)
 
-func (h hook) Serve(_ context.Context, request command.ProviderRequest) (*command.ProviderSession, error) {
+func (h hook) Serve(_ context.Context, request provider.Request) (provider.Session, error) {
 	h(request)
-	return &command.ProviderSession{}, nil
+	return nil, nil
 }
 
 func TestTypedPlan(t *testing.T) {

@@ -5,6 +5,8 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/internal/run"
+	"github.com/tfrun-sdk/tfrun/internal/run/journal"
+	"github.com/tfrun-sdk/tfrun/internal/run/stage"
 )
 
 // Destroy is an [Apply] whose plan removes everything in the state, or everything
@@ -18,5 +20,5 @@ type Destroy struct {
 
 // Run destroys, after init if the folder needs it.
 func (c Destroy) Run(ctx context.Context) (*Result, error) {
-	return public(run.Destroy(ctx, c.Host.retrying(c.Retry), c.Args, run.Approver(c.Approve)))
+	return public(run.Apply(ctx, c.Host.resolve(), journal.Destroy, c.Args, stage.Approver(c.Approve), run.Retry(c.Retry)))
 }

@@ -6,13 +6,14 @@ import (
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/run"
+	"github.com/tfrun-sdk/tfrun/internal/run/edit"
 )
 
 // The commands in this file change a state without a plan. Each is journaled and
 // outlives its host, as an apply does, and first copies the state to Result.StateBefore.
 
 func (h Host) edit(ctx context.Context, kind engine.EditKind, args arguments.Edit, operands ...string) (*Result, error) {
-	return public(run.EditState(ctx, h.resolve(), run.Edit{Kind: kind, Operands: operands, Args: args}))
+	return public(run.EditState(ctx, h.resolve(), edit.Edit{Kind: kind, Operands: operands, Args: args}))
 }
 
 // StateMove gives a resource, an instance or a module another address in the state.
@@ -102,7 +103,7 @@ type StatePush struct {
 
 // Run pushes.
 func (c StatePush) Run(ctx context.Context) (*Result, error) {
-	return public(run.EditState(ctx, c.Host.resolve(), run.Edit{Kind: engine.StatePush, State: c.State, Force: c.Force, Args: c.Args}))
+	return public(run.EditState(ctx, c.Host.resolve(), edit.Edit{Kind: engine.StatePush, State: c.State, Force: c.Force, Args: c.Args}))
 }
 
 // ForceUnlock releases a lock whoever holds it, so be sure that its holder is gone.

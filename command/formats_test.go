@@ -15,6 +15,8 @@ import (
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/command"
 	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/provider"
 	"github.com/tfrun-sdk/tfrun/internal/run/journal"
 	"github.com/tfrun-sdk/tfrun/internal/testkit/streamtest"
 	"github.com/tfrun-sdk/tfrun/internal/testkit/testenv"
@@ -90,11 +92,16 @@ func recordFixture(t *testing.T, fixture string) {
 // afterApply is called when the engine's apply step has ended.
 type afterApply func()
 
-func (f afterApply) Serve(_ context.Context, request command.ProviderRequest) (*command.ProviderSession, error) {
-	return &command.ProviderSession{Close: func(context.Context, command.ProviderOutcome) string {
-		if request.Step == "apply" {
-			f()
-		}
-		return ""
-	}}, nil
+func (f afterApply) Serve(_ context.Context, request provider.Request) (provider.Session, error) {
+	if request.Step != "apply" {
+		return nil, nil
+	}
+	return f, nil
+}
+
+func (afterApply) Endpoints() []engine.Endpoint { return nil }
+
+func (f afterApply) Close(context.Context, bool, diags.Diagnostics) string {
+	f()
+	return ""
 }

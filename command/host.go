@@ -13,6 +13,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/project"
 	"github.com/tfrun-sdk/tfrun/internal/project/config"
 	"github.com/tfrun-sdk/tfrun/internal/run"
+	"github.com/tfrun-sdk/tfrun/internal/run/prepare"
 	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
 	"github.com/tfrun-sdk/tfrun/plans"
 	"github.com/tfrun-sdk/tfrun/state"
@@ -103,7 +104,7 @@ type Host struct {
 }
 
 // ErrNoSuchWorkspace is the cause when Host.RequireWorkspace is set, and the workspace does not exist.
-var ErrNoSuchWorkspace = run.ErrNoSuchWorkspace
+var ErrNoSuchWorkspace = prepare.ErrNoSuchWorkspace
 
 // InitDefaults holds what every init of a folder is to be given. The CLI fills it
 // from TF_CLI_ARGS_init.
@@ -139,27 +140,29 @@ type Variable struct {
 // resolve fills in the defaults.
 func (h Host) resolve() run.Host {
 	resolved := run.Host{
-		Folder:                project.Folder{Dir: absolute(h.Dir), Env: environ.Or(h.Env), Workspace: h.Workspace},
-		Cwd:                   h.Cwd,
-		RequireWorkspace:      h.RequireWorkspace,
+		Options: prepare.Options{
+			Folder:           project.Folder{Dir: absolute(h.Dir), Env: environ.Or(h.Env), Workspace: h.Workspace},
+			Cwd:              h.Cwd,
+			RequireWorkspace: h.RequireWorkspace,
+			Vars:             h.Vars,
+			IgnoreManifest:   h.IgnoreManifest,
+			Engine:           h.Engine,
+			Download:         (*engine.Download)(h.Download),
+			InitDefaults:     prepare.InitDefaults(h.InitDefaults),
+			EngineLog:        h.EngineLog,
+			Terminal:         h.Terminal && runtime.GOOS != "windows", // where a child shares the console anyway
+		},
 		Secrets:               h.Secrets,
-		Vars:                  h.Vars,
-		IgnoreManifest:        h.IgnoreManifest,
 		GuardDefaultWorkspace: h.GuardDefaultWorkspace,
 		OtherStates:           h.OtherStates,
-		Engine:                h.Engine,
-		Download:              (*engine.Download)(h.Download),
-		InitDefaults:          run.InitDefaults(h.InitDefaults),
 		View:                  h.View,
 		ViewTimeout:           cmp.Or(h.ViewTimeout, 10*time.Second),
-		EngineLog:             h.EngineLog,
 		NoRemoteApproval:      h.NoRemoteApproval,
-		Terminal:              h.Terminal && runtime.GOOS != "windows", // where a child shares the console anyway
 		Grace:                 h.Grace,
 		Force:                 h.Force,
 		Hold:                  h.Hold,
-		Broker:                adapt(h.Broker),
-		Providers:             adapt(h.Providers),
+		Broker:                h.Broker,
+		Providers:             h.Providers,
 	}
 	if h.RunsDir != "" {
 		resolved.RunsDir = absolute(h.RunsDir)

@@ -2,8 +2,6 @@ package command
 
 import (
 	"time"
-
-	"github.com/tfrun-sdk/tfrun/internal/run"
 )
 
 // Retry has an apply try again after a failure of its plan or apply step. The zero value never does.
@@ -23,10 +21,4 @@ type Retry struct {
 	// Transient reports whether a failure is worth another try. It gets the error
 	// that Run would return. It must be set if Times is.
 	Transient func(err error) bool
-}
-
-func (h Host) retrying(retry Retry) run.Host {
-	resolved := h.resolve()
-	resolved.Retry = run.Retry(retry)
-	return resolved
 }

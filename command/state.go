@@ -5,6 +5,7 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/internal/run"
+	"github.com/tfrun-sdk/tfrun/internal/run/unsaved"
 	"github.com/tfrun-sdk/tfrun/state"
 )
 
@@ -23,27 +24,10 @@ func (c State) Run(ctx context.Context) (*state.State, error) {
 	if err != nil {
 		return &state.State{}, err
 	}
-	return run.ParseState(text)
+	return unsaved.Parse(text)
 }
 
 // Pull returns the state file itself, secrets included. It is empty before the first apply.
 func (c State) Pull(ctx context.Context) (text []byte, err error) {
 	return run.PullState(ctx, c.Host.resolve(), arguments.Init{Backend: c.Backend, Vars: c.Vars})
-}
-
-// Push replaces the state with a state file, under the state's lock. The engine refuses a file of
-// another lineage, or one whose serial is not above that of the state that it replaces.
-func (c State) Push(ctx context.Context, text []byte) error {
-	return run.ReplaceState(ctx, c.Host.resolve(), arguments.Init{Backend: c.Backend, Vars: c.Vars}, text)
-}
-
-// Lock takes the state's lock, and keeps it until release is called or the process ends. Meanwhile
-// Pull works, and Push does not. The state must have a resource.
-func (c State) Lock(ctx context.Context) (release func() error, err error) {
-	return run.LockState(ctx, c.Host.resolve(), arguments.Init{Backend: c.Backend, Vars: c.Vars})
-}
-
-// Encrypt returns a state file as the configuration would store it. Without OpenTofu's encryption, that is the same text.
-func (c State) Encrypt(ctx context.Context, text []byte) ([]byte, error) {
-	return run.Encrypt(ctx, c.Host.resolve(), c.Vars, text)
 }

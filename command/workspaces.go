@@ -6,6 +6,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/run"
+	"github.com/tfrun-sdk/tfrun/internal/run/edit"
 )
 
 // Workspaces lists the backend's workspaces.
@@ -52,5 +53,5 @@ type WorkspaceDelete struct {
 
 // Run deletes the workspace. If there is none of that name, the error is [ErrNoSuchWorkspace].
 func (c WorkspaceDelete) Run(ctx context.Context) (*Result, error) {
-	return public(run.EditState(ctx, c.Host.resolve(), run.Edit{Kind: engine.WorkspaceDelete, Operands: []string{c.Name}, Force: c.Force, Args: c.Args}))
+	return public(run.EditState(ctx, c.Host.resolve(), edit.Edit{Kind: engine.WorkspaceDelete, Operands: []string{c.Name}, Force: c.Force, Args: c.Args}))
 }

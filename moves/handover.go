@@ -250,7 +250,7 @@ func (h *handover) verifyStates(ctx context.Context, report *SplitReport) error 
 // neither. The engine takes the lock of the state that it writes, and meanwhile the other's is held for it.
 func (h *handover) writeStates(ctx context.Context, report *SplitReport) (err error) {
 	source, destination := h.source.realState(), h.destination.realState()
-	releaseSource, err := source.Lock(ctx)
+	releaseSource, err := source.lock(ctx)
 	if err != nil {
 		return err
 	}
@@ -267,7 +267,7 @@ func (h *handover) writeStates(ctx context.Context, report *SplitReport) (err er
 	ctx = context.WithoutCancel(ctx) // From here on, finishing is the safest way to stop.
 	if len(h.moves) > 0 {
 		workflow.Log(h.source.events, "Writing the destination's state.")
-		if err := destination.Push(ctx, h.destination.edited); err != nil {
+		if err := destination.push(ctx, h.destination.edited); err != nil {
 			return err
 		}
 		report.Destination.StateWritten = true
@@ -275,7 +275,7 @@ func (h *handover) writeStates(ctx context.Context, report *SplitReport) (err er
 	workflow.Log(h.source.events, "Writing the source's state.")
 	unfinished := diags.Failure(nil, "The objects are now in both states",
 		"Apply neither root: the source would destroy them. Run the same command again, which takes them out of the source.")
-	releaseDestination, err := destination.Lock(ctx)
+	releaseDestination, err := destination.lock(ctx)
 	if err != nil {
 		return errors.Join(err, unfinished)
 	}
@@ -283,7 +283,7 @@ func (h *handover) writeStates(ctx context.Context, report *SplitReport) (err er
 	if err := cmp.Or(h.checkArrival(ctx), releaseSource()); err != nil {
 		return errors.Join(err, unfinished)
 	}
-	if err := source.Push(ctx, h.source.edited); err != nil {
+	if err := source.push(ctx, h.source.edited); err != nil {
 		return errors.Join(err, unfinished)
 	}
 	report.Source.StateWritten = true
@@ -304,11 +304,11 @@ func (h *handover) checkArrival(ctx context.Context) error {
 	return nil
 }
 
-func (s *side) realState() command.State {
+func (s *side) realState() stored {
 	host := s.real
 	host.View = nil
 	host.Workspace = s.workspace
-	return command.State{Host: host, Backend: arguments.Backend{Config: s.args.BackendConfig}, Vars: s.args.Vars}
+	return stored{command.State{Host: host, Backend: arguments.Backend{Config: s.args.BackendConfig}, Vars: s.args.Vars}}
 }
 
 // backUp saves a copy of the real state, provided that it is still the one that was rehearsed.
@@ -326,7 +326,7 @@ func (s *side) backUp(ctx context.Context) (string, error) {
 		if err != nil {
 			return "", err
 		}
-	} else if now, err = s.realState().Encrypt(ctx, now); err != nil {
+	} else if now, err = s.realState().seal(ctx, now); err != nil {
 		return "", err
 	}
 	backups, err := journal.StateBackups(s.dir, environ.Or(s.real.Env))

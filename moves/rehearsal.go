@@ -256,8 +256,8 @@ func (r *rehearsal) planAsItIs(ctx context.Context, blocks string, edited []byte
 		if edited == nil {
 			edited = r.original
 		}
-		stored, sealErr := command.State{Host: r.host, Vars: r.args.Vars}.Encrypt(ctx, edited)
-		err = cmp.Or(err, sealErr, sandbox.WriteFile(filepath.Join(r.host.Dir, stateFileName), stored))
+		sealed, sealErr := stored{command.State{Host: r.host, Vars: r.args.Vars}}.seal(ctx, edited)
+		err = cmp.Or(err, sealErr, sandbox.WriteFile(filepath.Join(r.host.Dir, stateFileName), sealed))
 		args.State.Path = stateFileName
 	}
 	if err != nil {

@@ -8,10 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tfrun-sdk/tfrun/command"
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
-	"github.com/tfrun-sdk/tfrun/internal/project"
 	"github.com/tfrun-sdk/tfrun/internal/provider"
 	"github.com/tfrun-sdk/tfrun/internal/provider/broker"
 	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
@@ -54,65 +52,21 @@ type Broker struct {
 func (b *Broker) Close() { b.core.Close() }
 
 // Serve implements [command.ProviderSource].
-func (b *Broker) Serve(ctx context.Context, request command.ProviderRequest) (*command.ProviderSession, error) {
-	step := engine.Step(request.Step)
+func (b *Broker) Serve(ctx context.Context, request provider.Request) (provider.Session, error) {
+	step := request.Step
 	always := []engine.Step{engine.Init, engine.Validate, engine.Plan, engine.Show, engine.State}
 	if b == nil || !slices.Contains(always, step) && (step != engine.Apply || !b.Apply && b.Helper == "") {
 		return nil, nil
 	}
 	if request.Remote && step != engine.Validate && step != engine.Init {
-		return &command.ProviderSession{Skipped: "the backend may run it on a remote service"}, nil
+		return nil, &provider.UnsureError{Reason: errors.New("the backend may run it on a remote service")}
 	}
-	folder := project.Folder{Dir: request.Dir, Env: environ.Env(request.Env).With(engine.EnvDataDir, request.DataDir)}
-	read := provider.InputsFor(ctx, folder, request.Engine.Name == engine.OpenTofu, request.PlanFile)
-	session, err := b.open(ctx, broker.Request{
-		Step:      step,
-		Project:   read.Project,
-		Plan:      read.Plan,
-		Env:       request.Env,
-		StateFile: request.StateFile,
-		ReadState: request.ReadState,
-		Taken:     request.Taken,
-		Details:   read.Details,
-		Wrapper:   read.Wrapper,
-		Terminal:  read.Terminal,
-	})
-	var unsure *broker.UnsureError
-	var mismatch *broker.MismatchError
-	switch {
-	case errors.As(err, &unsure):
-		return &command.ProviderSession{Skipped: unsure.Error()}, nil
-	case errors.As(err, &mismatch):
+	session, err := b.core.Serve(ctx, request, b.Helper, b.options(request.Env))
+	if mismatch, ok := errors.AsType[*broker.MismatchError](err); ok {
 		return nil, diags.Failure(&diags.ProviderInstallError{}, "A provider does not match the lock file",
 			"It was not started, because "+mismatch.Error()+". Find out what changed it. To install it afresh, remove that folder and run init.")
 	}
 	return session, err
-}
-
-// open picks the kind of session that the step needs.
-func (b *Broker) open(ctx context.Context, request broker.Request) (*command.ProviderSession, error) {
-	options := b.options(request.Env)
-	switch {
-	case request.Step == engine.Init && request.Init == nil:
-		return nil, nil
-	case request.Step == engine.Init:
-		request.Init.Understood = true
-		if installation := broker.Install(ctx, request, options); installation != nil {
-			return publicSession(installation), nil
-		}
-		return nil, nil
-	case request.Step == engine.Apply && b.Helper != "":
-		detached, err := broker.OpenDetached(ctx, b.Helper, request, options)
-		if detached == nil {
-			return nil, err
-		}
-		return publicSession(detached), nil
-	}
-	session, err := b.core.Open(ctx, request, options)
-	if session == nil {
-		return nil, err
-	}
-	return publicSession(session), nil
 }
 
 func (b *Broker) options(env environ.Env) broker.Options {
@@ -127,19 +81,4 @@ func (b *Broker) options(env environ.Env) broker.Options {
 		options.CacheDir = filepath.Join(root, "broker")
 	}
 	return options
-}
-
-type brokerSession interface {
-	Endpoints() []engine.Endpoint
-	Close(ctx context.Context, succeeded bool, problems diags.Diagnostics) (doubt string)
-}
-
-func publicSession(session brokerSession) *command.ProviderSession {
-	served := &command.ProviderSession{Close: func(ctx context.Context, outcome command.ProviderOutcome) string {
-		return session.Close(ctx, outcome.Succeeded, outcome.Diagnostics)
-	}}
-	for _, e := range session.Endpoints() {
-		served.Providers = append(served.Providers, command.ServedProvider(e))
-	}
-	return served
 }

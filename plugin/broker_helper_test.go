@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tfrun-sdk/tfrun/command"
 	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/internal/provider"
 	"github.com/tfrun-sdk/tfrun/internal/testkit/testenv"
 	"github.com/tfrun-sdk/tfrun/internal/testkit/testprovider"
 	"github.com/tfrun-sdk/tfrun/plugin"
@@ -63,16 +63,16 @@ func TestApplyRunsThePlainWayWithoutAWorkingHelper(t *testing.T) {
 }
 
 // sourceFunc adapts a function to a source of providers.
-type sourceFunc func(context.Context, command.ProviderRequest) (*command.ProviderSession, error)
+type sourceFunc func(context.Context, provider.Request) (provider.Session, error)
 
-func (f sourceFunc) Serve(ctx context.Context, request command.ProviderRequest) (*command.ProviderSession, error) {
+func (f sourceFunc) Serve(ctx context.Context, request provider.Request) (provider.Session, error) {
 	return f(ctx, request)
 }
 
 func TestHelperRefusesAProviderThatChangedAfterThePlan(t *testing.T) {
 	t.Parallel()
 	f, s := withHelper(t, testenv.OpenTofu, helper)
-	f.Broker = sourceFunc(func(ctx context.Context, request command.ProviderRequest) (*command.ProviderSession, error) {
+	f.Broker = sourceFunc(func(ctx context.Context, request provider.Request) (provider.Session, error) {
 		if request.Step == "apply" {
 			program := testprovider.Binary(filepath.Join(f.Dir, ".terraform", "providers"), testprovider.Protocol6)
 			must(t, os.Remove(filepath.Dir(program)))

@@ -23,6 +23,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/clicmd"
 	"github.com/tfrun-sdk/tfrun/command"
 	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/internal/provider"
 	"github.com/tfrun-sdk/tfrun/internal/testkit/testenv"
 	"github.com/tfrun-sdk/tfrun/internal/testkit/testprovider"
 	"github.com/tfrun-sdk/tfrun/plugin"
@@ -39,12 +40,12 @@ type spy struct {
 	steps []string
 }
 
-func (s *spy) Serve(ctx context.Context, request command.ProviderRequest) (*command.ProviderSession, error) {
+func (s *spy) Serve(ctx context.Context, request provider.Request) (provider.Session, error) {
 	session, err := s.ProviderSource.Serve(ctx, request)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if session != nil && len(session.Providers) > 0 {
-		s.steps = append(s.steps, request.Step)
+	if session != nil && len(session.Endpoints()) > 0 {
+		s.steps = append(s.steps, string(request.Step))
 	}
 	if s.after != nil && request.Step == "plan" {
 		s.after()
@@ -219,8 +220,8 @@ func TestBroker(t *testing.T) {
 }
 
 func TestBrokerStandsAsideForARemoteRun(t *testing.T) {
-	session, err := new(plugin.Broker).Serve(t.Context(), command.ProviderRequest{Step: "plan", Remote: true})
-	if err != nil || len(session.Providers) > 0 || !strings.Contains(session.Skipped, "remote") {
+	session, err := new(plugin.Broker).Serve(t.Context(), provider.Request{Step: "plan", Remote: true})
+	if !errors.As(err, new(*provider.UnsureError)) || session != nil || !strings.Contains(err.Error(), "remote") {
 		t.Errorf("got %+v, %v", session, err)
 	}
 }

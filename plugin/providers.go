@@ -9,16 +9,20 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/tfrun-sdk/tfrun/internal/engine"
+
 	"github.com/hashicorp/terraform-plugin-framework/provider"
 	"github.com/hashicorp/terraform-plugin-framework/providerserver"
 	"github.com/hashicorp/terraform-plugin-go/tfprotov5"
 	"github.com/hashicorp/terraform-plugin-go/tfprotov5/tf5server"
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6/tf6server"
+
+	source "github.com/tfrun-sdk/tfrun/internal/provider"
+
 	tfaddr "github.com/hashicorp/terraform-registry-address"
 	"google.golang.org/grpc"
 
-	"github.com/tfrun-sdk/tfrun/command"
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/project/config"
 	"github.com/tfrun-sdk/tfrun/internal/provider/inprocess"
@@ -85,36 +89,46 @@ func define[T any](protocol int, create func() T, register func(string, T, *grpc
 }
 
 // Serve implements [command.ProviderSource].
-func (p Providers) Serve(_ context.Context, request command.ProviderRequest) (*command.ProviderSession, error) {
-	var servers []*inprocess.Server
-	stop := func() {
-		for _, server := range servers {
-			server.Close()
-		}
-	}
-	session := &command.ProviderSession{Close: func(context.Context, command.ProviderOutcome) string {
-		stop()
-		return ""
-	}}
-	for _, source := range slices.Sorted(maps.Keys(p)) {
-		address := config.ProviderAddress(source, request.Engine.Name == "tofu")
-		served := p[source]
-		if err := served.check(source, address, session.Providers); err != nil {
-			stop()
+func (p Providers) Serve(_ context.Context, request source.Request) (source.Session, error) {
+	session := &hostedSession{}
+	for _, name := range slices.Sorted(maps.Keys(p)) {
+		address := config.ProviderAddress(name, request.Project.OpenTofu)
+		served := p[name]
+		if err := served.check(name, address, session.endpoints); err != nil {
+			session.stop()
 			return nil, err
 		}
 		server, err := inprocess.Serve(func(s *grpc.Server) error { return served.register(address, s) })
 		if err != nil {
-			stop()
-			return nil, fmt.Errorf("serving %s: %w", source, err)
+			session.stop()
+			return nil, fmt.Errorf("serving %s: %w", name, err)
 		}
-		servers = append(servers, server)
-		session.Providers = append(session.Providers, command.ServedProvider{Address: address, Protocol: served.protocol, Network: "unix", Socket: server.Socket()})
+		session.servers = append(session.servers, server)
+		session.endpoints = append(session.endpoints, engine.Endpoint{Address: address, Protocol: served.protocol, Network: "unix", Socket: server.Socket()})
 	}
 	return session, nil
 }
 
-func (p Provider) check(source, address string, earlier []command.ServedProvider) error {
+// hostedSession is the host's providers for one start of the engine.
+type hostedSession struct {
+	servers   []*inprocess.Server
+	endpoints []engine.Endpoint
+}
+
+func (s *hostedSession) Endpoints() []engine.Endpoint { return s.endpoints }
+
+func (s *hostedSession) Close(context.Context, bool, diags.Diagnostics) (doubt string) {
+	s.stop()
+	return ""
+}
+
+func (s *hostedSession) stop() {
+	for _, server := range s.servers {
+		server.Close()
+	}
+}
+
+func (p Provider) check(name, address string, earlier []engine.Endpoint) error {
 	var fault string
 	_, err := tfaddr.ParseProviderSource(address)
 	switch {
@@ -122,10 +136,10 @@ func (p Provider) check(source, address string, earlier []command.ServedProvider
 		fault = `is not a source address, such as "example.com/acme/thing"`
 	case p.register == nil:
 		fault = "has no function that makes the provider"
-	case slices.ContainsFunc(earlier, func(e command.ServedProvider) bool { return e.Address == address }):
+	case slices.ContainsFunc(earlier, func(e engine.Endpoint) bool { return e.Address == address }):
 		fault = "is a second name for " + address
 	default:
 		return nil
 	}
-	return diags.Failure(&diags.InvalidArgumentsError{}, "Cannot serve a provider", fmt.Sprintf("The entry %q of Host.Providers %s.", source, fault))
+	return diags.Failure(&diags.InvalidArgumentsError{}, "Cannot serve a provider", fmt.Sprintf("The entry %q of Host.Providers %s.", name, fault))
 }

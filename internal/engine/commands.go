@@ -212,11 +212,6 @@ func (c Commands) PullState() Command {
 	return Command{Step: State, Args: c.line("state", "pull")}
 }
 
-// PushState gives the backend the state in a file.
-func (c Commands) PushState(path string) Command {
-	return Command{Step: State, Args: c.line("state", "push", path)}
-}
-
 // ListWorkspaces prints the names that [Output.Workspaces] reads.
 func (c Commands) ListWorkspaces() Command {
 	return Command{Step: State, Args: c.line("workspace", "list")}

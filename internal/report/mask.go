@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/internal/project/inputs"
 	"github.com/tfrun-sdk/tfrun/internal/report/redact"
 	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
 	"github.com/tfrun-sdk/tfrun/plans"
@@ -38,6 +39,15 @@ type Masker struct {
 // NewMasker returns a masker that knows no secret yet.
 func NewMasker() Masker {
 	return Masker{Secrets: &redact.Set{}, generated: &redact.Set{}, Origins: map[string]string{}}
+}
+
+// WritePrivate puts files in the run's private folder, and returns their paths. Diagnostics name their origins instead.
+func (m Masker) WritePrivate(files inputs.Files, private, prefix string) ([]string, error) {
+	paths, err := files.Write(private, prefix)
+	for i, path := range paths {
+		m.Origins[filepath.Base(path)] = files[i].Origin
+	}
+	return paths, err
 }
 
 // SetOrdinary gives the configuration's text, in which nothing is a secret. It is called when it is needed.

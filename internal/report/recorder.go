@@ -28,16 +28,16 @@ type Journal interface {
 // Recorder takes one run's events, from one goroutine.
 type Recorder struct {
 	Masker
-	// Result follows the events. A stage sets the few fields that no event carries.
-	Result Result
 	// Journal is nil for a run that keeps none, and Engine until one is found.
 	Journal Journal
 	Engine  *engine.Engine
-	// RevealOutputs gives the view the result's sensitive outputs. The journal never gets them.
-	RevealOutputs bool
+	// Revealed holds the outputs whose sensitive values the view is to get. The journal never gets them.
+	Revealed plans.Outputs
 	// Replaying says that an earlier command began the run. The view is told so, and the journal is not.
 	Replaying bool
 
+	// result follows the events.
+	result      Result
 	view        *pump.Pump
 	viewTimeout time.Duration
 	// viewFailed says that the view's failure has been reported.
@@ -51,9 +51,18 @@ type Recorder struct {
 // view may keep the run waiting for viewTimeout.
 func NewRecorder(ctx context.Context, operation string, view views.View, viewTimeout time.Duration) *Recorder {
 	r := &Recorder{Masker: NewMasker(), view: pump.New(ctx, view), viewTimeout: viewTimeout}
-	r.Result.Operation = operation
+	r.result.Operation = operation
 	return r
 }
+
+// Identify says which run the events are of.
+func (r *Recorder) Identify(id, operation string) {
+	r.result.RunID = id
+	r.result.Operation = operation
+}
+
+// SoFar returns the result as the events have made it so far.
+func (r *Recorder) SoFar() Result { return r.result }
 
 // Log tells of what tfrun itself is doing.
 func (r *Recorder) Log(format string, args ...any) {
@@ -79,7 +88,7 @@ func (r *Recorder) PlanReady(plan *plans.Plan, saved bool, loadDiff func(context
 	}
 	meta := views.Meta{Type: "plan_ready", Level: "info", Message: "The plan is ready", Time: time.Now(), Module: "tfrun.ui"}
 	r.send(Own, views.PlanReady{Meta: meta, Plan: plan, Saved: saved, LoadDiff: loadDiff})
-	r.Result.Verdict = cmp.Or(verdict, r.Result.Verdict)
+	r.result.Verdict = cmp.Or(verdict, r.result.Verdict)
 }
 
 // FromEngine sends a line of the engine's stream, unless an earlier host of the run has.
@@ -88,9 +97,9 @@ func (r *Recorder) FromEngine(line engine.Line) {
 		return
 	}
 	event := r.maskEvent(line.Event)
-	if outputs, ok := event.(views.Outputs); ok && r.RevealOutputs {
+	if outputs, ok := event.(views.Outputs); ok && r.Revealed != nil {
 		// The event's Raw stays masked, and so do the values that were given as secrets.
-		revealed := maps.Clone(r.Result.Outputs)
+		revealed := maps.Clone(r.Revealed)
 		for name, output := range revealed {
 			output.Value, _ = output.Value.Reveal()
 			revealed[name] = output
@@ -182,7 +191,7 @@ func (r *Recorder) sendOwn(event views.Event) { r.send(Own, asReplayed(event)) }
 func (r *Recorder) send(offset int64, event views.Event) {
 	if !r.seen.opened {
 		r.seen.opened = true
-		version := views.Version{RunID: r.Result.RunID}
+		version := views.Version{RunID: r.result.RunID}
 		if e := r.Engine; e != nil {
 			version.Engine, version.EngineVersion, version.UI = e.Name, e.Version, e.UI
 		}
@@ -197,8 +206,8 @@ func (r *Recorder) send(offset int64, event views.Event) {
 
 func (r *Recorder) deliver(event views.Event) {
 	if last, ok := event.(views.Finished); ok && r.Replaying {
-		r.Result.Replayed = true
 		last.Result.Replayed = true
+		r.result.Result = last.Result
 		last.Raw = nil
 		event = asReplayed(last)
 	}
@@ -216,7 +225,7 @@ func (r *Recorder) WaitForView(ctx context.Context) { _ = r.view.Flush(ctx, r.vi
 // called. Any goroutine may call it.
 func (r *Recorder) ExcuseView() (done func()) { return r.view.Excuse() }
 
-// Conclude gives the result its status. Only [Recorder.Finish] may follow.
+// Conclude gives the result its status, from the problems, unless it has one. Only [Recorder.Finish] may follow.
 func (r *Recorder) Conclude(ctx context.Context) {
 	// The view gets a moment to fetch the diff while the plan still exists. A view
 	// that is blocked must not keep the journal open.
@@ -228,23 +237,28 @@ func (r *Recorder) Conclude(ctx context.Context) {
 	if r.journalErr != nil {
 		r.Warn("The run's journal is incomplete", r.journalErr.Error())
 	}
-	r.Result.settle(r.seen.problems)
+	r.result.settle(r.seen.problems)
 }
 
 // Finish sends the last event, and returns its line.
 func (r *Recorder) Finish() []byte {
-	last := asReplayed(views.Finished{Result: r.Result.Result})
+	last := asReplayed(views.Finished{Result: r.result.Result})
 	r.send(Own, last)
 	return last.Header().Raw
 }
 
-// Close waits for the view, and adds a warning to the result if it has failed.
-func (r *Recorder) Close(ctx context.Context) {
+// WarnAfterwards gives the result a warning that is too late for the view.
+func (r *Recorder) WarnAfterwards(summary, detail string) { r.result.Diagnostics.Warn(summary, detail) }
+
+// Close waits for the view, and returns the result, with a warning if the view has failed.
+func (r *Recorder) Close(ctx context.Context) *Result {
+	result := r.result // a copy, so that a host's result does not keep the recorder alive
 	err := cmp.Or(r.view.Flush(ctx, r.viewTimeout), r.view.Err())
 	if err != nil && !r.viewFailed {
-		r.Result.Diagnostics.Add(r.maskDiagnostic(ViewWarning(err)))
+		result.Diagnostics.Add(r.maskDiagnostic(ViewWarning(err)))
 	}
 	r.view.Close()
+	return &result
 }
 
 // ViewWarning is what a view that has failed costs a run.

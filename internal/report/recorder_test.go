@@ -38,7 +38,7 @@ func end(t *testing.T, r *Recorder) Result {
 	r.Conclude(t.Context())
 	r.Finish()
 	r.Close(t.Context())
-	return r.Result
+	return r.result
 }
 
 func created(offset int64, address string) engine.Line {

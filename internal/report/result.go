@@ -17,6 +17,36 @@ type Result struct {
 	Plan *plans.Plan `json:"plan,omitempty"`
 }
 
+// Conclusion is what a command has learned that no event carries. Its fields are those of [views.Result].
+type Conclusion struct {
+	// Status is empty unless the run was declined or goes on.
+	Status                   views.Status
+	Workspace, DeclineReason string
+	// Changed is nil unless the command knows better than the events.
+	Changed                         *bool
+	ExitCode                        int
+	PlanFile, StateOut, StateBefore string
+	Outputs                         plans.Outputs
+}
+
+// Complete adds to the result what the conclusion has.
+func (r *Recorder) Complete(end Conclusion) {
+	result := &r.result
+	result.Status = cmp.Or(end.Status, result.Status)
+	result.Workspace = cmp.Or(result.Workspace, end.Workspace)
+	result.DeclineReason = cmp.Or(r.Secrets.Text(end.DeclineReason), result.DeclineReason)
+	result.ExitCode = cmp.Or(end.ExitCode, result.ExitCode)
+	result.PlanFile = cmp.Or(end.PlanFile, result.PlanFile)
+	result.StateOut = cmp.Or(end.StateOut, result.StateOut)
+	result.StateBefore = cmp.Or(end.StateBefore, result.StateBefore)
+	if end.Changed != nil {
+		result.Changed = *end.Changed
+	}
+	if end.Outputs != nil {
+		result.Outputs = end.Outputs
+	}
+}
+
 // settle gives the result the status that the run's problems imply, unless it was declined.
 func (r *Result) settle(problems diags.Diagnostics) {
 	end := views.NewResult(r.Operation, problems)
@@ -50,7 +80,7 @@ func (r *Recorder) Problems() diags.Diagnostics { return r.seen.problems }
 // observe keeps the result up to date with an event. A result is made from its
 // events, so a run and a later attach to it cannot disagree.
 func (r *Recorder) observe(event views.Event) {
-	result := &r.Result
+	result := &r.result
 	switch e := event.(type) {
 	case views.Version:
 		r.seen.opened = true
@@ -96,7 +126,7 @@ func (r *Recorder) observe(event views.Event) {
 
 // AddRemote adds to the result what only a remote service's log has told.
 func (r *Recorder) AddRemote(run *engine.RemoteRun) {
-	result := &r.Result
+	result := &r.result
 	result.Changed = result.Changed || run.Changed
 	result.Planned = cmp.Or(run.Planned, result.Planned)
 	result.Completed = append(result.Completed, r.maskOperations(run.Completed)...)
@@ -106,7 +136,7 @@ func (r *Recorder) AddRemote(run *engine.RemoteRun) {
 // AddStateOperations adds an apply's imports and forgets, of which the engine's
 // stream says nothing. After a failure they are those that the state shows.
 func (r *Recorder) AddStateOperations(succeeded bool, after *state.State) {
-	if r.Result.Plan == nil {
+	if r.result.Plan == nil {
 		return
 	}
 	inState := map[string]bool{}
@@ -116,7 +146,7 @@ func (r *Recorder) AddStateOperations(succeeded bool, after *state.State) {
 		}
 	}
 	var imports, forgets []views.Operation
-	for _, c := range r.Result.Plan.Changes {
+	for _, c := range r.result.Plan.Changes {
 		if c.Importing && (succeeded || inState[c.Address]) {
 			imports = append(imports, views.Operation{Address: c.Address, Action: plans.Import, ID: c.ImportID})
 		}
@@ -125,20 +155,20 @@ func (r *Recorder) AddStateOperations(succeeded bool, after *state.State) {
 			forgets = append(forgets, views.Operation{Address: c.Address, Action: plans.Forget})
 		}
 	}
-	others := slices.DeleteFunc(r.Result.Completed, func(o views.Operation) bool { return o.Action == plans.Import || o.Action == plans.Forget })
-	r.Result.Completed = slices.Concat(imports, others, forgets)
+	others := slices.DeleteFunc(r.result.Completed, func(o views.Operation) bool { return o.Action == plans.Import || o.Action == plans.Forget })
+	r.result.Completed = slices.Concat(imports, others, forgets)
 }
 
 // Unconfirmed lists the planned changes for which the result has no end.
 func (r *Recorder) Unconfirmed() (addresses []string) {
-	if r.Result.Plan == nil {
+	if r.result.Plan == nil {
 		return nil
 	}
 	ends := map[string]int{}
-	for _, o := range slices.Concat(r.Result.Completed, r.Result.Failed) {
+	for _, o := range slices.Concat(r.result.Completed, r.result.Failed) {
 		ends[o.Address]++
 	}
-	for _, c := range r.Result.Plan.Changes {
+	for _, c := range r.result.Plan.Changes {
 		needed := map[plans.Action]int{plans.Create: 1, plans.Update: 1, plans.Delete: 1, plans.Replace: 2, plans.CreateAndForget: 1}[c.Action]
 		if ends[c.Address] < needed {
 			addresses = append(addresses, c.Address)

@@ -67,7 +67,7 @@ func (r *Recorder) observeSteps(event views.Event) {
 		r.steps.retried = true
 		r.steps.earlierProblems = len(r.seen.problems)
 	case views.PlanReady:
-		r.Result.Changed = r.Result.Changed || len(r.Result.Completed) > 0
+		r.result.Changed = r.result.Changed || len(r.result.Completed) > 0
 		if !r.steps.applied {
 			r.excuseEarlierTries()
 		}
@@ -75,7 +75,7 @@ func (r *Recorder) observeSteps(event views.Event) {
 }
 
 func (r *Recorder) addDuration(e views.StepFinished) {
-	d := &r.Result.Durations
+	d := &r.result.Durations
 	switch engine.Step(e.Step) {
 	case engine.Init:
 		d.Init += e.Elapsed
@@ -96,5 +96,5 @@ func (r *Recorder) excuseEarlierTries() {
 		r.seen.problems[i].Severity = diags.SeverityWarning
 		r.seen.problems[i].Cause = nil
 	}
-	r.Result.Failed = nil
+	r.result.Failed = nil
 }

@@ -11,20 +11,20 @@ import (
 func (r *Recorder) observeTests(event views.Event) {
 	switch e := event.(type) {
 	case views.TestsFound:
-		r.Result.Tests = nil
+		r.result.Tests = nil
 		for _, path := range slices.Sorted(maps.Keys(e.Files)) {
 			file := views.TestFile{Path: path, Status: views.TestPending, Runs: []views.TestRun{}}
 			for _, name := range e.Files[path] {
 				file.Runs = append(file.Runs, views.TestRun{Name: name, Status: views.TestPending})
 			}
-			r.Result.Tests = append(r.Result.Tests, file)
+			r.result.Tests = append(r.result.Tests, file)
 		}
 	case views.TestProgress:
-		i := slices.IndexFunc(r.Result.Tests, func(file views.TestFile) bool { return file.Path == e.File })
+		i := slices.IndexFunc(r.result.Tests, func(file views.TestFile) bool { return file.Path == e.File })
 		if i < 0 || e.Status == views.TestPending { // cleaning up after a run does not undo its end
 			return
 		}
-		file := &r.Result.Tests[i]
+		file := &r.result.Tests[i]
 		if e.Run == "" {
 			file.Status = e.Status
 		}

@@ -5,15 +5,17 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"path/filepath"
 	"time"
 
 	"github.com/tfrun-sdk/tfrun/diags"
-	"github.com/tfrun-sdk/tfrun/internal/engine"
-	"github.com/tfrun-sdk/tfrun/internal/engine/planfile"
 	"github.com/tfrun-sdk/tfrun/internal/report"
+	"github.com/tfrun-sdk/tfrun/internal/run/account"
 	"github.com/tfrun-sdk/tfrun/internal/run/journal"
+	"github.com/tfrun-sdk/tfrun/internal/run/stage"
+	"github.com/tfrun-sdk/tfrun/internal/run/step"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
+	"github.com/tfrun-sdk/tfrun/internal/sys/scratch"
+	"github.com/tfrun-sdk/tfrun/plans"
 	"github.com/tfrun-sdk/tfrun/views"
 )
 
@@ -23,18 +25,18 @@ var ErrNoSuchRun = errors.New("no such run")
 // Attach replays a run, follows it to its end, and returns its result. With
 // watch, the end of ctx leaves the run alone.
 func Attach(ctx context.Context, host Host, id string, watch bool) (*report.Result, error) {
-	return execute(ctx, host, "attach", func(ctx context.Context, s *session) error {
+	return execute(ctx, host, "attach", func(ctx context.Context, s *session) (report.Conclusion, error) {
 		j, err := findRun(host, id, func(*journal.Journal) bool { return true })
 		if err != nil {
-			return err
+			return report.Conclusion{}, err
 		}
-		return attach(ctx, s, j, watch)
+		return s.attach(ctx, j, watch)
 	})
 }
 
 // findRun opens a journal by id, or for no id the latest that is wanted.
 func findRun(host Host, id string, wanted func(*journal.Journal) bool) (*journal.Journal, error) {
-	journals, err := host.journals(false)
+	journals, err := host.Journals(false)
 	if err != nil {
 		return nil, err
 	}
@@ -52,17 +54,16 @@ func findRun(host Host, id string, wanted func(*journal.Journal) bool) (*journal
 		return nil, diags.Failure(errors.Join(ErrNoSuchRun, &diags.InvalidArgumentsError{}), "No such run", "The folder has no run that fits. `tfrun runs` lists those that it has.")
 	}
 	if errors.Is(err, journal.ErrDamaged) {
-		return nil, damagedJournal(err)
+		return nil, account.DamagedJournal(err)
 	}
 	return j, err
 }
 
 // attach replays a journal for as long as another host owns it, and takes the run over if that host dies.
-func attach(ctx context.Context, s *session, j *journal.Journal, watch bool) error {
+func (s *session) attach(ctx context.Context, j *journal.Journal, watch bool) (end report.Conclusion, err error) {
 	s.atEnd(j.Release)
 	reader := j.Read()
-	s.record.Result.RunID = j.ID
-	s.record.Result.Operation = j.Operation
+	s.record.Identify(j.ID, j.Operation)
 	s.record.Replaying = true
 
 	cancelled := ctx.Done()
@@ -75,33 +76,25 @@ func attach(ctx context.Context, s *session, j *journal.Journal, watch bool) err
 				_ = j.Finish(last) // the next attach tries again
 			}
 			j.Release()
-			s.record.Result.Result = views.Unmarshal(last).(views.Finished).Result
-			s.record.Result.Replayed = true
-			if kept, found := readCheckpoint(j, keptCheckpoint); found && len(kept.Digests) > 0 {
-				d := s.resume(kept)
-				given, _ := d.project.ReadBackendConfig(s.host.InitDefaults.BackendConfig, nil)
-				d.stateLocation = d.renewed(d.project, given, time.Time{})
-				restoreOutputs(ctx, d, s.record.Result.Outputs)
-			}
-			return errReplayed
+			return report.Conclusion{Outputs: s.restoreOutputs(ctx, j)}, errReplayed
 		}
 		if owned {
 			if err := j.Resume(reader.Size()); err != nil {
-				return err
+				return end, err
 			}
-			return takeOver(ctx, s, j, watch)
+			return s.takeOver(ctx, j, watch)
 		}
 		select {
-		case <-time.After(pollInterval):
+		case <-time.After(journal.PollInterval):
 		case <-cancelled:
 			cancelled = nil
 			if watch || j.Write(cancelRequest, nil) != nil {
-				return errDetached
+				return end, errDetached
 			}
 		case <-forced:
 			forced = nil
 			if j.Write(forceRequest, nil) != nil {
-				return errDetached
+				return end, errDetached
 			}
 		}
 	}
@@ -116,7 +109,7 @@ func replay(record *report.Recorder, j *journal.Journal, reader *journal.Reader)
 		event := views.Unmarshal(line)
 		switch e := event.(type) {
 		case views.PlanReady:
-			e.LoadDiff = recordedDiff(j, record.Plans())
+			e.LoadDiff = stage.RecordedDiff(j, record.Plans())
 			event = e
 		case views.Finished:
 			last = e.Raw
@@ -130,61 +123,21 @@ func replay(record *report.Recorder, j *journal.Journal, reader *journal.Reader)
 	return last
 }
 
-// takeOver finishes a run whose host has died. It starts no further step: nobody
-// is left who could have approved one.
-func takeOver(ctx context.Context, s *session, j *journal.Journal, watch bool) error {
-	s.own(j)
-	s.takenOver = true
-	if watch {
-		s.leave = ctx.Done()
-		s.host.Force = nil
-		ctx = context.WithoutCancel(ctx)
+// restoreOutputs gives a replayed result's outputs with their sensitive values, or nil if it has none.
+func (s *session) restoreOutputs(ctx context.Context, j *journal.Journal) plans.Outputs {
+	kept, found := step.ReadCheckpoint(j, step.KeptCheckpoint)
+	if !found || len(kept.Digests) == 0 {
+		return nil
 	}
-	ctx = s.watchForStop(ctx)
-	last, found := readCheckpoint(j, liveCheckpoint)
-	if !found {
-		return endWithoutCheckpoint(ctx, s)
+	folder := s.resume(kept)
+	given, _ := folder.Project.ReadBackendConfig(s.host.InitDefaults.BackendConfig, nil)
+	folder.Location = folder.Renewed(folder.Project, given, time.Time{})
+	private, err := scratch.New()
+	if err != nil {
+		return nil
 	}
-	d := s.resume(last)
-	process := engine.Adopt(last.Step.dir(s.private))
-	if s.record.Step() != last.Step.Name && !d.planEventPending() {
-		s.record.StepStarted(last.Step.Name)
-	}
-	s.record.Result.Workspace = last.Backend.Workspace
-	var plan *planfile.Lazy
-	if last.PlanFile != "" {
-		plan = planfile.Open(filepath.Join(s.private, filepath.Base(last.PlanFile))) // wherever the journal is now
-	}
-	outcome := d.follow(ctx, process, plan)
-	switch {
-	case outcome.Exit.Running:
-		return errDetached
-	case process.NeverStarted():
-		return hostEndedEarly(s)
-	case outcome.Step == engine.Edit:
-		return concludeEdit(ctx, d, outcome)
-	case outcome.Step == engine.Test:
-		return concludeTest(ctx, d, outcome)
-	case outcome.Step == engine.Apply:
-		return concludeApply(ctx, d, outcome)
-	case !outcome.Spoke:
-		return hostEndedEarly(s)
-	case outcome.Step == engine.Plan && last.Step.Hosted && !outcome.Killed():
-		// A plan whose providers died with the host either failed for that, or was never checked.
-		return hostEndedEarly(s)
-	case outcome.Step == engine.Plan && j.Operation == planOperation:
-		return concludePlan(ctx, d, outcome)
-	}
-	if err := publish(ctx, d, outcome); err != nil || j.Operation == initOperation {
-		return err
-	}
-	return hostEndedEarly(s)
-}
-
-func hostEndedEarly(s *session) error {
-	if s.record.RetriedAnApply() {
-		return endedBetweenTries()
-	}
-	return diags.Failure(context.Canceled, "The run's host ended early",
-		"It ended before the run began to apply, so nothing was changed. Run the command again.")
+	defer private.Remove()
+	folder.Private = private.Path
+	stored, _ := step.State{Steps: s.steps.Aside(), Folder: folder}.Outputs(ctx) // decoding a withheld output says that it is
+	return kept.Restore(s.record.SoFar().Outputs, stored)
 }

@@ -10,11 +10,10 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
-	"github.com/tfrun-sdk/tfrun/internal/engine/planfile"
 	"github.com/tfrun-sdk/tfrun/internal/project"
-	"github.com/tfrun-sdk/tfrun/internal/project/inputs"
 	"github.com/tfrun-sdk/tfrun/internal/report"
-	"github.com/tfrun-sdk/tfrun/internal/sys/files"
+	"github.com/tfrun-sdk/tfrun/internal/run/prepare"
+	"github.com/tfrun-sdk/tfrun/internal/run/step"
 	"github.com/tfrun-sdk/tfrun/internal/sys/safetext"
 	"github.com/tfrun-sdk/tfrun/plans"
 )
@@ -22,26 +21,26 @@ import (
 // FindEngine returns the engine that the host's runs would use.
 func FindEngine(ctx context.Context, host Host) (found *engine.Engine, err error) {
 	host.View = nil
-	_, err = execute(ctx, host, "version", func(ctx context.Context, s *session) error {
-		found, err = findEngine(ctx, s, project.Open(host.Folder), nil)
-		return err
+	_, err = execute(ctx, host, "version", func(ctx context.Context, s *session) (end report.Conclusion, err error) {
+		found, err = s.preparer().FindEngine(ctx, project.Open(host.Folder), nil)
+		return end, err
 	})
 	return found, err
 }
 
 // PullState returns the current state, which is empty before the first apply.
 func PullState(ctx context.Context, host Host, options arguments.Init) (text []byte, err error) {
-	_, err = inspect(ctx, host, "state", options.Validate(), func(ctx context.Context, s *session) error {
-		p, err := prepare(ctx, s, setup{init: options, stateOnly: true, expectsState: true, readsVariables: engine.EarlyVariables})
+	_, err = inspect(ctx, host, "state", options.Validate(), func(s *session) error {
+		p, err := s.prepare(ctx, prepare.Wants{Init: options, StateOnly: true, ExpectsState: true, ReadsVariables: engine.EarlyVariables})
 		if err != nil {
 			return err
 		}
-		if p.project.Root.Backend == nil && !p.project.Encrypted() {
-			text, err = pullState(ctx, s.drive(p))
+		if p.Project.Root.Backend == nil && !p.Project.Encrypted() {
+			text, err = step.State{Steps: s.steps, Folder: p.Folder}.Pull(ctx)
 			return err
 		}
 		// Only the engine can tell whether a backend block still means what init recorded.
-		out, err := s.drive(p).call(ctx, p.PullState())
+		out, err := step.Succeed(ctx, s.steps, p.Folder, p.PullState())
 		text = out.Document()
 		return err
 	})
@@ -50,43 +49,42 @@ func PullState(ctx context.Context, host Host, options arguments.Init) (text []b
 
 // callOutput prepares the folder, and runs the engine's output command.
 func callOutput(ctx context.Context, s *session, given, passed arguments.Output) (engine.Output, error) {
-	p, err := prepare(ctx, s, setup{
-		flags: given.Flags(), init: arguments.Init{Vars: given.Vars}, statePath: given.State.Path,
-		stateOnly: true, expectsState: true, readsVariables: engine.VariablesInOutput,
+	p, err := s.prepare(ctx, prepare.Wants{
+		Flags: given.Flags(), Init: arguments.Init{Vars: given.Vars}, StatePath: given.State.Path,
+		StateOnly: true, ExpectsState: true, ReadsVariables: engine.VariablesInOutput,
 	})
 	if err != nil {
 		return engine.Output{}, err
 	}
-	return s.drive(p).call(ctx, p.Output(passed))
+	return step.Succeed(ctx, s.steps, p.Folder, p.Output(passed))
 }
 
 // Output reads all the outputs in the state, or the one that args names.
 func Output(ctx context.Context, host Host, args arguments.Output) (*report.Result, error) {
-	return inspect(ctx, host, "output", args.Validate(), func(ctx context.Context, s *session) error {
+	return inspectTo(ctx, host, "output", args.Validate(), func(ctx context.Context, s *session) (end report.Conclusion, err error) {
 		out, err := callOutput(ctx, s, args, arguments.Output{State: args.State, EngineFlags: args.EngineFlags, View: arguments.View{JSON: true}})
 		if err != nil {
-			return err
+			return end, err
 		}
 		var outputs plans.Outputs
 		if err := json.Unmarshal(out.Document(), &outputs); err != nil {
-			return err
+			return end, err
 		}
 		if args.Name != "" {
 			named, found := outputs[args.Name]
 			if !found {
-				return report.InvalidArguments(fmt.Sprintf("Output %q not found", args.Name),
+				return end, report.InvalidArguments(fmt.Sprintf("Output %q not found", args.Name),
 					"The state has %q. A new output appears after the next apply.", slices.Sorted(maps.Keys(outputs)))
 			}
 			outputs = plans.Outputs{args.Name: named}
 		}
-		s.record.Result.Outputs = s.record.MaskOutputs(outputs)
-		return nil
+		return report.Conclusion{Outputs: s.record.MaskOutputs(outputs)}, nil
 	})
 }
 
 // PrintOutput writes what the engine's output command prints.
 func PrintOutput(ctx context.Context, host Host, args arguments.Output, w io.Writer) (*report.Result, error) {
-	return inspect(ctx, host, "output", args.Validate(), func(ctx context.Context, s *session) error {
+	return inspect(ctx, host, "output", args.Validate(), func(s *session) error {
 		out, err := callOutput(ctx, s, args, args)
 		if err != nil {
 			return err
@@ -99,84 +97,12 @@ func PrintOutput(ctx context.Context, host Host, args arguments.Output, w io.Wri
 		default:
 			text = safetext.Terminal(s.record.Secrets.Text(text))
 		}
-		return printAfterView(ctx, s, w, text)
+		return printAfterView(ctx, s.record, w, text)
 	})
 }
 
-func printAfterView(ctx context.Context, s *session, w io.Writer, text string) error {
-	s.record.WaitForView(ctx)
+func printAfterView(ctx context.Context, record *report.Recorder, w io.Writer, text string) error {
+	record.WaitForView(ctx)
 	_, err := io.WriteString(w, text)
 	return err
-}
-
-func setupToShow(args arguments.Show) setup {
-	return setup{flags: args.Flags(), init: arguments.Init{Vars: args.Vars}, stateOnly: args.Module != "", expectsState: args.Path == "" && args.Module == "", readsVariables: engine.EarlyVariables}
-}
-
-// Show reads a saved plan.
-func Show(ctx context.Context, host Host, args arguments.Show) (*report.Result, error) {
-	return inspect(ctx, host, "show", args.Validate(), func(ctx context.Context, s *session) error {
-		s.showSensitive = args.View.ShowSensitive
-		if args.Path == "" {
-			return report.InvalidArguments("No plan to show", "Set Args.Path to a saved plan. To read the state, use command.State.")
-		}
-		file, err := inputs.ReadPlanToShow(host.Dir, args.Path)
-		if err != nil {
-			return err
-		}
-		p, err := prepareSaved(ctx, s, setupToShow(args), file)
-		if err != nil {
-			return err
-		}
-		plan, err := copyPlan(s, file)
-		if err != nil {
-			return err
-		}
-		return readSavedPlan(ctx, s.drive(p), plan, false)
-	})
-}
-
-// PrintShow writes what the engine's show command prints.
-func PrintShow(ctx context.Context, host Host, args arguments.Show, w io.Writer) (*report.Result, error) {
-	return inspect(ctx, host, "show", args.Validate(), func(ctx context.Context, s *session) error {
-		d, plan, err := prepareToShow(ctx, s, args)
-		if err != nil {
-			return err
-		}
-		if args.Path != "" {
-			args.Path = files.Resolve(host.Dir, args.Path)
-		}
-		out, err := d.call(ctx, d.Show(args, plan))
-		if err != nil {
-			return err
-		}
-		text := string(out.Stdout)
-		if !args.View.JSON {
-			text = safetext.Terminal(s.record.Secrets.Text(text))
-		}
-		return printAfterView(ctx, s, w, text)
-	})
-}
-
-// prepareToShow prepares by the plan that args names. The plan is nil if they name anything else, or nothing.
-func prepareToShow(ctx context.Context, s *session, args arguments.Show) (*driver, *planfile.Lazy, error) {
-	file, notPlan := inputs.ReadPlanToShow(s.host.Dir, args.Path)
-	if notPlan != nil {
-		p, err := prepare(ctx, s, setupToShow(args))
-		if err == nil && (args.Path != "" || args.Config || args.Module != "") {
-			s.providers.disableBroker(engine.Show, "what is shown is not the backend's state")
-		}
-		return s.drive(p), nil, err
-	}
-	p, err := prepareSaved(ctx, s, setupToShow(args), file)
-	if err != nil {
-		return nil, nil, err
-	}
-	d := s.drive(p)
-	plan, err := copyPlan(s, file)
-	// Reading the plan first is how its secrets become known. A service masks its own.
-	if err == nil && !args.View.JSON && !file.Remote {
-		err = readSavedPlan(ctx, d, plan, false)
-	}
-	return d, plan, err
 }

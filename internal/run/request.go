@@ -17,8 +17,9 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/project/code"
 	"github.com/tfrun-sdk/tfrun/internal/project/inputs"
 	"github.com/tfrun-sdk/tfrun/internal/report"
-	"github.com/tfrun-sdk/tfrun/internal/report/redact"
+	"github.com/tfrun-sdk/tfrun/internal/run/account"
 	"github.com/tfrun-sdk/tfrun/internal/run/journal"
+	"github.com/tfrun-sdk/tfrun/internal/run/prepare"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
 	"github.com/tfrun-sdk/tfrun/views"
@@ -32,6 +33,8 @@ type request struct {
 	// Files holds the other files that the configuration names, as the run left them. It may have written some.
 	Files code.Digests `json:"files,omitempty"`
 
+	journal *journal.Journal
+	// snapshot is nil until the folder has been read, and for a saved plan.
 	snapshot *project.Snapshot
 }
 
@@ -39,57 +42,57 @@ type request struct {
 var indifferentFlags = []string{"auto-approve", "run-id", "parallelism", "lock", "lock-timeout", "reconfigure", "migrate-state", "force-copy", "minimal-refresh"}
 
 // describeRequest takes a folder that has been read, whose backend may not be set up yet.
-func describeRequest(salt string, wants setup, p prepared) journal.Request {
+func describeRequest(salt string, wants prepare.Wants, p prepare.Prepared) journal.Request {
 	r := journal.NewRequest(salt)
 	viewFlags := new(arguments.View).Flags()
-	for _, f := range wants.flags {
+	for _, f := range wants.Flags {
 		ofView := slices.ContainsFunc(viewFlags, func(v arguments.Flag) bool { return v.Name == f.Name })
 		if !ofView && !slices.Contains(indifferentFlags, f.Name) {
 			r.Add("-"+f.Name, slices.Sorted(slices.Values(f.Given())))
 		}
 	}
-	if wants.plan != nil {
-		r.Add("the saved plan", fmt.Sprintf("%x", sha256.Sum256(wants.plan.Content)))
-	} else if wants.planPath == "" {
+	if wants.Plan != nil {
+		r.Add("the saved plan", fmt.Sprintf("%x", sha256.Sum256(wants.Plan.Content)))
+	} else if wants.PlanPath == "" {
 		r.Add("the saved plan", nil)
 	}
-	if wants.planPath != "" {
+	if wants.PlanPath != "" {
 		return r // which has its own values and backend
 	}
-	r.Add("the configuration", code.Configuration(p.project))
+	r.Add("the configuration", code.Configuration(p.Project))
 	if id := p.Backend.State; id.Known() {
-		if files.Within(files.Physical(p.project.Dir), id.Place) { // it follows a rename of the folder, as the runs do
-			id.Place, _ = filepath.Rel(files.Physical(p.project.Dir), id.Place)
+		if files.Within(files.Physical(p.Project.Dir), id.Place) { // it follows a rename of the folder, as the runs do
+			id.Place, _ = filepath.Rel(files.Physical(p.Project.Dir), id.Place)
 		}
 		r.Add("the state", id)
 	}
-	if p.variables != nil {
-		r.AddVariables(p.variables.Effective())
+	if p.Variables != nil {
+		r.AddVariables(p.Variables.Effective())
 	}
 	return r
 }
 
-// noteRequest stores the request of a run whose id a host chose, before its first event.
-func noteRequest(s *session, wants setup, p prepared) {
-	if wants.runID == "" {
+// note stores the request before the run's first event. It is nil for a run whose id no host chose.
+func (r *request) note(wants prepare.Wants, p prepare.Prepared) {
+	if r == nil {
 		return
 	}
-	r := &request{Request: describeRequest(rand.Text(), wants, p), OpenTofu: p.project.OpenTofu, snapshot: p.project}
-	_ = s.journal.Store(journal.RequestFile, jsontree.Marshal(r)) // on a full disk, no step begins either
-	if wants.planPath == "" {
-		s.request = r
+	r.Request = describeRequest(rand.Text(), wants, p)
+	r.OpenTofu = p.Project.OpenTofu
+	_ = r.journal.Store(journal.RequestFile, jsontree.Marshal(r)) // on a full disk, no step begins either
+	if wants.PlanPath == "" {
+		r.snapshot = p.Project
 	}
 }
 
 // noteNamedFiles completes the stored request once the run has done its work.
-func noteNamedFiles(s *session) {
-	r := s.request
-	if r == nil {
+func (r *request) noteNamedFiles() {
+	if r.snapshot == nil {
 		return
 	}
 	r.Files = r.Keyed(code.Of(r.snapshot.Dir, code.Named(r.snapshot)))
 	if len(r.Files) > 0 {
-		_ = s.journal.Store(journal.RequestFile, jsontree.Marshal(r)) // the earlier one stays
+		_ = r.journal.Store(journal.RequestFile, jsontree.Marshal(r)) // the earlier one stays
 	}
 }
 
@@ -100,11 +103,11 @@ func freeForRetry(ctx context.Context, host Host, journals journal.Store, id str
 		return
 	}
 	settle(ctx, host, j)
-	if !changedNothing(storedResult(j)) || !j.TryOwn() {
+	if !changedNothing(j.StoredResult()) || !j.TryOwn() {
 		return
 	}
 	defer j.Release()
-	if changedNothing(storedResult(j)) { // and is still that run, now that nobody else can free it
+	if changedNothing(j.StoredResult()) { // and is still that run, now that nobody else can free it
 		_ = journals.Unname(j) // if this fails, the command attaches
 	}
 }
@@ -119,34 +122,24 @@ func changedNothing(r views.Result) bool {
 }
 
 // checkSameRequest refuses to give a run's result for a command that asks for something else.
-func checkSameRequest(ctx context.Context, s *session, j *journal.Journal, wants setup) error {
+func checkSameRequest(ctx context.Context, preparer prepare.Preparer, j *journal.Journal, wants prepare.Wants) error {
 	// A run that began a moment ago has yet to note its request. One of format 1 never did.
 	for j.Format > 1 && !j.Has(journal.RequestFile) && !j.Finished() && ctx.Err() == nil && !j.TryOwn() {
-		time.Sleep(pollInterval / 5)
+		time.Sleep(journal.PollInterval / 5)
 	}
 	defer j.Release()
 	var first request
 	if json.Unmarshal(j.Load(journal.RequestFile), &first) != nil {
 		if j.Has(journal.RequestFile) {
-			return damagedJournal(fmt.Errorf("%w, so it cannot be told whether this is the same command", journal.ErrDamaged))
+			return account.DamagedJournal(fmt.Errorf("%w, so it cannot be told whether this is the same command", journal.ErrDamaged))
 		}
 		return nil
 	}
 
-	host := s.host
-	quiet := host
-	quiet.Download = nil
-	if found, err := FindEngine(ctx, quiet); err == nil { // a replay needs none
-		host = adoptWrapper(host, found.Wrapper)
-	}
-	p := prepared{project: wants.source(host).Snapshot(first.OpenTofu)}
-	if !p.project.RootMistakes.HasErrors() {
-		p.variables, _ = inputs.ReadVariables(p.project.Root, host.Env, wants.init.Vars, &redact.Set{})
-	}
-	given, _ := p.project.ReadBackendConfig(host.InitDefaults.BackendConfig, wants.init.Backend.Config)
-	p.Backend, _ = surveyByConfig(given, wants)(p.project, nil)
-	if wants.planPath != "" {
-		wants.plan, _ = inputs.ReadPlan(host.Dir, wants.planPath) // a host may remove a plan once it is applied
+	host := preparer.Options
+	p, given := preparer.Peek(ctx, wants, first.OpenTofu)
+	if wants.PlanPath != "" {
+		wants.Plan, _ = inputs.ReadPlan(host.Dir, wants.PlanPath) // a host may remove a plan once it is applied
 	}
 	now := describeRequest(first.Salt, wants, p)
 	if len(given.Files) > 0 { // 57c2ae9 stored this in place of the state

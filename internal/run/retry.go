@@ -12,6 +12,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/report"
+	"github.com/tfrun-sdk/tfrun/internal/run/stage"
 	"github.com/tfrun-sdk/tfrun/plans"
 	"github.com/tfrun-sdk/tfrun/state"
 	"github.com/tfrun-sdk/tfrun/views"
@@ -26,7 +27,10 @@ type Retry struct {
 
 const longestRetryWait = 5 * time.Minute
 
-var errBeyondApproval = errors.New("the new plan goes beyond the approved one")
+var (
+	errBeyondApproval = errors.New("the new plan goes beyond the approved one")
+	errStale          = errors.New("another run has changed the state since the plan")
+)
 
 func (r Retry) check(args arguments.Apply) error {
 	switch {
@@ -42,36 +46,45 @@ func (r Retry) check(args arguments.Apply) error {
 	return nil
 }
 
-// applyWithRetries is planAndApply, made again after each failure that the host calls transient.
-func applyWithRetries(ctx context.Context, d *driver, args arguments.Apply, approve Approver) error {
-	retry := d.host.Retry
-	if retry.Times > 0 && approve != nil {
-		approve = askOnce(approve, &d.record.Result.Result)
+// repeat plans and applies, and does so again after each failure that the host calls transient. With nobody
+// to ask, a plan that has gone stale is made again too, for as long as the lock would have been waited for.
+func (r Retry) repeat(ctx context.Context, record *report.Recorder, args arguments.Apply, approve stage.Approver,
+	once func(args arguments.Apply, approve stage.Approver, mayGoStale func() bool) (report.Conclusion, error),
+) (report.Conclusion, error) {
+	if r.Times > 0 && approve != nil {
+		approve = askOnce(approve, record)
 	}
-	wait := retry.Wait
-	for try := 1; ; try++ {
-		err := planAndApply(ctx, d, args, approve)
-		if try > retry.Times || ctx.Err() != nil || !mayRetry(err) {
-			return err
+	began, wait := time.Now(), r.Wait
+	mayGoStale := func() bool { return args.AutoApprove && time.Since(began) <= args.State.LockTimeout }
+	for try := 1; ; {
+		end, err := once(args, approve, mayGoStale)
+		if errors.Is(err, errStale) {
+			record.Log("Another run changed the state after the plan was made. Planning again.")
+			continue
 		}
-		d.record.Fail(err)
-		if !retry.Transient(d.record.Masked(err)) {
-			return err
+		if try > r.Times || ctx.Err() != nil || !mayRetry(err) {
+			return end, err
 		}
-		d.record.Retrying(try+1, wait)
+		record.Fail(err)
+		if !r.Transient(record.Masked(err)) {
+			return end, err
+		}
+		try++
+		record.Retrying(try, wait)
 		select {
 		case <-ctx.Done():
-			return ctx.Err()
+			return end, ctx.Err()
 		case <-time.After(wait):
 		}
-		wait = min(2*wait, max(retry.Wait, longestRetryWait))
-		args.Operation.Replace = notYetReplaced(args.Operation.Replace, d.record.Result.Completed)
+		began = time.Now()
+		wait = min(2*wait, max(r.Wait, longestRetryWait))
+		args.Operation.Replace = notYetReplaced(args.Operation.Replace, record.SoFar().Completed)
 	}
 }
 
 // mayRetry reports whether err is a failure after which the state is known to be whole.
 func mayRetry(err error) bool {
-	if err == nil || errors.Is(err, errDeclined) || errors.Is(err, errBeyondApproval) || errors.Is(err, context.Canceled) {
+	if err == nil || errors.Is(err, views.ErrDeclined) || errors.Is(err, errBeyondApproval) || errors.Is(err, context.Canceled) {
 		return false
 	}
 	causes := diags.CausesOf(err)
@@ -91,8 +104,8 @@ func hasOperation(operations []views.Operation, address string, action plans.Act
 }
 
 // askOnce asks approve about the first plan, and holds the later ones to what
-// soFar shows to be left of it.
-func askOnce(approve Approver, soFar *views.Result) Approver {
+// the record shows to be left of it.
+func askOnce(approve stage.Approver, record *report.Recorder) stage.Approver {
 	var approved *plans.Plan
 	return func(ctx context.Context, plan *plans.Plan) (bool, error) {
 		if approved == nil {
@@ -102,7 +115,7 @@ func askOnce(approve Approver, soFar *views.Result) Approver {
 			}
 			return yes, err
 		}
-		if extra := beyond(plan, approved, soFar); len(extra) > 0 {
+		if extra := beyond(plan, approved, new(record.SoFar().Result)); len(extra) > 0 {
 			return false, diags.Failure(errBeyondApproval, "The retry would do more than was approved",
 				fmt.Sprintf("Its plan differs from the approved one in %s, so it was not applied. Run the command again to review it.", strings.Join(extra, ", ")))
 		}
@@ -151,10 +164,4 @@ func isLeftOf(approved, now plans.Change, soFar *views.Result) bool {
 		return mayCreate && (halfMade || untouched)
 	}
 	return now.Action == approved.Action && (now.Deposed != "" || !done(now.Action))
-}
-
-// endedBetweenTries is the error of a run whose host died after one try's apply, and before the next one's.
-func endedBetweenTries() error {
-	return diags.Failure(context.Canceled, "The run's host ended between two tries",
-		"An earlier try began to apply, and the result lists what it completed. Run the command again to plan what is left.")
 }

@@ -3,6 +3,8 @@ package run
 import (
 	"context"
 	"time"
+
+	"github.com/tfrun-sdk/tfrun/internal/run/journal"
 )
 
 // Files in a journal, by which a host that is only attached asks the owner to stop the run.
@@ -10,8 +12,6 @@ const (
 	cancelRequest = "cancel"
 	forceRequest  = "force"
 )
-
-const pollInterval = 50 * time.Millisecond
 
 // whenForced returns a channel that is closed when the host forces the stop, by
 // its Force or by the end of its Grace after ctx, or when ask reports true. It
@@ -23,7 +23,7 @@ func (s *session) whenForced(ctx context.Context, ask func() bool) <-chan struct
 	force, grace := s.host.Force, s.host.Grace
 	go func() {
 		defer close(forced)
-		ticker := time.NewTicker(2 * pollInterval)
+		ticker := time.NewTicker(2 * journal.PollInterval)
 		defer ticker.Stop()
 		cancelled := ctx.Done()
 		var graceEnds <-chan time.Time
@@ -51,10 +51,10 @@ func (s *session) whenForced(ctx context.Context, ask func() bool) <-chan struct
 }
 
 // watchForStop returns a context that also ends when the stop is forced, or an
-// attached host asks for one. It sets s.force.
+// attached host asks for one. It sets s.steps.Force.
 func (s *session) watchForStop(parent context.Context) context.Context {
 	ctx, cancel := context.WithCancel(parent)
-	j := s.journal
+	j := s.steps.Journal
 	forced := s.whenForced(ctx, func() bool {
 		if j.Has(cancelRequest) {
 			cancel()
@@ -65,6 +65,6 @@ func (s *session) watchForStop(parent context.Context) context.Context {
 		<-forced
 		cancel()
 	}()
-	s.force = forced
+	s.steps.Force = forced
 	return ctx
 }

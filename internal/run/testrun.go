@@ -9,48 +9,50 @@ import (
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/report"
+	"github.com/tfrun-sdk/tfrun/internal/run/account"
+	"github.com/tfrun-sdk/tfrun/internal/run/prepare"
+	"github.com/tfrun-sdk/tfrun/internal/run/step"
 )
 
 // Test runs the folder's test files. They may create real objects, so the engine outlives the host to remove them.
 func Test(ctx context.Context, host Host, args arguments.Test) (*report.Result, error) {
 	host.Broker = nil
-	wants := setupFor(host, []string{string(engine.Test)}, args.Vars, arguments.Backend{})
-	wants.flags = args.Flags()
-	wants.init.TestDirectory = args.Directory
-	wants.runID = args.RunID
-	return journaled(ctx, host, string(engine.Test), wants, args.Validate(), func(ctx context.Context, s *session) error {
-		p, err := prepare(ctx, s, wants)
+	wants := prepare.ForSubcommand(host.Folder, []string{string(engine.Test)}, args.Vars, arguments.Backend{})
+	wants.Flags = args.Flags()
+	wants.Init.TestDirectory = args.Directory
+	return journaled(ctx, host, string(engine.Test), args.RunID, wants, args.Validate(), func(ctx context.Context, s *session) (end report.Conclusion, err error) {
+		wants.OnRead = s.request.note
+		p, err := s.prepare(ctx, wants)
 		if err != nil {
-			return err
+			return end, err
 		}
 		if err := requireSubcommand(p.Engine, engine.TestCommand, "test"); err != nil {
-			return err
+			return end, err
 		}
-		d := s.drive(p)
-		tested, err := d.step(ctx, p.Test(args), goal{})
+		tested, err := s.steps.Step(ctx, p.Folder, step.Request{Command: p.Test(args)})
 		if err != nil {
-			return err
+			return end, err
 		}
-		return concludeTest(ctx, d, tested)
+		return end, concludeTest(ctx, s.record, tested)
 	})
 }
 
 // concludeTest tells how the tests went. A host that takes over from a dead one comes here too.
-func concludeTest(ctx context.Context, d *driver, tested *engine.Outcome) error {
-	problems := tested.DiagnoseTest(d.place())
+func concludeTest(ctx context.Context, record *report.Recorder, tested *step.Ended) error {
+	problems := tested.DiagnoseTest(tested.Folder.Place())
 	cutShort := tested.Tested == nil && (tested.Changed || !tested.Exit.Known && !problems.HasErrors())
 	if tested.Killed() || cutShort {
-		problems.Fail(unknownOutcome(), "The outcome of the tests is unknown",
+		problems.Fail(account.UnknownOutcome(), "The outcome of the tests is unknown",
 			strings.TrimSpace("The engine ended before it had cleaned up. Objects that the tests created may still exist, and no state has them.\n\n"+engine.Tail(tested.Stderr)))
 	}
 	// An interrupted engine skips the remaining runs, and may call that a success.
 	if tested.Cancelled() {
 		problems.Add(report.Cancellation(ctx.Err()))
 	}
-	if tested.Succeeded() && len(d.record.Result.Tests) == 0 {
+	if tested.Succeeded() && len(record.SoFar().Tests) == 0 {
 		problems.Warn("No tests were found", "Check the test directory, and the names of the files.")
 	}
-	return d.record.Check(problems)
+	return record.Check(problems)
 }
 
 func requireSubcommand(e *engine.Engine, feature engine.Feature, name string) error {

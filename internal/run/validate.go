@@ -9,13 +9,14 @@ import (
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/report"
+	"github.com/tfrun-sdk/tfrun/internal/run/prepare"
 	"github.com/tfrun-sdk/tfrun/internal/sys/safetext"
 )
 
 // Validate checks the configuration. Unless w is nil, it writes there the engine's
 // JSON document, or one of the same shape if the engine made none.
 func Validate(ctx context.Context, host Host, args arguments.Validate, w io.Writer) (*report.Result, error) {
-	return inspect(ctx, host, "validate", nil, func(ctx context.Context, s *session) error {
+	return inspect(ctx, host, "validate", nil, func(s *session) error {
 		document, err := validate(ctx, s, args)
 		if w == nil {
 			return err
@@ -34,16 +35,16 @@ func validate(ctx context.Context, s *session, args arguments.Validate) (documen
 		return nil, err
 	}
 	options := arguments.Init{NoBackend: true, Vars: args.Vars, TestDirectory: args.TestDirectory}
-	p, err := prepare(ctx, s, setup{flags: args.Flags(), init: options, lenient: true, withTests: true, readsVariables: engine.EarlyVariables})
+	p, err := s.prepare(ctx, prepare.Wants{Flags: args.Flags(), Init: options, Lenient: true, WithTests: true, ReadsVariables: engine.EarlyVariables})
 	if err != nil {
 		return nil, err
 	}
-	out, err := s.drive(p).tryCall(ctx, p.Validate(args))
+	out, err := s.steps.Call(ctx, p.Folder, p.Validate(args))
 	if err != nil {
 		return nil, err
 	}
-	if err := s.record.Check(out.Validation(p.place())); err != nil {
+	if err := s.record.Check(out.Validation(p.Place())); err != nil {
 		return out.Document(), err
 	}
-	return out.Document(), out.Err(p.place())
+	return out.Document(), out.Err(p.Place())
 }

@@ -11,11 +11,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tfrun-sdk/tfrun/internal/engine"
-	"github.com/tfrun-sdk/tfrun/internal/engine/planfile"
-	"github.com/tfrun-sdk/tfrun/internal/project"
 	"github.com/tfrun-sdk/tfrun/internal/project/config"
-	inputs "github.com/tfrun-sdk/tfrun/internal/provider"
-	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
+	source "github.com/tfrun-sdk/tfrun/internal/provider"
 )
 
 // startsProviders reports whether the step calls providers. The others gain only by
@@ -25,24 +22,10 @@ func startsProviders(step engine.Step) bool {
 }
 
 // Request describes one engine process.
-type Request struct {
-	Step engine.Step
-	// Project is the folder, whose paths are absolute.
-	Project *project.Snapshot
-	// Plan is the plan that the step writes or reads, or nil.
-	Plan *planfile.Lazy
-	// Env is what a provider would inherit from the engine.
-	Env environ.Env
-	// StateFile is set when state is a local file. ReadState gets it otherwise.
-	StateFile string
-	ReadState func(context.Context) ([]byte, error)
-	// Taken lists providers that something else serves.
-	Taken []string
-	// Wrapper and Terminal are the engine's. Env has what the wrapper sets.
-	Wrapper  *engine.Wrapper
-	Terminal bool
-	inputs.Details
-}
+type Request = source.Request
+
+// UnsureError says why a step must run without the broker.
+type UnsureError = source.UnsureError
 
 // Options are the limits that a session works under.
 type Options struct {
@@ -55,16 +38,26 @@ type Options struct {
 	MaxIdle  time.Duration
 }
 
-// UnsureError says why a step must run without the broker.
-type UnsureError struct{ Reason error }
-
-func (e *UnsureError) Error() string { return e.Reason.Error() }
-
 // Broker holds what sessions share in memory. The zero value is ready, and is safe for concurrent use.
 type Broker struct{ pool pool }
 
 // Close stops the providers that are kept ready. Later sessions keep none.
 func (b *Broker) Close() { b.pool.close() }
+
+// Serve opens the kind of session that the step needs. Helper is the program that serves an apply, or "".
+func (b *Broker) Serve(ctx context.Context, req Request, helper string, options Options) (source.Session, error) {
+	switch {
+	case req.Step == engine.Init:
+		return Install(ctx, req, options), nil
+	case req.Step == engine.Apply && helper != "":
+		return OpenDetached(ctx, helper, req, options)
+	}
+	session, err := b.Open(ctx, req, options)
+	if session == nil {
+		return nil, err
+	}
+	return session, nil
+}
 
 // Open starts to serve the locked providers. The session is nil when there are
 // none. An error is a [*MismatchError], an [*UnsureError] or the context's.
@@ -85,7 +78,7 @@ func (b *Broker) Open(ctx context.Context, req Request, options Options) (*Sessi
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	}
-	return nil, &UnsureError{err}
+	return nil, &UnsureError{Reason: err}
 }
 
 // locksToServe lists the locked providers that nothing else serves, or says why the broker cannot.
@@ -144,11 +137,6 @@ func (s *Session) open(ctx context.Context) error {
 		p.main, p.identities = p.schema.cut(func(name string) bool { return p.served == nil || p.served[name] })
 		if err := p.listen(); err != nil {
 			return fmt.Errorf("no socket can be opened: %w", err)
-		}
-	}
-	if s.req.Refresh != nil {
-		for _, p := range s.providers {
-			s.req.Refresh.Serve(p.address)
 		}
 	}
 	return nil

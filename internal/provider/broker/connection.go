@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"io"
+	"path"
 	"sync"
 	"sync/atomic"
+
+	source "github.com/tfrun-sdk/tfrun/internal/provider"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -104,6 +107,22 @@ func (c *connection) answer(ctx context.Context, method string, r role, request 
 		}
 	}
 	return response, err
+}
+
+// ask gets the answer to a call: from the provider, unless the run intercepts it.
+func (c *connection) ask(ctx context.Context, r role, question call) ([]byte, error) {
+	forward := func() ([]byte, error) { return c.forward(ctx, question.method, question.request) }
+	intercept := c.provider.session.req.Intercept
+	if intercept == nil {
+		return forward()
+	}
+	c.mu.Lock()
+	configuration := c.configure.request
+	c.mu.Unlock()
+	return intercept(source.Call{
+		Provider: c.provider.address, Name: path.Base(question.method), Request: question.request, Configuration: configuration,
+		Pure: r == roleStateless || r == roleUpgrade || r == rolePlan, SchemaVersion: c.provider.schema.version,
+	}, forward)
 }
 
 func (c *connection) claim() *process {

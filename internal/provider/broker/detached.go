@@ -10,6 +10,8 @@ import (
 	"os/exec"
 	"path/filepath"
 
+	source "github.com/tfrun-sdk/tfrun/internal/provider"
+
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/project/config"
@@ -25,7 +27,7 @@ type Detached struct {
 
 // OpenDetached is [Broker.Open] for an applying step that must outlive the host.
 // It starts program as the helper.
-func OpenDetached(ctx context.Context, program string, req Request, options Options) (*Detached, error) {
+func OpenDetached(ctx context.Context, program string, req Request, options Options) (source.Session, error) {
 	locks, err := locksToServe(req)
 	if err == nil && len(locks) == 0 {
 		return nil, nil
@@ -37,7 +39,7 @@ func OpenDetached(ctx context.Context, program string, req Request, options Opti
 		err = errors.New("a helper could not tell when the engine ends")
 	}
 	if err != nil {
-		return nil, &UnsureError{err}
+		return nil, &UnsureError{Reason: err}
 	}
 
 	options.MaxReady = 0
@@ -54,7 +56,7 @@ func OpenDetached(ctx context.Context, program string, req Request, options Opti
 	}
 	d, err := startHelper(program, req.Terminal)
 	if err != nil {
-		return nil, &UnsureError{fmt.Errorf("the helper did not start: %w", err)}
+		return nil, &UnsureError{Reason: fmt.Errorf("the helper did not start: %w", err)}
 	}
 	disarm := context.AfterFunc(ctx, func() { _ = d.helper.Process.Kill() })
 	var answer offer
@@ -69,11 +71,11 @@ func OpenDetached(ctx context.Context, program string, req Request, options Opti
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	case err != nil:
-		return nil, &UnsureError{fmt.Errorf("the helper did not answer: %w", err)}
+		return nil, &UnsureError{Reason: fmt.Errorf("the helper did not answer: %w", err)}
 	case answer.Mismatch != nil:
 		return nil, answer.Mismatch
 	}
-	return nil, &UnsureError{errors.New(answer.Unsure)}
+	return nil, &UnsureError{Reason: errors.New(answer.Unsure)}
 }
 
 func startHelper(program string, terminal bool) (*Detached, error) {

@@ -20,8 +20,10 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/engine/planfile"
+	"github.com/tfrun-sdk/tfrun/internal/sys/files"
+
 	tfproject "github.com/tfrun-sdk/tfrun/internal/project"
-	"github.com/tfrun-sdk/tfrun/internal/provider"
 	"github.com/tfrun-sdk/tfrun/internal/provider/broker"
 	"github.com/tfrun-sdk/tfrun/internal/testkit/testenv"
 	"github.com/tfrun-sdk/tfrun/internal/testkit/testprovider"
@@ -109,8 +111,12 @@ func (p *project) apply() {
 }
 
 func (p *project) request(step engine.Step, planFile string) broker.Request {
-	read := provider.InputsFor(p.Context(), tfproject.Folder{Dir: p.dir, Env: p.env}, p.engine.Name == "tofu", planFile)
-	return broker.Request{Step: step, Project: read.Project, Plan: read.Plan, Env: p.env, StateFile: "terraform.tfstate"}
+	snapshot := tfproject.Open(tfproject.Folder{Dir: p.dir, Env: p.env}).Snapshot(p.engine.Name == "tofu")
+	request := broker.Request{Step: step, Project: snapshot, Env: p.env, StateFile: "terraform.tfstate"}
+	if planFile != "" {
+		request.Plan = planfile.Open(files.Resolve(p.dir, planFile))
+	}
+	return request
 }
 
 func reattach(s *broker.Session) string {

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	source "github.com/tfrun-sdk/tfrun/internal/provider"
+
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tfrun-sdk/tfrun/diags"
@@ -40,9 +42,9 @@ type Installation struct {
 }
 
 // Install prepares the folder for the init of req.Init. It returns nil if it has no part to play.
-func Install(ctx context.Context, req Request, options Options) *Installation {
+func Install(ctx context.Context, req Request, options Options) source.Session {
 	tree := req.Project
-	if checkEnvironment(req) != nil || options.CacheDir == "" || tree.LocksErr != nil {
+	if req.Init == nil || checkEnvironment(req) != nil || options.CacheDir == "" || tree.LocksErr != nil {
 		return nil
 	}
 	if len(tree.Locks)+len(tree.Providers(tree.OpenTofu))+len(tree.Uninstalled) == 0 {
@@ -69,7 +71,7 @@ func Install(ctx context.Context, req Request, options Options) *Installation {
 
 // isUsual reports whether this init has only to install what the lock file selects.
 func (in *Installation) isUsual() bool {
-	options := in.req.Init.Options
+	options := in.req.Init
 	copiesState := options.Backend.MigrateState || options.Backend.ForceCopy
 	if options.Upgrade || options.FromModule != "" || len(options.EngineFlags) > 0 || copiesState || engine.RunsRemotely(in.req.Project.DeclaredBackend()) {
 		return false

@@ -35,6 +35,9 @@ const (
 	importedResources        protowire.Number = 1
 	typeName                 protowire.Number = 1 // of an imported resource, and of a request to validate one
 	mapKey                   protowire.Number = 1
+	mapValue                 protowire.Number = 2
+	typeSchemaVersion        protowire.Number = 1
+	valueMsgpack             protowire.Number = 1
 )
 
 // role is how the broker treats a call.

@@ -128,3 +128,12 @@ func inAnyOrder(message []byte) []byte {
 	slices.SortFunc(sorted, bytes.Compare)
 	return bytes.Join(sorted, nil)
 }
+
+// version gives the version of a resource type's schema.
+func (s *schema) version(resourceType string) uint64 {
+	i := slices.IndexFunc(s.main, func(e entry) bool { return e.Number == schemaResources && e.typeName == resourceType })
+	if i < 0 {
+		return 0
+	}
+	return protofield.Field{Value: protofield.Value(protofield.Value(s.main[i].Value, mapValue), typeSchemaVersion)}.Varint()
+}

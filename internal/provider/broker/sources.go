@@ -45,7 +45,7 @@ func (in *Installation) sourceEntry(ctx context.Context, lock config.Locked) (st
 // methods lists the sources that the engine would ask for the provider.
 func (in *Installation) methods(address string) (methods []cliconfig.Method) {
 	tree := in.req.Project
-	for _, dir := range in.req.Init.Options.PluginDirs {
+	for _, dir := range in.req.Init.PluginDirs {
 		methods = append(methods, cliconfig.Method{Kind: "filesystem_mirror", Path: dir})
 	}
 	if methods != nil {

@@ -26,6 +26,7 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
+	"github.com/tfrun-sdk/tfrun/views"
 )
 
 // Format is the version of everything in a journal's folder. Format 1 has no checksums.
@@ -222,4 +223,23 @@ func (j *Journal) Finish(last []byte) error {
 		return err
 	}
 	return os.RemoveAll(j.Private())
+}
+
+// The operations that keep a journal, as a result names them. An edit and a test go by the engine's names.
+const (
+	Init    = "init"
+	Plan    = "plan"
+	Apply   = "apply"
+	Destroy = "destroy"
+)
+
+// PollInterval is how often a process looks at what another writes.
+const PollInterval = 50 * time.Millisecond
+
+// StoredResult returns the run's result, without reading its events.
+func (j *Journal) StoredResult() views.Result {
+	if last, ok := views.Unmarshal(j.Result()).(views.Finished); ok {
+		return last.Result
+	}
+	return views.Result{Status: views.Running, Workspace: j.Workspace}
 }

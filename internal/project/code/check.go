@@ -1,0 +1,22 @@
+package code
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/tfrun-sdk/tfrun/diags"
+)
+
+// Check refuses to apply a plan with files other than those that it was made with.
+func (d Digests) Check(dir string) error {
+	changed := d.Changed(dir)
+	if changed == nil {
+		return nil
+	}
+	const mostNamed = 5
+	if more := len(changed) - mostNamed; more > 0 {
+		changed = append(changed[:mostNamed], fmt.Sprintf("%d more", more))
+	}
+	return diags.Failure(&diags.StalePlanError{}, "The plan was made with other files", fmt.Sprintf(
+		"The apply would use these as they are now, and they have changed since the plan was made: %s. Nothing was changed. Plan again, and review the new plan.", strings.Join(changed, ", ")))
+}

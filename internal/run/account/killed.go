@@ -1,0 +1,71 @@
+package account
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/run/step"
+	"github.com/tfrun-sdk/tfrun/internal/run/unsaved"
+	"github.com/tfrun-sdk/tfrun/state"
+)
+
+// describeKill says what an engine that could not save state has left behind.
+func (t Teller) describeKill(ended *step.Ended, saved stateAfter) diags.Diagnostic {
+	cause := &diags.EngineKilledError{Unrecorded: []diags.Unrecorded{}, InFlight: []string{}}
+	summary := "The engine was killed"
+	if ended.Exit.Forced {
+		summary = "The engine was forced to stop"
+	}
+	var detail strings.Builder
+	if ended.Step != engine.Apply {
+		fmt.Fprintf(&detail, "It was in its %s step, which changes no infrastructure.\n", ended.Step)
+	} else {
+		cause.Unrecorded = append(cause.Unrecorded, saved.describeMissing(&detail, ended.Outcome)...)
+		cause.InFlight = append(cause.InFlight, slices.Sorted(maps.Keys(ended.Unfinished))...)
+	}
+	if len(cause.InFlight) > 0 {
+		fmt.Fprintf(&detail, "These were under way, and may or may not have taken effect: %s.\n\n", strings.Join(cause.InFlight, ", "))
+	}
+	if t.Journal != nil && !ended.Checkpoint.Step.Unlocked {
+		fmt.Fprintf(&detail, "If the state is still locked, `tfrun recover -unlock %s` releases this run's lock.", t.Journal.ID)
+	}
+	if tail := strings.TrimSpace(engine.Tail(ended.Stderr)); tail != "" {
+		detail.WriteString("\n\nIts last words:\n" + tail)
+	}
+	return diags.Diagnostic{Severity: diags.SeverityError, Summary: summary, Detail: strings.TrimSpace(detail.String()), Cause: cause}
+}
+
+// stateAfter is the backend's state once a step has ended. It is empty unless it is known.
+type stateAfter struct {
+	*state.State
+	known bool
+	err   error
+}
+
+// describeMissing returns what an apply created and the state lacks, and writes of it.
+func (s stateAfter) describeMissing(w *strings.Builder, applied *engine.Outcome) []diags.Unrecorded {
+	if s.err != nil {
+		fmt.Fprintf(w, "The state cannot be read (%s), so everything that the run created is listed.\n", s.err)
+	}
+	missing := unsaved.Unrecorded(applied.Completed, s.State)
+	describeUnrecorded(w, missing)
+	return missing
+}
+
+func describeUnrecorded(w *strings.Builder, missing []diags.Unrecorded) {
+	if len(missing) == 0 {
+		w.WriteString("Everything that it reported as created is in the state.\n\n")
+	} else {
+		w.WriteString("These were created, but are missing from the state. Import them before the next apply, or it will create them again:\n\n")
+	}
+	for _, object := range missing {
+		if object.ImportBlock == "" {
+			fmt.Fprintf(w, "# %s reported no id\n", object.Address)
+		}
+		w.WriteString(object.ImportBlock + "\n")
+	}
+}

@@ -1,0 +1,68 @@
+package recovery
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/run/journal"
+	"github.com/tfrun-sdk/tfrun/internal/run/unsaved"
+	"github.com/tfrun-sdk/tfrun/views"
+)
+
+// Earlier is a run that had not been settled when this one began.
+type Earlier struct {
+	Journal *journal.Journal
+	Result  views.Result
+	// JustSettled says that this run has finished it, so that nobody has seen its result.
+	JustSettled bool
+}
+
+// Check tells of what earlier runs in the folder have left. An apply does not start while its workspace
+// has an unsaved state, or while the engine could overwrite the only copy of another's.
+func Check(earlier []Earlier, dir, workspace string, applying bool) (problems diags.Diagnostics) {
+	tell := func(inTheWay bool, paths ...string) {
+		summary := "An earlier run's state was not saved"
+		detail := fmt.Sprintf("The only record of what that run did is in %s, and the backend's state lacks it. "+
+			"Push it with `tfrun recover -push` (or `tfrun state push`, if tfrun did not start that run), or move it away once it is dealt with.", strings.Join(paths, " and "))
+		if applying && inTheWay {
+			problems.Fail(&diags.StateNotSavedError{Path: paths[0]}, summary, detail)
+		} else {
+			problems.Warn(summary, detail)
+		}
+	}
+	var told []string
+	for _, run := range earlier {
+		j, result := run.Journal, run.Result
+		if run.JustSettled {
+			problems.Add(warnOfEarlierRun(result)...)
+		}
+		if state, err := os.ReadFile(j.Path(journal.KeptState)); err == nil {
+			copies := unsaved.CopiesIn(dir, state)
+			told = append(told, copies...)
+			tell(result.Workspace == workspace, append([]string{j.Path(journal.KeptState)}, copies...)...)
+		} else if cause := result.Errors.StateNotSaved; cause != nil && !j.Finished() { // the disk is still full
+			told = append(told, cause.Path)
+			tell(true, cause.Path)
+		}
+	}
+	for _, path := range unsaved.InFolder(dir) {
+		if !slices.Contains(told, path) {
+			tell(filepath.Base(path) == engine.ErroredStateName || path == unsaved.Path(dir, workspace), path)
+		}
+	}
+	return problems
+}
+
+func warnOfEarlierRun(result views.Result) (warnings diags.Diagnostics) {
+	if killed := result.Errors.EngineKilled; killed != nil {
+		warnings.Warn("An earlier run was killed", fmt.Sprintf("It left %d objects out of the state. `tfrun attach %s` lists them.", len(killed.Unrecorded), result.RunID))
+	} else if result.Errors.OutcomeUnknown != nil {
+		warnings.Warn("The outcome of an earlier apply is unknown", fmt.Sprintf("The state may lack what it did. `tfrun attach %s` tells what is known.", result.RunID))
+	}
+	return warnings
+}

@@ -1,0 +1,75 @@
+package run
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/tfrun-sdk/tfrun/internal/run/account"
+	"github.com/tfrun-sdk/tfrun/internal/run/edit"
+	"github.com/tfrun-sdk/tfrun/internal/run/prepare"
+	"github.com/tfrun-sdk/tfrun/internal/run/recovery"
+	"github.com/tfrun-sdk/tfrun/internal/run/stage"
+	"github.com/tfrun-sdk/tfrun/internal/run/step"
+)
+
+// Each stage gets the parts of the session that it uses.
+
+func (s *session) teller() account.Teller {
+	return account.Teller{Steps: s.steps, Record: s.record, Journal: s.steps.Journal}
+}
+
+func (s *session) preparer() prepare.Preparer {
+	return prepare.Preparer{
+		Options: s.host.Options, Steps: s.steps, Record: s.record,
+		Publish: s.teller().Publish, Hosted: s.steps.Hosted, Private: s.private, AtEnd: s.atEnd,
+	}
+}
+
+func (s *session) reader(display step.Display) stage.Reader {
+	return stage.Reader{
+		Steps: s.steps, Record: s.record, Journal: s.steps.Journal,
+		Display: display, View: s.host.View, OtherStates: s.host.OtherStates, AtEnd: s.atEnd,
+	}
+}
+
+func (s *session) planner(display step.Display) stage.Planner {
+	return stage.Planner{Steps: s.steps, Record: s.record, Publish: s.teller().Publish, Reader: s.reader(display), GuardDefaultWorkspace: s.host.GuardDefaultWorkspace}
+}
+
+func (s *session) applier(display step.Display) stage.Applier {
+	return stage.Applier{Steps: s.steps, Record: s.record, Teller: s.teller(), Reader: s.reader(display)}
+}
+
+func (s *session) editor() edit.Editor {
+	return edit.Editor{Steps: s.steps, Record: s.record, Journal: s.steps.Journal}
+}
+
+// prepare makes the folder ready: by the saved plan that wants has, or else by its configuration.
+func (s *session) prepare(ctx context.Context, wants prepare.Wants) (p prepare.Prepared, err error) {
+	if wants.Plan != nil {
+		p, err = s.preparer().ByPlan(ctx, wants)
+	} else {
+		p, err = s.preparer().ByConfig(ctx, wants)
+	}
+	s.workspace = cmp.Or(p.Backend.Workspace, s.workspace)
+	return p, err
+}
+
+// prepareInTurn is prepare for a journaled run. It then finishes the journals that dead hosts have
+// left, and tells of any unsaved state, which stands in the way of a run that is applying.
+func (s *session) prepareInTurn(ctx context.Context, wants prepare.Wants, applying bool) (prepare.Prepared, error) {
+	wants.OnRead = s.request.note
+	p, err := s.prepare(ctx, wants)
+	if err != nil {
+		return p, err
+	}
+	var earlier []recovery.Earlier
+	journals, _ := s.journals.Unsettled()
+	for _, j := range journals {
+		if j.ID != s.steps.Journal.ID {
+			result, now := settle(ctx, s.host, j)
+			earlier = append(earlier, recovery.Earlier{Journal: j, Result: result, JustSettled: now})
+		}
+	}
+	return p, s.record.Check(recovery.Check(earlier, s.host.Dir, p.Backend.Workspace, applying))
+}

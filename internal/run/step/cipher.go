@@ -1,0 +1,63 @@
+package step
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+
+	"github.com/tfrun-sdk/tfrun/arguments"
+	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/sandbox"
+)
+
+// OpenTofu pulls a state in the clear, and pushes only one that is. So tfrun has it encrypt and decrypt
+// a state by pushing to and pulling from a local one, in a folder that has the same encryption block.
+
+// Seal returns a state as the configuration would store it: encrypted, if it has encryption.
+func (f Folder) Seal(ctx context.Context, state []byte) ([]byte, error) {
+	if !f.Project.Encrypted() || len(state) == 0 {
+		return state, nil
+	}
+	return f.withCipher(ctx, func(scratch engine.Scratch, stored string) ([]byte, error) {
+		out, err := scratch.RunWithInput(ctx, f.Edit(engine.StatePush, arguments.Edit{}, false, []string{"-"}).Args, state)
+		if err == nil {
+			err = out.Err(f.Place())
+		}
+		if err != nil {
+			return nil, err
+		}
+		return os.ReadFile(stored)
+	})
+}
+
+// Unseal is the reverse of [Folder.Seal]. A state that is in the clear comes back as it is.
+func (f Folder) Unseal(ctx context.Context, state []byte) ([]byte, error) {
+	if !f.Engine.IsEncryptedState(state) {
+		return state, nil
+	}
+	return f.withCipher(ctx, func(scratch engine.Scratch, stored string) ([]byte, error) {
+		if err := os.WriteFile(stored, state, 0o600); err != nil {
+			return nil, err
+		}
+		out, err := scratch.Run(ctx, f.PullState().Args)
+		if err != nil {
+			return nil, err
+		}
+		return out.Document(), out.Err(f.Place())
+	})
+}
+
+func (f Folder) withCipher(ctx context.Context, work func(scratch engine.Scratch, stored string) ([]byte, error)) ([]byte, error) {
+	prefix, err := os.MkdirTemp(f.Private, "cipher-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(prefix)
+	dir, err := sandbox.WithConfiguration(ctx, prefix, f.Project.Dir, f.Project.Root.EncryptionFiles())
+	if err != nil {
+		return nil, err
+	}
+	scratch := f.Scratch(dir)
+	scratch.Env = scratch.Env.With(engine.EnvWorkspace, engine.DefaultWorkspace)
+	return work(scratch, filepath.Join(dir, engine.StateFileName))
+}

@@ -1,0 +1,120 @@
+package step
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/provider"
+)
+
+// providers is a run's sources of providers.
+type providers struct {
+	// broker becomes nil once it has failed. Later steps let the engine start its own providers.
+	hosted, broker provider.Source
+	// tell tells the view why a step runs without the broker, and told lists the reasons so far.
+	tell func(step engine.Step, reason string)
+	told []string
+	// forBroker says that the broker itself asks for the calls.
+	forBroker bool
+}
+
+func (p *providers) alwaysBrokered() bool { return p.broker != nil && p.told == nil }
+
+// disable stops using the broker for the rest of the run.
+func (p *providers) disable(step engine.Step, reason string) {
+	if p.broker != nil {
+		p.broker = nil
+		p.tellSkipped(step, reason)
+	}
+}
+
+// tellSkipped tells the view of each reason once.
+func (p *providers) tellSkipped(step engine.Step, reason string) {
+	if !slices.Contains(p.told, reason) {
+		p.told = append(p.told, reason)
+		p.tell(step, reason)
+	}
+}
+
+// silent returns a copy for another goroutine, which tells the view nothing.
+func (p *providers) silent() providers {
+	return providers{hosted: p.hosted, broker: p.broker, tell: func(engine.Step, string) {}}
+}
+
+// served is the providers of one start of the engine.
+type served struct {
+	// call tells the engine where they are.
+	call engine.Call
+	// any says that there are some, and brokered lists the broker's.
+	any      bool
+	brokered []string
+	sessions []provider.Session
+}
+
+// serve asks the host's sources for providers. The step's engine will have processDir.
+func (p *providers) serve(ctx context.Context, folder Folder, step Request, processDir string) (*served, error) {
+	all := &served{call: folder.Call(step.Command)}
+	reader := &Supervisor{providers: p.silent()}
+	reader.providers.forBroker = true
+	request := provider.Request{
+		Step: step.Command.Step, Project: folder.Project, Plan: step.Command.Plan,
+		Env:     folder.Engine.Wrapper.Apply(all.call.Environment()),
+		Wrapper: folder.Engine.Wrapper, Terminal: folder.Engine.Terminal,
+		Remote: folder.Backend.Remote(), StateFile: folder.Backend.StatePath, ReadState: State{reader, folder.WithoutInit()}.Pull,
+		Init: step.Init, Intercept: step.Intercept, ProcessDir: processDir, NoChanges: step.NoChanges,
+	}
+	_, err := all.add(ctx, p.hosted, request)
+	// Of the commands on state, some of which write, the broker serves only the reading that it asks for.
+	if err == nil && (request.Step != engine.State || p.forBroker) {
+		all.brokered, err = all.add(ctx, p.broker, request)
+	}
+	if unsure, ok := errors.AsType[*provider.UnsureError](err); ok {
+		p.tellSkipped(request.Step, unsure.Error())
+	} else if err != nil {
+		all.close(ctx, false, nil)
+		return nil, err
+	}
+	return all, nil
+}
+
+// add returns the addresses of what the source serves. The source may be nil.
+func (s *served) add(ctx context.Context, source provider.Source, request provider.Request) (addresses []string, err error) {
+	if source == nil {
+		return nil, nil
+	}
+	request.Taken = engine.Reattached(s.call.Env)
+	session, err := source.Serve(ctx, request)
+	if session == nil || err != nil {
+		return nil, err
+	}
+	s.sessions = append(s.sessions, session)
+	for _, endpoint := range session.Endpoints() {
+		s.call.Env = engine.Reattach(s.call.Env, endpoint)
+		s.any = true
+		addresses = append(addresses, endpoint.Address)
+	}
+	return addresses, nil
+}
+
+// close ends the sessions, and returns any reason not to trust the step.
+func (s *served) close(ctx context.Context, succeeded bool, problems diags.Diagnostics) (doubt string) {
+	for _, session := range s.sessions {
+		if reason := session.Close(ctx, succeeded, problems); reason != "" {
+			doubt = reason
+		}
+	}
+	return doubt
+}
+
+// Hosted lists the providers that the host or its environment serves, which need no installing.
+func (s *Supervisor) Hosted(ctx context.Context, folder Folder) ([]string, error) {
+	served, err := s.providers.serve(ctx, folder, Request{Command: engine.Command{Step: engine.Init}}, "")
+	if err != nil {
+		return nil, err
+	}
+	served.close(ctx, true, nil)
+	return engine.Reattached(served.call.Env), nil
+}
