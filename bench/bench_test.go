@@ -9,9 +9,12 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/tfrun-sdk/tfrun/internal/testkit/testenv"
 )
 
 func TestEveryContenderOfASmallWorkloadRuns(t *testing.T) {
+	testenv.NotShort(t)
 	var out bytes.Buffer
 	if err := run(t.Context(), []string{"-rounds=1", "-repeat=false", "-workloads=plan-10,apply-10", "-engines=tofu"}, &out, io.Discard); err != nil {
 		t.Fatal(err)

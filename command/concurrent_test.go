@@ -18,6 +18,7 @@ import (
 
 // packedMirror has the null provider as an archive, which init must unpack into the plugin cache.
 func packedMirror(t *testing.T) (cliConfig string) {
+	testenv.NotShort(t)
 	dir, platform := t.TempDir(), runtime.GOOS+"_"+runtime.GOARCH
 	for _, registry := range []string{"registry.terraform.io", "registry.opentofu.org"} {
 		name := filepath.Join(registry, "hashicorp", "null", "terraform-provider-null_3.3.0_"+platform+".zip")

@@ -25,7 +25,7 @@ func TestMain(m *testing.M) {
 	helper = plugin.Helper()
 	mirrorDir = filepath.Join(os.TempDir(), "mirror-"+rand.Text())
 	defer os.RemoveAll(mirrorDir)
-	m.Run()
+	testenv.RunWithEngineExamples(m)
 }
 
 var (
@@ -38,6 +38,7 @@ var (
 // providerMirror returns a folder that holds the test provider, which the tests share.
 func providerMirror(t *testing.T) string {
 	t.Helper()
+	testenv.NotShort(t)
 	must(t, buildMirror())
 	return mirrorDir
 }

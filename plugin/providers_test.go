@@ -138,6 +138,7 @@ func TestProviderMistakes(t *testing.T) {
 }
 
 func TestProvidersKeepOffTheHostsStderr(t *testing.T) {
+	testenv.NotShort(t)
 	t.Parallel()
 	out, err := exec.Command(os.Args[0], "-test.run=^TestProviderThatPanicsSparesTheHost$").CombinedOutput()
 	if must(t, err); strings.Contains(string(out), "tf_rpc") {

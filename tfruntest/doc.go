@@ -4,6 +4,9 @@
 // and destroys it when the test ends. [Deployment.AssertEmptyPlan] checks that a
 // second plan has nothing to do.
 //
+// [Engine] plays what a real engine once answered, so that a test can call Run with
+// no engine, also for a held lock, a failed resource or a kill.
+//
 // [Replay] gives a recorded run to a view, with no engine. A recording is the
 // output of -json, or what [NewRecorder] wrote.
 package tfruntest

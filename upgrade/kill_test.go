@@ -21,7 +21,7 @@ func TestMain(m *testing.M) {
 		result, _ := upgrade.Tree{Host: host, Args: upgrade.Args{To: testenv.Terraform.Version, Jobs: 1, Write: true}}.Run(context.Background())
 		os.Exit(result.ExitCode)
 	}
-	os.Exit(m.Run())
+	os.Exit(testenv.RunWithEngineExamples(m))
 }
 
 func TestAKilledRehearsalLeavesTheTreeAndIsContinued(t *testing.T) {

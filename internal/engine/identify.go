@@ -65,10 +65,13 @@ func remember(entry string, fact []byte) {
 	}
 }
 
+// ProbeFlag is a flag that no engine has.
+const ProbeFlag = "-tfrun-probe"
+
 // probe gives the engine a flag that it must refuse. That touches nothing, and
 // its stream still opens with its name, its version and the stream's version.
 func (e *Engine) probe(ctx context.Context, place Call) (*Engine, error) {
-	place.Args = []string{"plan", "-json", "-tfrun-probe"}
+	place.Args = []string{"plan", "-json", ProbeFlag}
 	out, err := e.Run(ctx, place)
 	if err != nil {
 		return nil, err

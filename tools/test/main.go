@@ -22,6 +22,7 @@ func main() {
 	servers := flag.Bool("servers", false, "run all but the slowest tests on all of their engines, and also test on PostgreSQL, SeaweedFS, Temporal, an AWS emulator and a browser (needs micromamba and Chromium)")
 	full := flag.Bool("full", false, "run each test on all of its engines, the slowest too")
 	everyEngine := flag.Bool("every-engine", false, "only compare tfrun with the plain engine, on every minor version of both")
+	engine := flag.String("engine", "terraform", "the one engine that each test runs on, without the flags above: terraform or tofu")
 	flag.Parse()
 
 	engines := testenv.Installed
@@ -35,8 +36,8 @@ func main() {
 		return
 	}
 	args := []string{"test", "-timeout=30m"}
-	if !*servers && !*full && !*everyEngine {
-		args = append(args, "-short")
+	if *servers || *full || *everyEngine {
+		*engine = ""
 	}
 	var tags []string
 	if *servers {
@@ -57,6 +58,7 @@ func main() {
 	for _, module := range modules {
 		cmd := exec.Command("go", args...)
 		cmd.Dir = filepath.Join(testenv.Root(), module)
+		cmd.Env = append(os.Environ(), testenv.EnvOneEngine+"="+*engine)
 		cmd.Stdout = os.Stdout
 		cmd.Stderr = os.Stderr
 		if err := cmd.Run(); err != nil {

@@ -5,6 +5,7 @@ package broker_test
 import (
 	"context"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"log"
 	"os"
@@ -36,11 +37,12 @@ func TestMain(m *testing.M) {
 	if request := os.Getenv(envHost); request != "" {
 		beHost(request)
 	}
+	flag.Parse()
 	var err error
-	if mirror, err = os.MkdirTemp("", "mirror"); err == nil {
-		defer os.RemoveAll(mirror)
+	if mirror, err = os.MkdirTemp("", "mirror"); err == nil && !testing.Short() {
 		err = testprovider.Build(context.Background(), mirror)
 	}
+	defer os.RemoveAll(mirror)
 	if err != nil {
 		log.Fatal(err)
 	}

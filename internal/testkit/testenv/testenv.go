@@ -5,8 +5,8 @@ package testenv
 import (
 	"bytes"
 	"errors"
+	"flag"
 	"fmt"
-	"hash/crc32"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -88,19 +88,41 @@ func ServerBinary(program string) string {
 
 func need(t testing.TB, path, advice string) string {
 	t.Helper()
+	NotShort(t)
 	if _, err := os.Stat(path); err != nil {
 		t.Fatalf("%s is not installed; run `%s` in the repository's root", path, advice)
 	}
 	return path
 }
 
-// Each runs test as a parallel subtest for each engine. Under -short it takes
-// one of them, chosen by the test's name, so that the tests share out the engines.
-func Each(t *testing.T, engines []Engine, test func(t *testing.T, e Engine)) {
+// NotShort skips a test that needs something installed, or takes long, under -short.
+func NotShort(t testing.TB) {
 	t.Helper()
 	if testing.Short() {
-		chosen := crc32.ChecksumIEEE([]byte(t.Name())) % uint32(len(engines))
-		engines = []Engine{engines[chosen]}
+		t.Skip("-short runs only the quick tests that need nothing installed")
+	}
+}
+
+// RunWithEngineExamples runs the tests of a package whose examples need an engine. An example cannot skip itself under -short.
+func RunWithEngineExamples(m *testing.M) int {
+	flag.Parse()
+	if skip := flag.Lookup("test.skip").Value; testing.Short() && skip.String() == "" {
+		_ = skip.Set("^Example")
+	}
+	return m.Run()
+}
+
+// EnvOneEngine names the variable that limits each test to one engine: "terraform" or "tofu".
+const EnvOneEngine = "TFRUN_TEST_ENGINE"
+
+// Each runs test as a parallel subtest for each engine. With [EnvOneEngine] it takes
+// only the first of that name, or the very first if there is none.
+func Each(t *testing.T, engines []Engine, test func(t *testing.T, e Engine)) {
+	t.Helper()
+	NotShort(t)
+	if name := os.Getenv(EnvOneEngine); name != "" {
+		first := slices.IndexFunc(engines, func(e Engine) bool { return e.Name == name })
+		engines = []Engine{engines[max(first, 0)]}
 	}
 	for _, e := range engines {
 		t.Run(e.String(), func(t *testing.T) {
