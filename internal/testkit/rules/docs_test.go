@@ -1,18 +1,19 @@
 package rules
 
 import (
-	"encoding/json"
-	"fmt"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/tfrun-sdk/tfrun/internal/testkit/testenv"
 )
 
+// pages lists the manual.
 func pages(t *testing.T) []string {
 	found, err := fs.Glob(os.DirFS(testenv.Root()), "docs/*.md")
 	if err != nil {
@@ -21,38 +22,45 @@ func pages(t *testing.T) []string {
 	return append(found, "README.md")
 }
 
-// Each Go block is a whole file, compiled as a package of its own.
-func TestGoSnippetsCompile(t *testing.T) {
-	temp := t.TempDir()
-	overlay, packages := map[string]string{}, map[string][]string{}
-	for _, page := range pages(t) {
-		for i, block := range regexp.MustCompile("(?ms)^```go\n(.*?)^```").FindAllStringSubmatch(readFile(t, page), -1) {
-			dir, name := ".", fmt.Sprintf("%s-snippet-%d", strings.TrimSuffix(filepath.Base(page), ".md"), i+1)
-			if strings.Contains(block[1], module+"fleet") {
-				dir = "fleet"
-			}
-			testenv.Write(t, temp, name+".go", block[1])
-			overlay[filepath.Join(testenv.Root(), dir, name, "snippet.go")] = filepath.Join(temp, name+".go")
-			packages[dir] = append(packages[dir], "./"+name)
+var fencedBlock = regexp.MustCompile("(?ms)^```(\\w*)\n(.*?)^```")
+
+// blocks returns the text of the page's fenced blocks in these languages.
+func blocks(t *testing.T, page string, languages ...string) (found []string) {
+	for _, block := range fencedBlock.FindAllStringSubmatch(readFile(t, page), -1) {
+		if slices.Contains(languages, block[1]) {
+			found = append(found, block[2])
 		}
 	}
-	if len(overlay) == 0 {
-		t.Fatal("no snippets found")
+	return found
+}
+
+// prose returns the page without its fenced blocks.
+func prose(t *testing.T, page string) string {
+	return fencedBlock.ReplaceAllString(readFile(t, page), "")
+}
+
+// anchors returns the names that GitHub gives the page's headings.
+func anchors(t *testing.T, page string) (names []string) {
+	punctuation := regexp.MustCompile(`[^\w -]`)
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)$`).FindAllStringSubmatch(prose(t, page), -1) {
+		names = append(names, strings.ReplaceAll(strings.ToLower(punctuation.ReplaceAllString(heading[1], "")), " ", "-"))
 	}
-	text, _ := json.Marshal(map[string]any{"Replace": overlay})
-	testenv.Write(t, temp, "overlay.json", string(text))
-	for dir, names := range packages {
-		// Listing with -export compiles, and links nothing.
-		goCommand(t, dir, append([]string{"list", "-export", "-overlay", filepath.Join(temp, "overlay.json")}, names...)...)
-	}
+	return names
 }
 
 func TestLinksLeadSomewhere(t *testing.T) {
-	code := regexp.MustCompile("(?ms)^```.*?^```|`[^`\n]*`")
-	for _, page := range pages(t) {
-		for _, link := range regexp.MustCompile(`\]\(([^):#]+)(#[^)]*)?\)`).FindAllStringSubmatch(code.ReplaceAllString(readFile(t, page), ""), -1) {
-			if _, err := os.Stat(filepath.Join(testenv.Root(), filepath.Dir(page), link[1])); err != nil {
+	code := regexp.MustCompile("`[^`\n]*`")
+	links := regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`)
+	for _, page := range append(pages(t), "CHANGELOG.md", "CONTRIBUTING.md", "SECURITY.md") {
+		for _, link := range links.FindAllStringSubmatch(code.ReplaceAllString(prose(t, page), ""), -1) {
+			target, anchor := page, link[2]
+			if link[1] != "" {
+				target = path.Join(path.Dir(page), link[1])
+			}
+			if _, err := os.Stat(filepath.Join(testenv.Root(), target)); err != nil {
 				t.Errorf("%s: %v", page, err)
+			} else if anchor != "" && !slices.Contains(anchors(t, target), anchor) {
+				t.Errorf("%s: %s has no heading #%s", page, target, anchor)
 			}
 		}
 		if page != "README.md" && !strings.Contains(readFile(t, "README.md"), "("+page+")") {
