@@ -5,7 +5,6 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/command"
-	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/report"
 	"github.com/tfrun-sdk/tfrun/plans"
 	"github.com/tfrun-sdk/tfrun/roots"
@@ -59,8 +58,8 @@ type List struct {
 	Vars arguments.Vars
 }
 
-// Run selects. It sends the view nothing.
-func (c List) Run(ctx context.Context) (roots.Selection, diags.Diagnostics) {
+// Run selects. It sends the view nothing: the warnings are in the selection.
+func (c List) Run(ctx context.Context) (roots.Selection, error) {
 	query := roots.Query{
 		Dir: c.Host.Dir, Filter: c.Filter, Env: c.Host.Env, Workspace: c.Host.Workspace,
 		BackendConfig: c.Host.InitDefaults.BackendConfig, Vars: withFilesIn(folderOf(c.Host), c.Vars),

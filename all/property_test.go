@@ -47,11 +47,11 @@ func TestRandomRepositories(t *testing.T) {
 			testenv.Commit(t, r.dir)
 			edit := r.edit()
 
-			selection, problems := all.List{Host: host, Filter: roots.Filter{ChangedSince: "HEAD"}}.Run(t.Context())
+			selection, listErr := all.List{Host: host, Filter: roots.Filter{ChangedSince: "HEAD"}}.Run(t.Context())
 			var reports [4]bytes.Buffer
 			host.View = views.Multi(views.NewHuman(&reports[0]), views.NewMarkdown(&reports[1]), views.NewJSON(&reports[2]), htmlview.New(&reports[3]))
 			result, err := all.Plan{Host: host}.Run(t.Context())
-			if err := cmp.Or(problems.Err(), err); err != nil {
+			if err := cmp.Or(listErr, err); err != nil {
 				t.Fatalf("after %s: %v\n%s", edit, err, &reports[0])
 			}
 			last := r.roots[len(r.roots)-1].dir

@@ -21,8 +21,6 @@ import (
 	"github.com/tfrun-sdk/tfrun/views"
 )
 
-const defaultJobs = 4
-
 // session is what lasts from the start of one command to its end.
 type session struct {
 	operation string
@@ -81,11 +79,11 @@ func withFilesIn(dir string, vars arguments.Vars) arguments.Vars {
 
 // open selects the roots, and finds the mistakes that can be seen before anything runs.
 func (s *session) open(ctx context.Context, filter roots.Filter) error {
-	selection, problems := List{Host: s.host, Filter: filter, Vars: s.options.Vars}.Run(ctx)
-	if problems.HasErrors() {
-		return problems.Err()
+	selection, err := List{Host: s.host, Filter: filter, Vars: s.options.Vars}.Run(ctx)
+	if err != nil {
+		return err
 	}
-	s.warnings.Add(problems...)
+	s.warnings.Add(selection.Warnings...)
 	s.selection = selection
 	if len(selection.Roots) == 0 {
 		s.warnings.Warn("No root is selected", "The change touches none, or all are left out.")
@@ -99,7 +97,6 @@ func (s *session) open(ctx context.Context, filter roots.Filter) error {
 	if err := checkVariables(s.options.Vars, s.units, selection.Others); err != nil {
 		return err
 	}
-	var err error
 	s.scratch, err = scratch.NewGuarded()
 	return cmp.Or(err, checkApartAfterInit(ctx, s))
 }
@@ -161,20 +158,7 @@ func (s *session) walk(ctx context.Context, order roots.Order, step func(*unit) 
 }
 
 func (s *session) walkOnce(ctx context.Context, order roots.Order, step func(*unit) bool) {
-	graph := roots.NewGraph(s.roots(), order)
-	type ending struct {
-		root      int
-		succeeded bool
-	}
-	ended := make(chan ending)
-	for running := 0; running > 0 || graph.Ready(); {
-		if !graph.Ready() || running == cmp.Or(s.options.Jobs, defaultJobs) {
-			e := <-ended
-			running--
-			graph.Finish(e.root, e.succeeded)
-			continue
-		}
-		i, blocker := graph.Take()
+	roots.Walk(s.roots(), order, s.options.Jobs, func(i, blocker int) func() bool {
 		u := s.units[i]
 		if order == roots.Forward {
 			u.followsChange = slices.ContainsFunc(u.Dependencies(), func(name string) bool { return s.byName[name].passesChangeOn() })
@@ -187,12 +171,10 @@ func (s *session) walkOnce(ctx context.Context, order roots.Order, step func(*un
 		case blocker >= 0:
 			u.passedOver = fmt.Sprintf("It must follow %s, which did not succeed.", s.units[blocker].Name)
 		default:
-			running++
-			go func() { ended <- ending{i, step(u)} }()
-			continue
+			return func() bool { return step(u) }
 		}
-		graph.Finish(i, u.passedOver == "")
-	}
+		return func() bool { return u.passedOver == "" }
+	})
 }
 
 const cancelledNote = "The command was cancelled."

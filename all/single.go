@@ -45,9 +45,9 @@ func (c Single) Resolve(ctx context.Context) (command.Host, error) {
 	given.View = nil
 	s := newSession(ctx, "plan", given, Options{}, c.Secret)
 	defer s.events.Close()
-	selection, problems := roots.Query{Dir: s.host.Dir, Filter: roots.Filter{Dirs: []string{"."}}, Exact: true, Env: s.host.Env}.Select(ctx)
-	if problems.HasErrors() {
-		return c.Host, problems.Err()
+	selection, err := roots.Query{Dir: s.host.Dir, Filter: roots.Filter{Dirs: []string{"."}}, Exact: true, Env: s.host.Env}.Select(ctx)
+	if err != nil {
+		return c.Host, err
 	}
 	root, err := c.choose(s.host, selection.Roots)
 	if err != nil {

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/tfrun-sdk/tfrun/all"
 	"github.com/tfrun-sdk/tfrun/arguments"
@@ -141,7 +140,9 @@ func allListCommand() subcommand {
 				return inv.refuse(ctx, problems)
 			}
 			list.Filter.Dirs = dirs
-			selection, problems := list.Run(ctx)
+			selection, err := list.Run(ctx)
+			problems.Add(selection.Warnings...)
+			problems.AddError(err)
 			report := struct {
 				Roots    []listedRoot      `json:"roots"`
 				Deleted  []string          `json:"deleted,omitempty"`
@@ -173,14 +174,13 @@ func printRoots(inv *invocation, listed []listedRoot) {
 		fmt.Fprintln(inv.Stderr, "No root is selected.")
 		return
 	}
-	table := tabwriter.NewWriter(inv.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "ROOT\tAFTER\tWHY")
+	rows := [][]string{{"ROOT", "AFTER", "WHY"}}
 	for _, root := range listed {
 		after := cmp.Or(strings.Join(root.DependsOn, ", "), "-")
 		why := cmp.Or(root.Why, "not selected: it only lends its outputs")
-		fmt.Fprintf(table, "%s\t%s\t%s\n", safetext.Line(root.Name), safetext.Line(after), safetext.Line(why))
+		rows = append(rows, []string{root.Name, after, why})
 	}
-	_ = table.Flush() // a closed pipe must not hide the exit status
+	fmt.Fprint(inv.Stdout, safetext.Table(rows))
 }
 
 // printDoubts tells what the table leaves out.

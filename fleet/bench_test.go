@@ -55,7 +55,7 @@ func BenchmarkRoot(b *testing.B) {
 			events, size := len(parent.Events), proto.Size(parent)
 			perRoot(float64(events), "rollout-events")
 			for _, root := range roots {
-				history := historyOf(b, server.Client, root.WorkflowID(), "")
+				history := historyOf(b, server.Client, WorkflowID(root), "")
 				events, size = events+len(history.Events), size+proto.Size(history)
 			}
 			perRoot(float64(events), "events")

@@ -84,7 +84,7 @@ func testPlanHereApplyThere(t *testing.T, r *rig) {
 			output "echo" { value = var.login }`,
 	})
 	db := Root{Git: repository, Ref: "main", Dir: "db", Secrets: map[string]string{"password": "db", "token": "db"}, Publish: []string{"login", "port"}}
-	app := Root{Git: repository, Ref: commit, Dir: "app", Inputs: map[string]Input{"login": {"db", "login"}, "port": {"db", "port"}}, Publish: []string{"echo"}}
+	app := Root{Git: repository, Ref: commit, Dir: "app", Inputs: map[string]Input{"login": {Root: "db", Output: "login"}, "port": {Root: "db", Output: "port"}}, Publish: []string{"echo"}}
 
 	planner, stop := r.worker(t.TempDir())
 	id := r.start(Options{}, app, db)
@@ -165,7 +165,7 @@ func testLifeCycle(t *testing.T, r *rig) {
 		  content  = "${var.text} ${var.more}"
 		}`)
 	testenv.Write(t, top.Dir, "more.tfvars", `more = "from a file"`)
-	top.Inputs, top.Workspace = map[string]Input{"path": {"base", "path"}}, "prod"
+	top.Inputs, top.Workspace = map[string]Input{"path": {Root: "base", Output: "path"}}, "prod"
 	top.Vars, top.VarFiles = map[string]json.RawMessage{"text": []byte(`"${literal}"`)}, []string{"more.tfvars"}
 
 	r.expect(r.start(auto, top, base), Applied, Applied)
@@ -254,7 +254,7 @@ func testDecisions(t *testing.T, r *rig) {
 	}
 	r.expectLedger("")
 	r.expectEmptyStore()
-	if _, err := r.Status(t.Context(), Run{WorkflowID: after.WorkflowID()}); !errors.Is(err, ErrNoRun) {
+	if _, err := r.Status(t.Context(), Run{WorkflowID: WorkflowID(after)}); !errors.Is(err, ErrNoRun) {
 		t.Errorf("the skipped root's status gave %v", err)
 	}
 }
@@ -333,7 +333,7 @@ func testFailures(t *testing.T, r *rig) {
 		}`)
 	leaky.Secrets = map[string]string{"password": "db"}
 	lender, borrower := r.root("lender", ""), r.root("borrower", `variable "x" {}`)
-	lender.ReadOnly, borrower.Inputs = true, map[string]Input{"x": {"lender", "x"}}
+	lender.ReadOnly, borrower.Inputs = true, map[string]Input{"x": {Root: "lender", Output: "x"}}
 	cases := []struct {
 		root Root
 		kind diags.Kind
@@ -462,7 +462,7 @@ func testWorkerStops(t *testing.T, r *rig) {
 func testTerminated(t *testing.T, r *rig) {
 	r.worker(t.TempDir())
 	id, root, _, release := r.heldApply(auto)
-	r.must(r.Temporal.TerminateWorkflow(t.Context(), root.WorkflowID(), "", "test"))
+	r.must(r.Temporal.TerminateWorkflow(t.Context(), WorkflowID(root), "", "test"))
 	r.expect(id, Failed)
 	r.until(root, "the status to tell", func(s Status) bool { return s.Phase == Failed })
 
@@ -568,7 +568,7 @@ func testLargeJobsAtOnce(t *testing.T, r *rig) {
 	roots := []Root{{Name: "lender", Dir: absent, ReadOnly: true, Vars: map[string]json.RawMessage{"large": large}}}
 	var want []Phase
 	for n := range 6 {
-		roots = append(roots, Root{Dir: fmt.Sprint(absent, n), Inputs: map[string]Input{"a": {"lender", "a"}}})
+		roots = append(roots, Root{Dir: fmt.Sprint(absent, n), Inputs: map[string]Input{"a": {Root: "lender", Output: "a"}}})
 		want = append(want, Failed)
 	}
 	r.worker(t.TempDir())

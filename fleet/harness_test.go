@@ -104,7 +104,7 @@ func (r *rig) until(root Root, what string, reached func(Status) bool) (status S
 	r.t.Helper()
 	testenv.Eventually(r.t, what, func() bool {
 		time.Sleep(50 * time.Millisecond)
-		status, _ = r.Status(r.t.Context(), Run{WorkflowID: root.WorkflowID()})
+		status, _ = r.Status(r.t.Context(), Run{WorkflowID: WorkflowID(root)})
 		return reached(status)
 	})
 	return status

@@ -29,8 +29,8 @@ func (s *site) preview(ctx context.Context, j job, heartbeat *heartbeat) (outcom
 	diff := make(chan string, 1)
 	host := s.host
 	host.View = diffKeeper{views.PerRoot(func(views.RootStarted) views.View { return s.host.View }), diff}
-	root := s.root.described()
-	root.Name = s.root.name()
+	root := s.root
+	root.Name = nameOf(s.root)
 
 	result, forecast, err := all.Preview{Host: host, Root: root, Vars: vars, Lenders: lenders}.Run(ctx)
 	planned := result.Roots[0]
@@ -54,19 +54,19 @@ func (s *site) preview(ctx context.Context, j job, heartbeat *heartbeat) (outcom
 	store := s.worker.options.Store
 	if len(diff) > 0 {
 		text := []byte(<-diff)
-		out.Plan = &Plan{Key: previewPrefix + s.root.stateKey(), DiffSHA256: hashOf(text)}
+		out.Plan = &Plan{Key: previewPrefix + stateKey(s.root), DiffSHA256: hashOf(text)}
 		err = store.WriteAll(ctx, out.Plan.Key+diffSuffix, text, nil)
 	}
-	return out, errors.Join(err, store.WriteAll(ctx, j.Forecasts+s.root.stateKey(), forecast, nil))
+	return out, errors.Join(err, store.WriteAll(ctx, j.Forecasts+stateKey(s.root), forecast, nil))
 }
 
 func (s *site) lenders(ctx context.Context, j job) (lenders map[string]all.Lender, err error) {
 	lenders = map[string]all.Lender{}
 	for _, name := range sortedKeys(j.Lenders) {
 		other := j.Lenders[name]
-		lender := all.Lender{Root: other.described()}
+		lender := all.Lender{Root: other}
 		if !other.ReadOnly {
-			lender.Forecast, err = s.worker.options.Store.ReadAll(ctx, j.Forecasts+other.stateKey())
+			lender.Forecast, err = s.worker.options.Store.ReadAll(ctx, j.Forecasts+stateKey(other))
 		} else if s.needsStateOf(name) {
 			lender.Stored, err = s.outputsOf(ctx, other)
 		}

@@ -3,7 +3,6 @@ package fleet
 import (
 	"cmp"
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"path"
@@ -67,65 +66,19 @@ func (o Options) withDefaults() Options {
 	return o
 }
 
-// Root is one root module with one state. It has the fields of [roots.Root], and [RootOf] converts one.
-type Root struct {
-	// Name is unique in the request. Empty means Dir.
-	Name string `json:"name,omitempty"`
-	// Dir is the absolute path of a folder that every worker shares, where the engine
-	// runs in place. With Git it is a path in the repository, with forward slashes.
-	Dir string `json:"dir"`
-	// Git is a repository's URL, without credentials. Ref is a full commit hash, or
-	// a branch or a tag that each plan resolves; the apply uses its plan's commit.
-	Git string `json:"git,omitempty"`
-	Ref string `json:"ref,omitempty"`
+// Root is one root module with one state. What a [roots.Query] finds goes into a request as it is.
+// Without Git, its Dir is a folder that every worker shares, where the engine runs in place.
+type Root = roots.Root
 
-	// Workspace and Engine are as in command.Host.
-	Workspace string `json:"workspace,omitempty"`
-	Engine    string `json:"engine,omitempty"`
-	// BackendConfig is what -backend-config takes. A credential belongs in a file
-	// or in the workers' environment, and is refused here.
-	BackendConfig []string `json:"backend_config,omitempty"`
-	// State names the root's state, for when one state is reached by several roots.
-	// Empty means a name made of Git, Dir, Workspace and BackendConfig.
-	State string `json:"state,omitempty"`
-
-	// VarFiles are relative to Dir. Vars, Secrets and Inputs win over them.
-	VarFiles []string `json:"var_files,omitempty"`
-	// Vars gives variables values that are not secret.
-	Vars map[string]json.RawMessage `json:"vars,omitempty"`
-	// Secrets gives variables the names of secrets, for [WorkerOptions.Secret] to look up.
-	Secrets map[string]string `json:"secrets,omitempty"`
-	// Inputs gives variables the outputs of other roots, which this one then depends
-	// on. The worker reads them from those roots' states each time that it plans.
-	Inputs map[string]Input `json:"inputs,omitempty"`
-	// DependsOn names more roots that must be applied first.
-	DependsOn []string `json:"depends_on,omitempty"`
-
-	// Publish names the outputs to copy into the [Result]. Sensitive ones stay masked.
-	Publish []string `json:"publish,omitempty"`
-	// ReadOnly marks a root that is not run. Other roots only read its outputs.
-	ReadOnly bool `json:"read_only,omitempty"`
-
-	// The rest are described in [roots.Root].
-
-	Variant      string                     `json:"variant,omitempty"`
-	RemoteStates []roots.RemoteState        `json:"remote_states,omitempty"`
-	Placeholders map[string]json.RawMessage `json:"placeholders,omitempty"`
-	// SecretOutputs is as in [roots.Root].
-	SecretOutputs []string `json:"secret_outputs,omitempty"`
-}
-
-// Input names an output of another root in the request.
-type Input struct {
-	Root   string `json:"root"`
-	Output string `json:"output"`
-}
+// Input names an output of another root in the request. The worker reads it from
+// that root's state each time that it plans.
+type Input = roots.Input
 
 // WorkflowID is the id of the workflow that runs the root. It is the same for
 // every run of one state, and Temporal keeps one workflow open for an id.
-func (r Root) WorkflowID() string { return "tfrun-root-" + r.stateKey() }
+func WorkflowID(root Root) string { return "tfrun-root-" + stateKey(root) }
 
-func (r Root) stateKey() string {
+func stateKey(r Root) string {
 	if r.State != "" {
 		return shortHash(r.State)
 	}
@@ -139,9 +92,7 @@ func shortHash(parts ...string) string {
 	return fmt.Sprintf("%x", sum[:10])
 }
 
-func (r Root) name() string { return cmp.Or(r.Name, r.Dir) }
-
-func (r Root) dependencies() []string { return r.described().Dependencies() }
+func nameOf(r Root) string { return cmp.Or(r.Name, r.Dir) }
 
 func (o Operation) applies() bool { return o == Apply || o == Destroy }
 

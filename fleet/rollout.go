@@ -30,10 +30,10 @@ func rollout(ctx workflow.Context, request Request) (Report, error) {
 	}
 	all := request.Roots
 	options := request.Options.withDefaults()
-	graph := roots.NewGraph(described(all), options.Operation.order())
+	graph := roots.NewGraph(all, options.Operation.order())
 	byName := map[string]Root{}
 	for _, root := range all {
-		byName[root.name()] = root
+		byName[nameOf(root)] = root
 	}
 	statuses := make([]Status, len(all))
 	finish := func(i int) { graph.Finish(i, all[i].ReadOnly || statuses[i].Phase.succeeded()) }
@@ -89,7 +89,7 @@ func reasonToSkip(ctx workflow.Context, all []Root, blocker int) string {
 	case ctx.Err() != nil:
 		return "The rollout was cancelled."
 	case blocker >= 0:
-		return fmt.Sprintf("It must follow %q, which did not succeed.", all[blocker].name())
+		return fmt.Sprintf("It must follow %q, which did not succeed.", nameOf(all[blocker]))
 	case info.GetCurrentHistoryLength() > maxHistoryEvents || info.GetCurrentHistorySize() > maxHistoryBytes:
 		return "The rollout's history is nearly full. Start another."
 	}
@@ -97,12 +97,12 @@ func reasonToSkip(ctx workflow.Context, all []Root, blocker int) string {
 }
 
 func notStarted(root Root, phase Phase, reason string) Status {
-	return Status{Root: root.name(), Run: Run{WorkflowID: root.WorkflowID()}, Phase: phase, Error: reason}
+	return Status{Root: nameOf(root), Run: Run{WorkflowID: WorkflowID(root)}, Phase: phase, Error: reason}
 }
 
 func newJob(ctx workflow.Context, root Root, byName map[string]Root, options Options) job {
 	j := job{Root: root, Options: options, Lenders: map[string]Root{}}
-	for _, name := range root.described().Lenders() {
+	for _, name := range root.Lenders() {
 		lender := byName[name]
 		lender.Inputs, lender.DependsOn, lender.RemoteStates = nil, nil, nil
 		j.Lenders[name] = lender
@@ -115,7 +115,7 @@ func newJob(ctx workflow.Context, root Root, byName map[string]Root, options Opt
 
 // runWhenStateIsFree runs a root as soon as no other workflow has its state.
 func runWhenStateIsFree(ctx workflow.Context, starts *pacer, j job) Status {
-	id := j.Root.WorkflowID()
+	id := WorkflowID(j.Root)
 	childCtx := workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
 		WorkflowID:          id,
 		WaitForCancellation: true,

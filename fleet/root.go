@@ -59,7 +59,7 @@ type rootRun struct {
 func runRoot(ctx workflow.Context, j job) (Result, error) {
 	execution := workflow.GetInfo(ctx).WorkflowExecution
 	r := &rootRun{job: j}
-	r.result.Status = Status{Root: j.Root.name(), Run: Run{WorkflowID: execution.ID, RunID: execution.RunID}}
+	r.result.Status = Status{Root: nameOf(j.Root), Run: Run{WorkflowID: execution.ID, RunID: execution.RunID}}
 	if err := r.acceptClaims(ctx); err != nil {
 		return r.result, err
 	}

@@ -34,7 +34,7 @@ type site struct {
 
 // newSite returns a root's site. Its commands give their events to view, and to the host's own.
 func newSite(w *Worker, root Root, view views.View) (*site, error) {
-	dir := filepath.Join(w.options.WorkDir, "states", root.stateKey())
+	dir := filepath.Join(w.options.WorkDir, "states", stateKey(root))
 	s := &site{worker: w, root: root, dir: dir, lock: flock.New(filepath.Join(dir, "lock"))}
 	s.host = hostFor(w, root, s.scratch())
 	s.host.View = views.Multi(view, s.host.View)

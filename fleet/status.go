@@ -46,7 +46,7 @@ func (p Phase) succeeded() bool {
 
 // Run identifies one run of a root.
 type Run struct {
-	// WorkflowID is what [Root.WorkflowID] gives.
+	// WorkflowID is what [WorkflowID] gives.
 	WorkflowID string `json:"workflow_id"`
 	// RunID is Temporal's. Empty means the latest run.
 	RunID string `json:"run_id,omitempty"`

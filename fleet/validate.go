@@ -61,36 +61,36 @@ func (r Request) Validate() diags.Diagnostics {
 
 	named, states := map[string]bool{}, map[string]string{}
 	for _, root := range r.Roots {
-		name := root.name()
-		if other, shared := states[root.stateKey()]; named[name] {
+		name := nameOf(root)
+		if other, shared := states[stateKey(root)]; named[name] {
 			refuse("Two roots are named %q.", name)
 		} else if shared {
 			refuse("The roots %q and %q have the same state.", other, name)
 		}
 		named[name] = true
-		states[root.stateKey()] = name
+		states[stateKey(root)] = name
 	}
 	for _, root := range r.Roots {
-		for _, mistake := range root.mistakes() {
-			refuse("Root %q: %s.", root.name(), mistake)
+		for _, mistake := range mistakesIn(root) {
+			refuse("Root %q: %s.", nameOf(root), mistake)
 		}
-		for _, name := range root.dependencies() {
+		for _, name := range root.Dependencies() {
 			if !named[name] {
-				refuse("Root %q depends on %q, which is not in the request.", root.name(), name)
+				refuse("Root %q depends on %q, which is not in the request.", nameOf(root), name)
 			}
 		}
 	}
 	if !problems.HasErrors() {
-		if cycle := roots.Cycle(described(r.Roots)); cycle != nil {
+		if cycle := roots.Cycle(r.Roots); cycle != nil {
 			refuse("These roots depend on each other: %s.", strings.Join(cycle, " -> "))
 		}
 	}
 	return problems
 }
 
-func (r Root) mistakes() (found []string) {
+func mistakesIn(r Root) (found []string) {
 	add := func(format string, args ...any) { found = append(found, fmt.Sprintf(format, args...)) }
-	if len(r.name()) > maxNameBytes {
+	if len(nameOf(r)) > maxNameBytes {
 		add("its name is longer than %d bytes", maxNameBytes)
 	}
 	switch {

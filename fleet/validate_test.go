@@ -69,7 +69,7 @@ func TestWorkflowIDIsStable(t *testing.T) {
 		{Git: "https://example.invalid/infra.git", Ref: "main", Dir: "a/b", BackendConfig: []string{"x=1", "y=2"}},
 		{Git: "https://example.invalid/infra", Ref: "v2", Dir: "./a/b/", BackendConfig: []string{"x=1", "y=2"}, Name: "other", Workspace: "default"},
 	} {
-		if got := root.WorkflowID(); got != "tfrun-root-f48d768a7b985ed80bc0" {
+		if got := WorkflowID(root); got != "tfrun-root-f48d768a7b985ed80bc0" {
 			t.Errorf("%+v has the id %s", root, got)
 		}
 	}

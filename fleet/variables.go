@@ -103,7 +103,7 @@ func (s *site) maskRemoteStates(ctx context.Context, lenders map[string]Root) er
 }
 
 func (s *site) outputsOf(ctx context.Context, lender Root) (plans.Outputs, error) {
-	scratch := s.scratch("lenders", lender.stateKey())
+	scratch := s.scratch("lenders", stateKey(lender))
 	host := hostFor(s.worker, lender, scratch)
 	host.View = nil
 	if _, err := fetch(ctx, s.worker, lender, host, scratch); err != nil {
@@ -122,7 +122,7 @@ func (s *site) outputsOf(ctx context.Context, lender Root) (plans.Outputs, error
 		result, err = command.Output{Host: host, Args: arguments.Output{Vars: vars}}.Run(ctx)
 	}
 	if err != nil {
-		return nil, refusal(err, fmt.Sprintf("Cannot read the outputs of %q", lender.name()), "%s", err)
+		return nil, refusal(err, fmt.Sprintf("Cannot read the outputs of %q", nameOf(lender)), "%s", err)
 	}
 	for _, name := range lender.SecretOutputs {
 		if output, found := result.Outputs[name]; found {

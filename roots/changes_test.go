@@ -85,9 +85,9 @@ func TestADeletedRootIsReported(t *testing.T) {
 	if err := os.RemoveAll(filepath.Join(dir, "audit")); err != nil {
 		t.Fatal(err)
 	}
-	selection, problems := roots.Query{Dir: dir, Filter: sinceMain}.Select(t.Context())
-	if !slices.Equal(selection.Deleted, []string{"audit"}) || selected(selection) != "new" || len(problems) != 1 {
-		t.Errorf("it selects %q, and reports %v with %v", selected(selection), selection.Deleted, problems)
+	selection, err := roots.Query{Dir: dir, Filter: sinceMain}.Select(t.Context())
+	if !slices.Equal(selection.Deleted, []string{"audit"}) || selected(selection) != "new" || len(selection.Warnings) != 1 || err != nil {
+		t.Errorf("it selects %q, and reports %v with %v, %v", selected(selection), selection.Deleted, selection.Warnings, err)
 	}
 }
 
@@ -105,8 +105,8 @@ func TestAComparisonThatCannotBeMade(t *testing.T) {
 		{shallow, "origin/main", "git fetch --unshallow"},
 		{testenv.Case(t, "repository"), "main", "to be in a git checkout"},
 	} {
-		_, problems := roots.Query{Dir: c.dir, Filter: roots.Filter{ChangedSince: c.ref}}.Select(t.Context())
-		if err := problems.Err(); err == nil || !strings.Contains(err.Error(), c.want) {
+		_, err := roots.Query{Dir: c.dir, Filter: roots.Filter{ChangedSince: c.ref}}.Select(t.Context())
+		if err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s gives %v, want %q in it", c.ref, err, c.want)
 		}
 	}

@@ -39,8 +39,8 @@ func commit(t testing.TB, dir string) string {
 
 func mustSelect(t testing.TB, dir string, filter roots.Filter) roots.Selection {
 	t.Helper()
-	selection, problems := roots.Query{Dir: dir, Filter: filter, Env: testenv.Env(t)}.Select(t.Context())
-	if err := problems.Err(); err != nil {
+	selection, err := roots.Query{Dir: dir, Filter: filter, Env: testenv.Env(t)}.Select(t.Context())
+	if err != nil {
 		t.Fatal(err)
 	}
 	return selection

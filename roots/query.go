@@ -70,23 +70,25 @@ type Selection struct {
 	Unplaced []Unplaced
 	// NoRoots says why a folder of configuration is no root, unless it is plainly a module.
 	NoRoots map[string]string
+	// Warnings tells of what may be missing from the selection, such as a root that was deleted.
+	Warnings diags.Diagnostics
 
 	repository *repository
 }
 
 // Select reports every mistake that it can see in the selected roots' manifests, and a cycle.
-// With an error among the diagnostics, the selection is empty.
-func (q Query) Select(ctx context.Context) (Selection, diags.Diagnostics) {
+// With an error, the selection is empty.
+func (q Query) Select(ctx context.Context) (Selection, error) {
 	q.Env = environ.Or(q.Env)
 	dataDir := engine.DataDir(q.Env)
 	r := newRepository(q, survey.New(cmp.Or(q.Dir, "."), dataDir))
 	places, problems := r.places()
 	if problems.HasErrors() {
-		return Selection{}, problems
+		return Selection{}, problems.Err()
 	}
 	candidates, problems := r.find(ctx, places)
 	if problems.HasErrors() {
-		return Selection{}, problems
+		return Selection{}, problems.Err()
 	}
 	r.link()
 	r.owners = r.locateStates()
@@ -126,14 +128,15 @@ func (q Query) Select(ctx context.Context) (Selection, diags.Diagnostics) {
 		}
 	}
 	if problems.HasErrors() {
-		return Selection{}, problems
+		return Selection{}, problems.Err()
 	}
 	unsorted := rootsOf(needed)
 	for _, i := range NewGraph(unsorted, Forward).sorted() {
 		selection.Roots = append(selection.Roots, unsorted[i])
 	}
 	selection.Others = rootsOf(slices.DeleteFunc(slices.Clone(r.entries), func(e *entry) bool { return isNeeded[e] }))
-	return selection, problems
+	selection.Warnings = problems
+	return selection, nil
 }
 
 // place is one of the query's Dirs.

@@ -105,8 +105,8 @@ func TestMistakesNameTheirFileAndCause(t *testing.T) {
 		`{"version": 1, "inputs": {"name": {"root": "../d", "output": "ip"}}}`: `b/tfrun.json: d declares no output "ip"`,
 	} {
 		dir := write(t, t.TempDir(), twoRoots+"-- d/main.tf --\n-- b/tfrun.json --\n"+manifest)
-		selection, problems := roots.Query{Dir: dir}.Select(t.Context())
-		if err := problems.Err(); err == nil || !strings.Contains(err.Error(), want) || len(selection.Roots) > 0 {
+		selection, err := roots.Query{Dir: dir}.Select(t.Context())
+		if err == nil || !strings.Contains(err.Error(), want) || len(selection.Roots) > 0 {
 			t.Errorf("%s gives %v, want %q in it", manifest, err, want)
 		}
 	}

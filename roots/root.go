@@ -25,7 +25,8 @@ type Root struct {
 	// Workspace and Engine are as in command.Host.
 	Workspace string `json:"workspace,omitempty"`
 	Engine    string `json:"engine,omitempty"`
-	// BackendConfig is what -backend-config takes. The fleet refuses a credential here.
+	// BackendConfig is what -backend-config takes. The fleet refuses a credential here:
+	// that belongs in a file, or in the workers' environment.
 	BackendConfig []string `json:"backend_config,omitempty"`
 	// State, for the fleet, names the root's state, on which one workflow works at a time. A [Query] sets
 	// it to the state's identity. Empty means a name made of Git, Dir, Workspace and BackendConfig.

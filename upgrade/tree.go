@@ -8,8 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/tfrun-sdk/tfrun/command"
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
@@ -19,6 +17,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/report/workflow"
 	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
+	"github.com/tfrun-sdk/tfrun/roots"
 	"github.com/tfrun-sdk/tfrun/views"
 )
 
@@ -170,19 +169,18 @@ func (u *upgrade) byRoot() (groups [][]*job) {
 // each calls work for the jobs that pick chooses, until ctx ends. It takes several roots at
 // a time, but the workspaces of one in turn, since they share a data directory.
 func (u *upgrade) each(ctx context.Context, pick func(*job) bool, work func(*job)) {
-	var group errgroup.Group
-	group.SetLimit(cmp.Or(u.Args.Jobs, 4))
-	for _, jobs := range u.byRoot() {
-		group.Go(func() error {
-			for _, j := range jobs {
+	groups := u.byRoot()
+	// A rehearsal reads the other roots' states as they are, so no root waits for another.
+	roots.Walk(make([]roots.Root, len(groups)), roots.Unordered, u.Args.Jobs, func(i, _ int) func() bool {
+		return func() bool {
+			for _, j := range groups[i] {
 				if pick(j) && ctx.Err() == nil {
 					work(j)
 				}
 			}
-			return nil
-		})
-	}
-	_ = group.Wait() // each job keeps its own failure
+			return true // each job keeps its own failure
+		}
+	})
 }
 
 func (u *upgrade) report() Report {

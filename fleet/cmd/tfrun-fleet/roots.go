@@ -45,8 +45,8 @@ func (s source) roots(ctx context.Context, dirs []string) (found []fleet.Root, w
 			return nil, nil, outsideCheckout(dir)
 		}
 	}
-	selection, problems := roots.Query{Filter: s.filter, Exact: true}.Select(ctx)
-	if err := problems.Err(); err != nil {
+	selection, err := roots.Query{Filter: s.filter, Exact: true}.Select(ctx)
+	if err != nil {
 		return nil, nil, err
 	}
 	position := func(root roots.Root) int {
@@ -69,7 +69,7 @@ func (s source) roots(ctx context.Context, dirs []string) (found []fleet.Root, w
 	for _, root := range selection.Roots {
 		found = append(found, s.forWorkers(root, names))
 	}
-	return found, problems, nil
+	return found, selection.Warnings, nil
 }
 
 // resolve gives a folder one path, however it was spelled. The query reports one that does not exist.
@@ -112,5 +112,5 @@ func (s source) forWorkers(root roots.Root, names map[string]string) fleet.Root 
 	for variable, input := range root.Inputs {
 		root.Inputs[variable] = roots.Input{Root: names[input.Root], Output: input.Output}
 	}
-	return fleet.RootOf(root)
+	return root
 }

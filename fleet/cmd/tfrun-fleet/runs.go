@@ -25,7 +25,7 @@ func (s *session) workflowIDs(ctx context.Context, operand string) (ids []string
 	found, _, err := s.source.roots(ctx, []string{operand})
 	for _, root := range found {
 		if !root.ReadOnly {
-			ids = append(ids, root.WorkflowID())
+			ids = append(ids, fleet.WorkflowID(root))
 		}
 	}
 	return ids, err
