@@ -6,8 +6,8 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
+	"github.com/tfrun-sdk/tfrun/internal/sys/safetext"
 	"github.com/tfrun-sdk/tfrun/state"
 )
 
@@ -50,19 +50,16 @@ func (found gatheredHosts) text() string {
 	if len(found) == 0 {
 		return ""
 	}
-	var b strings.Builder
-	table := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "MACHINE\tPLATFORM\tPUBLIC\tPRIVATE\tNOTES")
+	rows := [][]string{{"MACHINE", "PLATFORM", "PUBLIC", "PRIVATE", "NOTES"}}
 	cell := func(list []string, separator string) string { return cmp.Or(strings.Join(list, separator), "-") }
 	for _, h := range found {
 		notes := h.Value.Notes
 		if h.Value.Tainted {
 			notes = append([]string{"tainted"}, notes...)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", h.Address, h.Value.Platform, cell(h.Value.Public, ","), cell(h.Value.Private, ","), cell(notes, "; "))
+		rows = append(rows, []string{h.Address.String(), h.Value.Platform, cell(h.Value.Public, ","), cell(h.Value.Private, ","), cell(notes, "; ")})
 	}
-	_ = table.Flush() // A strings.Builder takes everything.
-	return b.String()
+	return safetext.Table(rows)
 }
 
 func (found gatheredHosts) count() int { return len(found) }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"text/tabwriter"
 	"time"
 
 	"github.com/tfrun-sdk/tfrun/arguments"
@@ -56,16 +55,15 @@ func printRuns(inv *invocation, runs []command.RunInfo) {
 		fmt.Fprintln(inv.Stdout, "This folder has no runs.")
 		return
 	}
-	table := tabwriter.NewWriter(inv.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "ID\tSTARTED\tCOMMAND\tWORKSPACE\tSTATUS")
+	rows := [][]string{{"ID", "STARTED", "COMMAND", "WORKSPACE", "STATUS"}}
 	for _, run := range runs {
 		status := string(run.Status)
 		if run.ErrorKind != "" {
 			status += " (" + string(run.ErrorKind) + ")"
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", run.ID, run.Started.Local().Format(time.DateTime), run.Operation, safetext.Line(run.Workspace), status)
+		rows = append(rows, []string{run.ID, run.Started.Local().Format(time.DateTime), run.Operation, run.Workspace, status})
 	}
-	_ = table.Flush() // a closed stdout
+	fmt.Fprint(inv.Stdout, safetext.Table(rows))
 }
 
 func attachCommand() subcommand {

@@ -1,16 +1,15 @@
 package upgrade
 
 import (
-	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/report/verdicttext"
+	"github.com/tfrun-sdk/tfrun/internal/sys/prcomment"
 	"github.com/tfrun-sdk/tfrun/internal/sys/safetext"
 )
 
@@ -30,13 +29,12 @@ var byAttention = []Verdict{Failed, Changes, Drift, Cosmetic, Clean, Skipped}
 
 // Table gives the report as text that is safe on a terminal.
 func (r *Report) Table(style Style) string {
-	var b strings.Builder
-	table := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "ROOT\tVERDICT\tNOTE")
+	rows := [][]string{{"ROOT", "VERDICT", "NOTE"}}
 	for _, root := range r.Roots {
-		fmt.Fprintf(table, "%s\t%s\t%s\n", safetext.Line(root.label()), root.Verdict, safetext.Line(root.note()))
+		rows = append(rows, []string{root.label(), string(root.Verdict), root.note()})
 	}
-	_ = table.Flush() // a Builder cannot fail
+	var b strings.Builder
+	b.WriteString(safetext.Table(rows))
 	for _, root := range r.Roots {
 		if lines := root.details(style); lines != nil {
 			fmt.Fprintf(&b, "\n%s:\n  %s\n", safetext.Line(root.label()), strings.Join(lines, "\n  "))
@@ -49,69 +47,48 @@ func (r *Report) Table(style Style) string {
 		fmt.Fprintf(&b, "\n%s:\n  %s\n", r.editsTitle(), strings.Join(r.editLines(), "\n  "))
 	}
 	fmt.Fprintf(&b, "\n%s: %s.\n", title(r.Target), r.counts())
-
-	var text strings.Builder
-	for line := range strings.Lines(b.String()) {
-		text.WriteString(strings.TrimRight(line, " \n") + "\n")
-	}
-	return text.String()
+	return safetext.TrimLines(b.String())
 }
 
 // Markdown gives the report as a comment for a pull request.
 func (r *Report) Markdown(style Style) string {
-	const cutNotice = "\n_Shortened to fit. The JSON result has the rest._\n"
-	var b strings.Builder
-	room := max(cmp.Or(style.MaxBytes, 60_000), 500) - len(cutNotice)
-	cut := false
-	add := func(text string) {
-		if b.Len()+len(text) > room {
-			cut = true
-			return
-		}
-		b.WriteString(text)
-	}
-	folded := func(title, body string) string {
-		return "\n<details><summary>" + title + "</summary>\n\n" + body + "\n</details>\n"
-	}
 	roots := slices.Clone(r.Roots)
 	slices.SortStableFunc(roots, func(a, b Root) int {
 		return slices.Index(byAttention, a.Verdict) - slices.Index(byAttention, b.Verdict)
 	})
+	overview := prcomment.Overview{
+		Heading:  fmt.Sprintf("### Upgrade to %s\n\n**%s.**\n", title(r.Target), r.counts()),
+		Columns:  []string{"Root", "Verdict", "Note"},
+		Affected: prcomment.Part{Lines: r.editLines(), Frame: prcomment.Folded(r.editsTitle(), "text")},
+	}
+	for _, root := range roots {
+		overview.Entries = append(overview.Entries, root.entry(style))
+	}
+	return overview.Text(prcomment.NewBudget(style.MaxBytes, "The JSON result"))
+}
 
-	add(fmt.Sprintf("### Upgrade to %s\n\n**%s.**\n\n| Root | Verdict | Note |\n|---|---|---|\n", title(r.Target), r.counts()))
-	for _, root := range roots {
-		note := root.note()
-		if root.Reason != "" {
-			note = safetext.Cell(note) // the engine's words, where the others are tfrun's
-		}
-		add(fmt.Sprintf("| %s | %s | %s |\n", safetext.Cell(root.label()), root.Verdict, note))
-		if cut {
-			break
-		}
+// entry is what the comment says of the root.
+func (r *Root) entry(style Style) prcomment.Entry {
+	note := r.note()
+	if r.Reason != "" {
+		note = safetext.Cell(note) // the engine's words, where the others are tfrun's
 	}
-	for _, root := range roots {
-		lines := root.details(style)
-		for _, d := range root.Diagnostics {
-			if d.Severity == diags.SeverityError {
-				lines = append(lines, "Error: "+d.String())
-			}
-		}
-		if lines != nil {
-			add("\n" + safetext.Code(root.label()) + "\n\n" + safetext.Block("text", strings.Join(lines, "\n")))
+	entry := prcomment.Entry{
+		Name:     r.label(),
+		Cells:    []string{string(r.Verdict), note},
+		Urgent:   r.Verdict == Failed || r.Planned.Remove > 0,
+		Quiet:    r.Verdict == Clean || r.Verdict == Skipped,
+		Findings: r.details(style),
+	}
+	for _, d := range r.Diagnostics {
+		if d.Severity == diags.SeverityError {
+			entry.Findings = append(entry.Findings, strings.Split("Error: "+d.String(), "\n")...)
 		}
 	}
-	if len(r.Edits) > 0 {
-		add(folded(r.editsTitle(), safetext.Block("text", strings.Join(r.editLines(), "\n"))))
+	if r.Diff != "" {
+		entry.Diff = prcomment.Part{Lines: strings.Split(r.Diff, "\n"), Frame: prcomment.FoldedFor(r.label(), "diff", "hcl")}
 	}
-	for _, root := range roots {
-		if root.Diff != "" {
-			add(folded("Diff", safetext.Code(root.label())+"\n\n"+safetext.Block("hcl", root.Diff)))
-		}
-	}
-	if cut {
-		b.WriteString(cutNotice)
-	}
-	return b.String()
+	return entry
 }
 
 func (r *Report) counts() string {

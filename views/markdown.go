@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/internal/sys/prcomment"
 	"github.com/tfrun-sdk/tfrun/internal/sys/safetext"
 	"github.com/tfrun-sdk/tfrun/plans"
 )
@@ -57,35 +58,41 @@ func (m *Markdown) Render(ctx context.Context, event Event) error {
 	return nil
 }
 
+func (m *Markdown) budget() *prcomment.Budget {
+	return prcomment.NewBudget(m.MaxBytes, "The run's log")
+}
+
 func (m *Markdown) document(r Result) string {
 	if m.roots != nil {
 		return m.rootsDocument(r)
 	}
-	b := newBudget(m.MaxBytes)
-	text := b.fit([]string{heading(r, m.plan)}, asIs)
+	b := m.budget()
+	text := b.Fit([]string{heading(r, m.plan)}, prcomment.AsIs)
 	if r.DeclineReason != "" {
-		text += b.fit(strings.Split(r.DeclineReason, "\n"), codeBlock)
+		text += b.Fit(strings.Split(r.DeclineReason, "\n"), prcomment.CodeBlock)
 	}
-	text += b.fit(problemLines(r.Diagnostics, diags.SeverityError), codeBlock)
-	text += b.fit(testRows(r.Tests), after("\n| Status | File | Run |\n|---|---|---|\n"))
-	text += b.fit(m.changeRows(), after("\n| Action | Resource |\n|---|---|\n"))
+	text += b.Fit(problemLines(r.Diagnostics, diags.SeverityError), prcomment.CodeBlock)
+	text += b.Fit(testRows(r.Tests), prcomment.After("\n| Status | File | Run |\n|---|---|---|\n"))
+	text += b.Fit(m.changeRows(), prcomment.After("\n| Action | Resource |\n|---|---|\n"))
 	if m.plan != nil {
 		found := m.plan.Classify(m.Noise)
 		lines := verdictLines(m.plan, found, m.ShowNoise)
-		text += b.fit(lines, func(body string) string { return "\nVerdict: **" + string(found.Verdict) + "**\n" + codeBlock(body) })
+		text += b.Fit(lines, func(body string) string {
+			return "\nVerdict: **" + string(found.Verdict) + "**\n" + prcomment.CodeBlock(body)
+		})
 	}
-	warnings := folded("Warnings", "text")
+	warnings := prcomment.Folded("Warnings", "text")
 	if m.plan == nil && r.Status == Succeeded { // they are all that there is to read
-		warnings = codeBlock
+		warnings = prcomment.CodeBlock
 	}
-	text += b.fit(problemLines(r.Diagnostics, diags.SeverityWarning), warnings)
+	text += b.Fit(problemLines(r.Diagnostics, diags.SeverityWarning), warnings)
 	if len(r.Outputs) > 0 {
-		text += b.fit(strings.Split(outputsText(r.Outputs), "\n"), folded("Outputs", "hcl"))
+		text += b.Fit(strings.Split(outputsText(r.Outputs), "\n"), prcomment.Folded("Outputs", "hcl"))
 	}
 	if m.diff != "" {
-		text += b.fit(highlightLines(m.diff), folded("Diff", "diff"))
+		text += b.Fit(highlightLines(m.diff), prcomment.Folded("Diff", "diff"))
 	}
-	return text + b.notice()
+	return text + b.Notice()
 }
 
 func problemLines(problems diags.Diagnostics, severities ...diags.Severity) (lines []string) {

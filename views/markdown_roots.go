@@ -1,16 +1,15 @@
 package views
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"html"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/report/verdicttext"
+	"github.com/tfrun-sdk/tfrun/internal/sys/prcomment"
 	"github.com/tfrun-sdk/tfrun/internal/sys/safetext"
 	"github.com/tfrun-sdk/tfrun/plans"
 )
@@ -56,44 +55,27 @@ func (m *Markdown) noteRoot(ctx context.Context, event Event) {
 	}
 }
 
-// rootsDocument gives out the room in this order: the heading, the rows of the roots with something to
-// report, the command's own problems, errors, what is destroyed, diffs, the other rows, and warnings.
 func (m *Markdown) rootsDocument(r Result) string {
 	roots := slices.SortedFunc(maps.Values(m.roots), func(a, b *markdownRoot) int { return a.Compare(b.RootResult) })
-	var rows, quietRows, destroyed []string
+	overview := prcomment.Overview{
+		Heading:  rootsHeading(r, roots),
+		Columns:  []string{"Root", "Status", "Changes", "Note"},
+		Problems: prcomment.Part{Lines: problemLines(r.Diagnostics, diags.SeverityError, diags.SeverityWarning), Frame: prcomment.CodeBlock},
+		Affected: prcomment.Part{Frame: prcomment.After("\n| Root | Action | Resource |\n|---|---|---|\n")},
+	}
 	for _, root := range roots {
-		if root.urgency() == urgencyNone {
-			quietRows = append(quietRows, root.row())
-		} else {
-			rows = append(rows, root.row())
-		}
-		destroyed = append(destroyed, root.destroyed...)
+		overview.Entries = append(overview.Entries, root.entry())
+		overview.Affected.Lines = append(overview.Affected.Lines, root.destroyed...)
 	}
-
-	b := newBudget(m.MaxBytes)
-	heading := b.fit([]string{rootsHeading(r, roots, len(quietRows))}, asIs)
-	header := b.fit([]string{"\n| Root | Status | Changes | Note |\n|---|---|---|---|\n"}, asIs)
-	table := b.fitWithin(b.room*2/3, rows, after(""))
-	allRowsFit := !b.cut
-	problems := b.fitWithin(b.room/2, problemLines(r.Diagnostics, diags.SeverityError, diags.SeverityWarning), codeBlock)
-	errors := shareAmong(b, b.room/2, roots, func(root *markdownRoot) ([]string, frame) {
-		return root.problems(diags.SeverityError), func(body string) string { return "\n" + safetext.Code(root.Name) + "\n" + codeBlock(body) }
-	})
-	destroys := b.fitWithin(b.room*2/3, destroyed, after("\n| Root | Action | Resource |\n|---|---|---|\n"))
-	diffs := shareAmong(b, b.room, roots, func(root *markdownRoot) ([]string, frame) {
-		return root.diff, folded(root.title(root.Outcome()+": "+root.Changes()), "diff")
-	})
-	if allRowsFit {
-		table += b.fit(quietRows, after(""))
-	}
-	warnings := shareAmong(b, b.room, roots, func(root *markdownRoot) ([]string, frame) {
-		return root.problems(diags.SeverityWarning), folded(root.title("warnings"), "text")
-	})
-	return heading + header + table + problems + errors + destroys + diffs + warnings + b.notice()
+	return overview.Text(m.budget())
 }
 
-func rootsHeading(r Result, roots []*markdownRoot, quiet int) string {
+func rootsHeading(r Result, roots []*markdownRoot) string {
+	quiet := 0
 	for _, root := range roots {
+		if root.urgency() == urgencyNone {
+			quiet++
+		}
 		if root.Result != nil && r.Status != Succeeded {
 			r.Completed = slices.Concat(r.Completed, root.Result.Completed)
 			r.Failed = slices.Concat(r.Failed, root.Result.Failed)
@@ -110,7 +92,7 @@ func rootsHeading(r Result, roots []*markdownRoot, quiet int) string {
 	return text + "\n"
 }
 
-func (root *markdownRoot) row() string {
+func (root *markdownRoot) entry() prcomment.Entry {
 	outcome, changes, remark := safetext.Line(root.Outcome()), root.Changes(), ""
 	if root.urgency() == urgencyFailed || root.Provisional {
 		outcome = "**" + outcome + "**"
@@ -121,11 +103,15 @@ func (root *markdownRoot) row() string {
 	if text := root.Remark(); text != "" {
 		remark = safetext.Cell(clip(text, 200))
 	}
-	return fmt.Sprintf("| %s | %s | %s | %s |", safetext.Cell(root.Name), outcome, changes, remark)
-}
-
-func (root *markdownRoot) title(rest string) string {
-	return "<code>" + html.EscapeString(safetext.Line(root.Name)) + "</code> " + html.EscapeString(strings.TrimSuffix(rest, ": "))
+	return prcomment.Entry{
+		Name:     root.Name,
+		Cells:    []string{outcome, changes, remark},
+		Urgent:   root.urgency() <= urgencyDestroys,
+		Quiet:    root.urgency() == urgencyNone,
+		Findings: root.problems(diags.SeverityError),
+		Diff:     prcomment.Part{Lines: root.diff, Frame: prcomment.FoldedFor(root.Name, strings.TrimSuffix(root.Outcome()+": "+root.Changes(), ": "), "diff")},
+		Warnings: prcomment.Part{Lines: root.problems(diags.SeverityWarning), Frame: prcomment.FoldedFor(root.Name, "warnings", "text")},
+	}
 }
 
 func (root *markdownRoot) problems(severity diags.Severity) []string {
@@ -133,44 +119,4 @@ func (root *markdownRoot) problems(severity diags.Severity) []string {
 		return nil
 	}
 	return problemLines(root.Result.Diagnostics, severity)
-}
-
-// shareAmong fits a part for each root into the room. The roots that fail or destroy are served
-// first. Among equals each has an equal share, and what a short part leaves goes to the longer ones.
-func shareAmong(b *budget, room int, roots []*markdownRoot, partOf func(*markdownRoot) ([]string, frame)) string {
-	// leastShare keeps many roots from each getting a frame and nothing in it.
-	const leastShare = 1000
-	type part struct {
-		lines []string
-		wrap  frame
-		size  int
-		text  string
-	}
-	var parts, urgent, others []*part
-	for _, root := range roots {
-		p := &part{}
-		p.lines, p.wrap = partOf(root)
-		for _, line := range p.lines {
-			p.size += len(line) + 1
-		}
-		parts = append(parts, p)
-		if root.urgency() <= urgencyDestroys {
-			urgent = append(urgent, p)
-		} else {
-			others = append(others, p)
-		}
-	}
-	for _, equals := range [][]*part{urgent, others} {
-		slices.SortStableFunc(equals, func(a, b *part) int { return cmp.Compare(a.size, b.size) })
-		for i, p := range equals {
-			share := max(room/(len(equals)-i), min(room, leastShare))
-			p.text = b.fitWithin(share, p.lines, p.wrap)
-			room -= len(p.text)
-		}
-	}
-	var text strings.Builder
-	for _, p := range parts {
-		text.WriteString(p.text)
-	}
-	return text.String()
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/report/verdicttext"
@@ -104,16 +103,9 @@ func (r RootResult) Remark() string {
 
 // RootTable gives a table of the roots that is safe for a terminal, in the order of [RootResult.Compare].
 func RootTable(roots []RootResult) string {
-	var text strings.Builder
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "ROOT\tSTATUS\tCHANGES\tNOTE")
+	rows := [][]string{{"ROOT", "STATUS", "CHANGES", "NOTE"}}
 	for _, r := range slices.SortedFunc(slices.Values(roots), RootResult.Compare) {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", safetext.Line(r.Name), safetext.Line(r.Outcome()), r.Changes(), safetext.Line(r.Remark()))
+		rows = append(rows, []string{r.Name, r.Outcome(), r.Changes(), r.Remark()})
 	}
-	_ = table.Flush() // a Builder takes everything
-	var trimmed strings.Builder
-	for line := range strings.Lines(text.String()) {
-		trimmed.WriteString(strings.TrimRight(line, " \n") + "\n")
-	}
-	return trimmed.String()
+	return safetext.Table(rows)
 }
