@@ -124,9 +124,10 @@ func (r *repository) touches(e *entry, c *reader) iter.Seq2[string, string] {
 		for _, path := range r.settingsOf(e) {
 			note(c.changeAt(path), ", which gives it settings")
 		}
+		pinFiles := pins.Files()
 		for dir := range ancestors(filepath.Join(e.Dir, "any")) {
-			for _, name := range pins.FileNames() {
-				if path := filepath.Join(dir, name); c.is[path] {
+			for _, file := range pinFiles {
+				if path := filepath.Join(dir, file.Name); c.is[path] {
 					note(path, ", which may pin its engine")
 				}
 			}

@@ -2,6 +2,7 @@ package upgrade
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -17,6 +18,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/project/config"
+	"github.com/tfrun-sdk/tfrun/internal/project/pins"
 	"github.com/tfrun-sdk/tfrun/internal/project/survey"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 	"github.com/tfrun-sdk/tfrun/internal/sys/textfile"
@@ -56,7 +58,7 @@ func planEdits(e *estate, target command.Engine, moves func(*survey.Folder) bool
 		}
 	}
 	ed.constraints()
-	for _, kind := range versionFiles {
+	for _, kind := range pins.Files() {
 		ed.versionFiles(kind)
 	}
 	return ed.files, ed.problems
@@ -115,10 +117,10 @@ func (ed *editor) constraints() {
 }
 
 // nearest finds the file of that kind that a version manager would use in dir, looking no higher than the tree.
-func (ed *editor) nearest(kind versionFile, dir string) (in, path string, src []byte) {
+func (ed *editor) nearest(kind pins.File, dir string) (in, path string, src []byte) {
 	for ; files.Within(ed.Dir, dir); dir = filepath.Dir(dir) {
-		path := files.Physical(filepath.Join(dir, kind.name))
-		if src, err := textfile.ReadRaw(path); err == nil && kind.pin.Match(src) {
+		path := files.Physical(filepath.Join(dir, kind.Name))
+		if src, err := textfile.ReadRaw(path); err == nil && kind.HasPin(src) {
 			return dir, path, src
 		}
 		if dir == ed.Dir {
@@ -128,15 +130,12 @@ func (ed *editor) nearest(kind versionFile, dir string) (in, path string, src []
 	return "", "", nil
 }
 
-func (ed *editor) versionFiles(kind versionFile) {
+// versionFiles pins the target in the files of one kind. Where a root that stays needs the file, each root that moves gets its own.
+func (ed *editor) versionFiles(kind pins.File) {
 	needed := map[string]bool{}
 	for _, root := range ed.staying {
 		_, path, _ := ed.nearest(kind, root.Dir)
 		needed[path] = true
-	}
-	create := func(dir, name string) {
-		text := kind.create(ed.target.Name, ed.target.Version)
-		ed.files[filepath.Join(dir, name)] = rewrite{after: text, edits: []Edit{{Line: 1, New: ed.target.Version}}}
 	}
 	for _, root := range ed.moving {
 		for _, dir := range root.Modules {
@@ -145,31 +144,43 @@ func (ed *editor) versionFiles(kind versionFile) {
 				continue
 			}
 			free := !needed[path] && ed.mayEdit(path)
-			if kind.only != "" && kind.only != ed.target.Name {
+			if kind.Only != "" && kind.Only != ed.target.Name {
 				// The number would be taken for a version of the other engine, so the target gets a file of its own.
 				if !free {
 					in = root.Dir
 				}
-				_, twin, _ := ed.nearest(versionFile{name: kind.twin, pin: barePin}, dir)
-				if kind.twin != "" && twin == "" && !files.Exists(filepath.Join(in, kind.twin)) {
-					create(in, kind.twin)
+				twin := kind
+				twin.Name = kind.Twin
+				if _, found, _ := ed.nearest(twin, dir); twin.Name != "" && found == "" && ed.mayCreate(in, twin) {
+					ed.create(in, twin)
 				}
 				continue
 			}
-			after, edits := kind.edit(src, ed.target.Name, ed.target.Version)
+			after, edit := kind.Rewrite(src, ed.target.Name, ed.target.Version)
 			switch {
-			case edits == nil:
+			case edit == nil:
 			case free:
-				ed.files[path] = rewrite{src, after, edits}
+				ed.files[path] = rewrite{src, after, []Edit{{Line: edit.Line, Old: edit.Old, New: edit.New}}}
 			case dir != root.Dir:
-			case !files.Exists(filepath.Join(dir, kind.name)) && !ed.holdsStayingRoot(dir):
-				create(dir, kind.name)
+			case ed.mayCreate(dir, kind) && !ed.holdsStayingRoot(dir):
+				ed.create(dir, kind)
 			default:
 				ed.problems.Warn("A version file is left as it is",
 					fmt.Sprintf("%s chooses the engine for %s, and also for folders that are not being upgraded.", ed.Rel(path), ed.Rel(dir)))
 			}
 		}
 	}
+}
+
+// mayCreate reports whether dir lacks a file of that kind, and a new one would be in the tree: its folder may be a link.
+func (ed *editor) mayCreate(dir string, kind pins.File) bool {
+	path := filepath.Join(dir, kind.Name)
+	return !files.Exists(path) && ed.mayEdit(files.Physical(path))
+}
+
+func (ed *editor) create(dir string, kind pins.File) {
+	text := kind.Create(ed.target.Name, ed.target.Version)
+	ed.files[filepath.Join(dir, kind.Name)] = rewrite{after: text, edits: []Edit{{Line: 1, New: ed.target.Version}}}
 }
 
 // holdsStayingRoot reports whether a new version file in dir would reach a root that stays.
@@ -210,7 +221,8 @@ func (rs rewrites) write(place func(string) string) error {
 		if info, err := os.Stat(path); err == nil {
 			mode = info.Mode().Perm()
 		}
-		if err := files.Replace(place(path), rs[path].after, mode); err != nil {
+		err := os.MkdirAll(filepath.Dir(place(path)), 0o755) //nolint:gosec // a new version file's folder, such as .config, is part of the repository
+		if err := cmp.Or(err, files.Replace(place(path), rs[path].after, mode)); err != nil {
 			return fmt.Errorf("the edits stopped at %s, and those before it in path order are written: %w", place(path), err)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/project/config"
+	"github.com/tfrun-sdk/tfrun/internal/project/pins"
 	"github.com/tfrun-sdk/tfrun/internal/project/survey"
 	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
@@ -36,7 +37,7 @@ func findTarget(ctx context.Context, host command.Host, version string, e *estat
 			fmt.Sprintf("The upgrade is to %s, and the chosen engine is %s. Give -engine=terraform, -engine=tofu, or the path of that version.", version, chosen))
 	}
 	name, exact, _ := strings.Cut(strings.ToLower(host.Engine), "@")
-	if slices.Contains([]string{engine.Terraform, engine.OpenTofu, toolName(engine.OpenTofu)}, name) {
+	if slices.Contains([]string{engine.Terraform, engine.OpenTofu, pins.ToolName(engine.OpenTofu)}, name) {
 		if exact != "" && strings.TrimPrefix(exact, "v") != strings.ToLower(version) {
 			return mismatch(host.Engine)
 		}

@@ -1,6 +1,7 @@
 package pins
 
 import (
+	"regexp"
 	"strings"
 
 	"github.com/BurntSushi/toml"
@@ -9,34 +10,58 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/sys/textfile"
 )
 
-// versionFile is a kind of file, and its reader, which gives the text of each engine's version.
-type versionFile struct {
-	name string
+// File is a kind of file that can pin a version.
+type File struct {
+	// Name is its path from the folder that it speaks for, with forward slashes.
+	Name string
+	// Only names the one engine that the file is about. It is empty if the file can name either.
+	Only string
+	// Twin is the file that does the same for the other engine, if there is one.
+	Twin string
+
+	format format
+}
+
+// format is the syntax of some kinds of file.
+type format struct {
+	// read gives the text of each engine's version. A file that names no engine has it under "".
 	read func(content string) (map[string]string, error)
+	// entry finds where the tool's name, which may be empty, and its version are written.
+	entry *regexp.Regexp
+	// template is a new file's text, with TOOL and VERSION to fill in.
+	template string
 }
 
-// versionFiles is in order of precedence within one folder.
-var versionFiles = []versionFile{
-	{".terraform-version", bare(engine.Terraform)},
-	{".opentofu-version", bare(engine.OpenTofu)},
-	{".tfswitchrc", bare(engine.Terraform)},
-	{"mise.local.toml", mise},
-	{".mise.local.toml", mise},
-	{"mise.toml", mise},
-	{".mise.toml", mise},
-	{"mise/config.toml", mise},
-	{".mise/config.toml", mise},
-	{".config/mise.toml", mise},
-	{".config/mise/config.toml", mise},
-	{".tool-versions", asdf},
-}
+// toolPattern matches a tool's short name, which may follow one of mise's backends and a repository's owner.
+const toolPattern = `(?:\w+:(?:[\w.-]+/)?)?(?:terraform|opentofu)`
 
-// FileNames lists the files that can pin a version, from the folder that they speak for.
-func FileNames() (names []string) {
-	for _, file := range versionFiles {
-		names = append(names, file.name)
+// miseEntry matches `terraform = "1.5.7"`, also as a list, as an inline table, with a dotted key, or as a table of its own.
+const miseEntry = `(?m)^[ \t]*(?:\[?tools\.)?["']?(` + toolPattern + `)["']?` +
+	`(?:(?:\.version)?[ \t]*=[ \t]*(?:\[\s*)?(?:\{[^}\n]*version[ \t]*=[ \t]*)?|\].*\n(?:[^\[\n].*\n|\n)*?[ \t]*version[ \t]*=[ \t]*)` +
+	`["']((?:v?\d|latest|prefix:)[^"'\s]*)["']`
+
+var (
+	bare = format{readBare, regexp.MustCompile(`(?m)^\x{feff}?[ \t]*()v?([^\s#\x{feff}]+)`), "VERSION\n"}
+	asdf = format{readAsdf, regexp.MustCompile(`(?m)^\x{feff}?[ \t]*(` + toolPattern + `)[ \t]+([^\s#]+)`), "TOOL VERSION\n"}
+	mise = format{readMise, regexp.MustCompile(miseEntry), "[tools]\nTOOL = \"VERSION\"\n"}
+)
+
+// Files lists every kind, in order of precedence within one folder.
+func Files() []File {
+	return []File{
+		{Name: ".terraform-version", format: bare, Only: engine.Terraform, Twin: ".opentofu-version"},
+		{Name: ".opentofu-version", format: bare, Only: engine.OpenTofu, Twin: ".terraform-version"},
+		{Name: ".tfswitchrc", format: bare, Only: engine.Terraform},
+		{Name: "mise.local.toml", format: mise},
+		{Name: ".mise.local.toml", format: mise},
+		{Name: "mise.toml", format: mise},
+		{Name: ".mise.toml", format: mise},
+		{Name: "mise/config.toml", format: mise},
+		{Name: ".mise/config.toml", format: mise},
+		{Name: ".config/mise.toml", format: mise},
+		{Name: ".config/mise/config.toml", format: mise},
+		{Name: ".tool-versions", format: asdf},
 	}
-	return names
 }
 
 // engines gives the engine for each name under which asdf and mise know it.
@@ -53,19 +78,17 @@ func statements(content string) (found []string) {
 	return found
 }
 
-// bare reads a file that holds one engine's version alone.
-func bare(name string) func(string) (map[string]string, error) {
-	return func(content string) (map[string]string, error) {
-		lines := statements(content)
-		if lines == nil {
-			return nil, nil
-		}
-		return map[string]string{name: lines[0]}, nil
+// readBare reads a file that holds one engine's version alone.
+func readBare(content string) (map[string]string, error) {
+	lines := statements(content)
+	if lines == nil {
+		return nil, nil
 	}
+	return map[string]string{"": lines[0]}, nil
 }
 
-// asdf reads lines of a tool and its versions, of which the first is the one in use.
-func asdf(content string) (map[string]string, error) {
+// readAsdf reads lines of a tool and its versions, of which the first is the one in use.
+func readAsdf(content string) (map[string]string, error) {
 	found := map[string]string{}
 	for _, line := range statements(content) {
 		if words := strings.Fields(line); len(words) > 1 && engines[words[0]] != "" {
@@ -75,7 +98,7 @@ func asdf(content string) (map[string]string, error) {
 	return found, nil
 }
 
-func mise(content string) (map[string]string, error) {
+func readMise(content string) (map[string]string, error) {
 	if !strings.Contains(content, "terraform") && !strings.Contains(content, "opentofu") {
 		return nil, nil
 	}

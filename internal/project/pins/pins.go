@@ -1,4 +1,4 @@
-// Package pins reads which engine version a team has pinned for its version
+// Package pins reads and rewrites which engine version a team has pinned for its version
 // manager (tfenv, tofuenv, tenv, tfswitch, asdf or mise), and lists the engines
 // that those have installed.
 package pins
@@ -80,15 +80,15 @@ func Read(dir string, env environ.Env, required []string) Pins {
 
 func readFolder(dir string, required []string) map[string]engine.Pin {
 	found := map[string]engine.Pin{}
-	for _, f := range slices.Backward(versionFiles) {
-		path := filepath.Join(dir, f.name)
+	for _, f := range slices.Backward(Files()) {
+		path := filepath.Join(dir, f.Name)
 		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 			continue
 		}
 		content, err := textfile.Read(path)
 		var texts map[string]string
 		if err == nil {
-			texts, err = f.read(string(content))
+			texts, err = f.format.read(string(content))
 		}
 		if err != nil && !errors.Is(err, fs.ErrPermission) {
 			// It may pin either engine.
@@ -96,7 +96,7 @@ func readFolder(dir string, required []string) map[string]engine.Pin {
 			return map[string]engine.Pin{engine.Terraform: unreadable, engine.OpenTofu: unreadable}
 		}
 		for name, text := range texts {
-			found[name] = parse(path, text, required)
+			found[cmp.Or(name, f.Only)] = parse(path, text, required)
 		}
 	}
 	return found
@@ -142,20 +142,18 @@ func Installed(env environ.Env, name string) []string {
 		return cmp.Or(env.Get(variable), filepath.Join(env.Get("HOME"), usual))
 	}
 	own := filepath.Join(cmp.Or(env.Get("TFENV_CONFIG_DIR"), under("TFENV_ROOT", ".tfenv")), "versions")
-	tool := "terraform"
 	if name == engine.OpenTofu {
 		own = filepath.Join(under("TOFUENV_ROOT", ".tofuenv"), "versions")
-		tool = "opentofu"
 	}
-	mise := cmp.Or(env.Get("MISE_DATA_DIR"), filepath.Join(under("XDG_DATA_HOME", ".local/share"), "mise"))
+	miseDir := cmp.Or(env.Get("MISE_DATA_DIR"), filepath.Join(under("XDG_DATA_HOME", ".local/share"), "mise"))
 
 	versions := map[string]*version.Version{}
 	var programs []string
 	for _, dir := range []string{
 		own,
 		filepath.Join(under("TENV_ROOT", ".tenv"), engine.Title(name)),
-		filepath.Join(under("ASDF_DATA_DIR", ".asdf"), "installs", tool),
-		filepath.Join(mise, "installs", tool),
+		filepath.Join(under("ASDF_DATA_DIR", ".asdf"), "installs", ToolName(name)),
+		filepath.Join(miseDir, "installs", ToolName(name)),
 	} {
 		entries, _ := os.ReadDir(dir) // most managers are not installed
 		for _, entry := range entries {
