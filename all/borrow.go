@@ -165,7 +165,7 @@ func (l *loan) take(u, lender *unit, name string, o output, wanted cty.Type) out
 	}
 	l.unknown = append(l.unknown, fmt.Sprintf("%q of %s", name, lender.Name))
 	if given, ok := lender.Placeholders[name]; ok && jsontree.AnyTrue(o.Unknown) {
-		return output{Value: parse(given), Kind: o.Kind}
+		return output{Value: jsontree.Tree(given), Kind: o.Kind}
 	}
 	o.Value = fill(o.Value, o.Unknown, wanted, name)
 	return o

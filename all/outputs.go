@@ -50,11 +50,6 @@ func (o output) wanted() cty.Type {
 	return shapeOf(o.Before)
 }
 
-func parse(text json.RawMessage) any {
-	tree, _ := jsontree.Parse(text) // it is the engine's JSON, or nothing
-	return tree
-}
-
 // holdsSecret reports whether an output repeats a secret that the root was given, or is made from one.
 func (u *unit) holdsSecret(name string, value any) bool {
 	for _, text := range jsontree.Leaves(value) {
@@ -73,9 +68,9 @@ func plannedOutputs(u *unit, plan *plans.Plan, document *planjson.Document, prov
 	}
 	planned := &outputs{ByName: map[string]output{}, Complete: true}
 	for name, change := range document.OutputChanges {
-		o := output{Value: parse(change.After), Unknown: parse(change.AfterUnknown), Before: parse(change.Before)}
+		o := output{Value: jsontree.Tree(change.After), Unknown: jsontree.Tree(change.AfterUnknown), Before: jsontree.Tree(change.Before)}
 		o.Kind = types[name]
-		o.Sensitive = jsontree.AnyTrue(parse(change.AfterSensitive)) || u.holdsSecret(name, o.Value)
+		o.Sensitive = jsontree.AnyTrue(jsontree.Tree(change.AfterSensitive)) || u.holdsSecret(name, o.Value)
 		o.Changes = change.Action() != string(plans.NoOp)
 		o.Unsure = provisional && o.Changes
 		planned.ByName[name] = o

@@ -42,8 +42,8 @@ func TestAPlaceholderHasItsType(t *testing.T) {
 func TestFillKeepsWhatIsKnown(t *testing.T) {
 	t.Parallel()
 	wanted := cty.Object(map[string]cty.Type{"name": cty.String, "port": cty.Number, "role_arn": cty.String, "ids": cty.Set(cty.String)})
-	value := parse([]byte(`{"name": "db", "ids": ["a", null, null]}`))
-	unknown := parse([]byte(`{"port": true, "role_arn": true, "ids": [false, true, true]}`))
+	value := jsontree.Tree([]byte(`{"name": "db", "ids": ["a", null, null]}`))
+	unknown := jsontree.Tree([]byte(`{"port": true, "role_arn": true, "ids": [false, true, true]}`))
 	const want = `{"ids":["a","placeholder-db-ids-1","placeholder-db-ids-2"],"name":"db","port":1,"role_arn":"arn:aws:iam::000000000000:role/placeholder-db-role-arn"}`
 	if got := string(jsontree.Marshal(fill(value, unknown, wanted, "db"))); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)

@@ -18,11 +18,7 @@ func applyCommand() subcommand {
 		about:    "Runs init first if the folder needs it. A saved PLAN is applied without asking,\nin a fresh checkout too. If this process dies the engine carries on: see attach.",
 		flags:    new(arguments.Apply).Flags(),
 		ofEngine: true,
-		run: func(ctx context.Context, inv *invocation, args []string) int {
-			parsed, problems := arguments.ParseApply(args)
-			if problems.HasErrors() {
-				return inv.refuse(ctx, problems)
-			}
+		run: parsedBy(arguments.ParseApply, func(ctx context.Context, inv *invocation, parsed arguments.Apply) int {
 			apply := command.Apply{Args: parsed}
 			if parsed.PlanFile == "" && !parsed.AutoApprove {
 				apply.Approve = inv.approve
@@ -31,7 +27,7 @@ func applyCommand() subcommand {
 				apply.Host = host
 				return apply.Run(ctx)
 			})
-		},
+		}),
 	}
 }
 
@@ -42,11 +38,7 @@ func destroyCommand() subcommand {
 		synopsis: "Destroy everything in the state, after asking",
 		flags:    slices.DeleteFunc(new(arguments.Apply).Flags(), func(f arguments.Flag) bool { return f.Name == "destroy" }),
 		ofEngine: true,
-		run: func(ctx context.Context, inv *invocation, args []string) int {
-			parsed, problems := arguments.ParseApplyDestroy(args)
-			if problems.HasErrors() {
-				return inv.refuse(ctx, problems)
-			}
+		run: parsedBy(arguments.ParseApplyDestroy, func(ctx context.Context, inv *invocation, parsed arguments.Apply) int {
 			parsed.Operation.Destroy = false // the engine's destroy takes no such flag, and Destroy sets it again
 			destroy := command.Destroy{Args: parsed}
 			if !parsed.AutoApprove {
@@ -56,7 +48,7 @@ func destroyCommand() subcommand {
 				destroy.Host = host
 				return destroy.Run(ctx)
 			})
-		},
+		}),
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/command"
+	"github.com/tfrun-sdk/tfrun/diags"
 )
 
 // Config is what the commands share. The zero value is the process's own
@@ -97,6 +98,17 @@ type subcommand struct {
 	run func(ctx context.Context, inv *invocation, args []string) int
 
 	config Config
+}
+
+// parsedBy makes a subcommand's run from a parser of its arguments, and from what it does with those that are valid.
+func parsedBy[Args any](parse func([]string) (Args, diags.Diagnostics), run func(context.Context, *invocation, Args) int) func(context.Context, *invocation, []string) int {
+	return func(ctx context.Context, inv *invocation, args []string) int {
+		parsed, problems := parse(args)
+		if problems.HasErrors() {
+			return inv.refuse(ctx, problems)
+		}
+		return run(ctx, inv, parsed)
+	}
 }
 
 func (s subcommand) Synopsis() string { return s.synopsis }

@@ -16,11 +16,7 @@ func initCommand() subcommand {
 		about:    "The other commands do this when they must. Use it to upgrade, or to change the backend.",
 		flags:    new(arguments.Init).Flags(),
 		ofEngine: true,
-		run: func(ctx context.Context, inv *invocation, args []string) int {
-			parsed, problems := arguments.ParseInit(args)
-			if problems.HasErrors() {
-				return inv.refuse(ctx, problems)
-			}
+		run: parsedBy(arguments.ParseInit, func(ctx context.Context, inv *invocation, parsed arguments.Init) int {
 			inv.backendConfig = parsed.Backend.Config
 			needsConfirming := func(err error) bool {
 				return parsed.Backend.MigrateState && diags.KindOf(err) == diags.KindBackendChanged
@@ -28,6 +24,6 @@ func initCommand() subcommand {
 			return orEnginePrompt(ctx, inv, parsed.Flags(), parsed.Vars, needsConfirming, func(host command.Host) (*command.Result, error) {
 				return command.Init{Host: host, Args: parsed}.Run(ctx)
 			})
-		},
+		}),
 	}
 }

@@ -16,11 +16,7 @@ func validateCommand() subcommand {
 		flags:    new(arguments.Validate).Flags(),
 		ofEngine: true,
 		document: true,
-		run: func(ctx context.Context, inv *invocation, args []string) int {
-			parsed, problems := arguments.ParseValidate(args)
-			if problems.HasErrors() {
-				return inv.refuse(ctx, problems)
-			}
+		run: parsedBy(arguments.ParseValidate, func(ctx context.Context, inv *invocation, parsed arguments.Validate) int {
 			validate := command.Validate{Host: inv.Host, Args: parsed}
 			asJSON := validate
 			asJSON.Args.View.JSON = true
@@ -33,7 +29,7 @@ func validateCommand() subcommand {
 				fmt.Fprintln(inv.Stdout, "Success! The configuration is valid.")
 			}
 			return writeDocument(ctx, inv, status, asJSON.Print)
-		},
+		}),
 	}
 }
 
@@ -47,18 +43,14 @@ func outputCommand() subcommand {
 		flags:    new(arguments.Output).Flags(),
 		ofEngine: true,
 		document: true,
-		run: func(ctx context.Context, inv *invocation, args []string) int {
-			parsed, problems := arguments.ParseOutput(args)
-			if problems.HasErrors() {
-				return inv.refuse(ctx, problems)
-			}
+		run: parsedBy(arguments.ParseOutput, func(ctx context.Context, inv *invocation, parsed arguments.Output) int {
 			output := command.Output{Host: inv.Host, Args: parsed}
 			asJSON := output
 			asJSON.Args.View.JSON = true
 			asJSON.Args.Raw = false
 			asJSON.Host.View = nil
 			return writeDocument(ctx, inv, exitCode(output.Print(ctx, inv.Stdout)), asJSON.Print)
-		},
+		}),
 	}
 }
 
@@ -72,16 +64,12 @@ func showCommand() subcommand {
 		flags:    new(arguments.Show).Flags(),
 		ofEngine: true,
 		document: true,
-		run: func(ctx context.Context, inv *invocation, args []string) int {
-			parsed, problems := arguments.ParseShow(args)
-			if problems.HasErrors() {
-				return inv.refuse(ctx, problems)
-			}
+		run: parsedBy(arguments.ParseShow, func(ctx context.Context, inv *invocation, parsed arguments.Show) int {
 			show := command.Show{Host: inv.Host, Args: parsed}
 			asJSON := show
 			asJSON.Args.View.JSON = true
 			asJSON.Host.View = nil
 			return writeDocument(ctx, inv, exitCode(show.Print(ctx, inv.Stdout)), asJSON.Print)
-		},
+		}),
 	}
 }

@@ -23,11 +23,7 @@ func movesCommand() subcommand {
 			"moved blocks. It changes no file unless -write is given, and never the state.",
 		flags:  new(moves.Args).Flags(),
 		report: true,
-		run: func(ctx context.Context, inv *invocation, args []string) int {
-			parsed, problems := moves.ParseArgs(args)
-			if problems.HasErrors() {
-				return inv.refuse(ctx, problems)
-			}
+		run: parsedBy(moves.ParseArgs, func(ctx context.Context, inv *invocation, parsed moves.Args) int {
 			parsed.Variant = inv.Variant
 			result, _ := moves.Find{Host: inv.Host, Args: parsed}.Run(ctx) // The view has shown the error.
 			if inv.options.JSON || result.Status != views.Succeeded {
@@ -39,7 +35,7 @@ func movesCommand() subcommand {
 			}
 			fmt.Fprint(inv.Stderr, safetext.Terminal(movesVerdict(result, parsed.Format)))
 			return result.ExitCode
-		},
+		}),
 	}
 }
 

@@ -15,12 +15,8 @@ func planCommand() subcommand {
 		about:    "Runs init first if the folder needs it.",
 		flags:    new(arguments.Plan).Flags(),
 		ofEngine: true,
-		run: func(ctx context.Context, inv *invocation, args []string) int {
-			parsed, problems := arguments.ParsePlan(args)
-			if problems.HasErrors() {
-				return inv.refuse(ctx, problems)
-			}
+		run: parsedBy(arguments.ParsePlan, func(ctx context.Context, inv *invocation, parsed arguments.Plan) int {
 			return exitCode(command.Plan{Host: inv.Host, Args: parsed}.Run(ctx))
-		},
+		}),
 	}
 }

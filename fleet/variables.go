@@ -25,16 +25,7 @@ func notSaved(header plans.Header) func(name string) bool {
 // ownVariables gives the wanted variables that need no other root. The variable
 // files are included if wanted("") is true.
 func ownVariables(ctx context.Context, w *Worker, root Root, wanted func(name string) bool) (vars arguments.Vars, err error) {
-	for _, path := range root.VarFiles {
-		if wanted("") {
-			vars = append(vars, arguments.File(path))
-		}
-	}
-	for _, name := range sortedKeys(root.Vars) {
-		if wanted(name) {
-			vars = append(vars, arguments.Value(name, root.Vars[name]))
-		}
-	}
+	vars = slices.DeleteFunc(root.OwnVars(), func(v arguments.Var) bool { return !wanted(v.Name) })
 	for _, name := range sortedKeys(root.Secrets) {
 		if !wanted(name) {
 			continue

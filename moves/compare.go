@@ -37,8 +37,8 @@ func (s *snapshot) compare(stored, wanted *object) Candidate {
 // is unknown as a whole, and that the configuration does not set, is the provider's to compute, and is no difference.
 func (s *snapshot) walkDifferences(stored, wanted *object, visit func(path state.Path, want any, differs bool)) {
 	arguments := s.configured[wanted.block()]
-	before, _ := decode(stored.change.values.BeforeSensitive).(map[string]any)
-	after, _ := decode(wanted.change.values.AfterSensitive).(map[string]any)
+	before, _ := jsontree.Tree(stored.change.values.BeforeSensitive).(map[string]any)
+	after, _ := jsontree.Tree(wanted.change.values.AfterSensitive).(map[string]any)
 
 	var walk func(have, want any, path state.Path, secret bool)
 	walk = func(have, want any, path state.Path, secret bool) {
@@ -82,7 +82,7 @@ type identifiers map[string]bool
 var identifyingAttributes = []string{"id", "arn", "self_link", "output"}
 
 func (ids identifiers) add(c *change) {
-	attributes, _ := decode(c.values.Before).(map[string]any)
+	attributes, _ := jsontree.Tree(c.values.Before).(map[string]any)
 	// Only an output that is one string counts: the parts of an object, such as an image's name, are widely shared.
 	for _, name := range identifyingAttributes {
 		if s, _ := attributes[name].(string); s != "" {
@@ -108,7 +108,7 @@ func (ids identifiers) references(stored, wanted *object) (names []string) {
 
 // namesObject reports whether an expression of the configuration refers to a resource or a module itself.
 func namesObject(expression json.RawMessage) bool {
-	node, _ := decode(expression).(map[string]any)
+	node, _ := jsontree.Tree(expression).(map[string]any)
 	return anyString(node["references"], func(reference string) bool {
 		root, _, _ := strings.Cut(reference, ".")
 		return !slices.Contains([]string{"var", "local", "each", "count", "path", "terraform", "tofu"}, root)

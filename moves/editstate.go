@@ -42,7 +42,7 @@ func parseStateFile(text []byte) (*stateFile, error) {
 	for _, r := range resources {
 		for _, instance := range r.Instances {
 			addr := state.Address{Module: r.Module.Module, Mode: r.Mode, Type: r.Type, Name: r.Name}
-			switch key := decode(instance["index_key"]).(type) {
+			switch key := jsontree.Tree(instance["index_key"]).(type) {
 			case string:
 				addr.Key = state.StringKey(key)
 			case json.Number:
@@ -101,8 +101,8 @@ func (f *stateFile) encodeNext() []byte {
 
 // sameState reports whether two pulls gave one state. A backend that has none may make up another lineage each time.
 func sameState(a, b []byte) bool {
-	x, _ := decode(a).(map[string]any)
-	y, _ := decode(b).(map[string]any)
+	x, _ := jsontree.Tree(a).(map[string]any)
+	y, _ := jsontree.Tree(b).(map[string]any)
 	isEmpty := func(s map[string]any) bool { return jsontree.IsEmpty(s["resources"]) && jsontree.IsEmpty(s["outputs"]) }
 	return isEmpty(x) && isEmpty(y) || x["lineage"] == y["lineage"] && x["serial"] == y["serial"]
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/engine/planjson"
 	"github.com/tfrun-sdk/tfrun/internal/report/workflow"
+	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
 	"github.com/tfrun-sdk/tfrun/plans"
 	"github.com/tfrun-sdk/tfrun/state"
 )
@@ -30,7 +31,7 @@ var importIDs = map[string]string{
 func importBlocks(moves []Move, source *snapshot) string {
 	var blocks []string
 	for _, m := range moves {
-		attributes, _ := decode(source.stored[m.From].values.Before).(map[string]any)
+		attributes, _ := jsontree.Tree(source.stored[m.From].values.Before).(map[string]any)
 		id := os.Expand(cmp.Or(importIDs[m.From.Type], "${id}"), func(name string) string {
 			return fmt.Sprint(cmp.Or[any](attributes[name], ""))
 		})

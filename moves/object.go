@@ -64,17 +64,8 @@ func (s *snapshot) vacancy(c *change, rules []ignoreRule) *object {
 
 func newObject(c *change, addr state.Address, value, unknowns json.RawMessage, rules []ignoreRule) *object {
 	o := &object{address: addr, change: c, exact: c.provider == config.BuiltInProvider}
-	o.tree, _ = o.normalize(decode(value), decode(unknowns), ignoredPaths(rules, addr.Type)).(map[string]any)
+	o.tree, _ = o.normalize(jsontree.Tree(value), jsontree.Tree(unknowns), ignoredPaths(rules, addr.Type)).(map[string]any)
 	return o
-}
-
-// decode gives nil for what is not JSON.
-func decode(raw []byte) any {
-	tree, err := jsontree.Parse(raw)
-	if err != nil {
-		return nil
-	}
-	return tree
 }
 
 // normalize marks what is unknown, drops what is ignored, and evens out what providers store in more than one way.
@@ -117,7 +108,7 @@ func (o *object) normalize(value, unknowns any, ignored [][]string) any {
 			return nil
 		}
 		if s, _ := value.(string); strings.HasPrefix(s, "{") || strings.HasPrefix(s, "[") {
-			if tree := decode([]byte(s)); tree != nil {
+			if tree := jsontree.Tree([]byte(s)); tree != nil {
 				return encode(tree)
 			}
 		}

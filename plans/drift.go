@@ -64,7 +64,7 @@ func markExpectedDrift(drift []Change, in *planjson.Document, others []*state.St
 }
 
 func (j *driftJudge) index(address string, text json.RawMessage) *liveObject {
-	attributes, _ := parse(string(text)).(map[string]any)
+	attributes, _ := jsontree.Tree(string(text)).(map[string]any)
 	o := &liveObject{address: address, values: map[string]bool{}}
 	for _, name := range []string{"id", "arn", "self_link", "name"} {
 		if id, _ := attributes[name].(string); id != "" {
@@ -85,10 +85,10 @@ func (j *driftJudge) index(address string, text json.RawMessage) *liveObject {
 func (j *driftJudge) expectedAttributes(c Change, o *liveObject) (names []string) {
 	address, _ := state.ParseAddress(c.Address)
 	arguments := j.arguments[planjson.BlockOf(address)]
-	before, _ := parse(c.Before.raw()).(map[string]any)
-	after, _ := parse(c.After.raw()).(map[string]any)
+	before, _ := jsontree.Tree(c.Before.raw()).(map[string]any)
+	after, _ := jsontree.Tree(c.After.raw()).(map[string]any)
 	change, isPlanned := j.planned[c.Address]
-	planned, _ := parse(string(change.After)).(map[string]any)
+	planned, _ := jsontree.Tree(string(change.After)).(map[string]any)
 	judge := attributeJudge{driftJudge: j, subject: o, isPlanned: isPlanned}
 	judge.dependants = sync.OnceValue(judge.findDependants)
 	for _, name := range slices.Sorted(maps.Keys(after)) {
@@ -284,7 +284,7 @@ func canonical(node any) any {
 		}
 	case string:
 		if strings.HasPrefix(node, "{") && json.Valid([]byte(node)) {
-			return string(jsontree.Marshal(parse(node)))
+			return string(jsontree.Marshal(jsontree.Tree(node)))
 		}
 		if node != "" {
 			return node

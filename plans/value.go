@@ -44,15 +44,10 @@ func newValue(text, sensitive, unknown json.RawMessage) Value {
 // marks returns "" for a tree that marks nothing.
 func marks(tree json.RawMessage) string {
 	text := string(tree)
-	if text == "true" || strings.Contains(text, "true") && jsontree.AnyTrue(parse(text)) {
+	if text == "true" || strings.Contains(text, "true") && jsontree.AnyTrue(jsontree.Tree(text)) {
 		return text
 	}
 	return ""
-}
-
-func parse(text string) any {
-	tree, _ := jsontree.Parse([]byte(text))
-	return tree
 }
 
 func (v Value) raw() string {
@@ -90,7 +85,7 @@ func (v Value) Get(path ...string) Value {
 type markedTree struct{ node, sensitive, unknown any }
 
 func (v Value) tree() markedTree {
-	return markedTree{parse(v.raw()), parse(v.sensitive), parse(v.unknown)}
+	return markedTree{jsontree.Tree(v.raw()), jsontree.Tree(v.sensitive), jsontree.Tree(v.unknown)}
 }
 
 func (t markedTree) child(step string) markedTree {
@@ -145,7 +140,7 @@ func (v Value) MarshalJSON() ([]byte, error) {
 	if !v.IsSensitive() {
 		return []byte(v.raw()), nil
 	}
-	return jsontree.Marshal(mask(parse(v.raw()), parse(v.sensitive))), nil
+	return jsontree.Marshal(mask(jsontree.Tree(v.raw()), jsontree.Tree(v.sensitive))), nil
 }
 
 func mask(node, mark any) any {
@@ -181,7 +176,7 @@ func (v Value) LogValue() slog.Value { return slog.StringValue(v.String()) }
 // holds marked sensitive too. A map is judged by its keys.
 func (v Value) Conceal(isSecret func(text string) bool) Value {
 	if v.text != nil {
-		v.sensitive = marks(jsontree.Marshal(conceal(parse(*v.text), parse(v.sensitive), isSecret)))
+		v.sensitive = marks(jsontree.Marshal(conceal(jsontree.Tree(*v.text), jsontree.Tree(v.sensitive), isSecret)))
 	}
 	return v
 }

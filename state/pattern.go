@@ -196,7 +196,7 @@ func (p *pattern) instances(s *State) []*Instance {
 		for _, inst := range r.Instances {
 			want, have := p.resource.key, inst.Address.Key
 			// Before 0.12, count = 1 left no index.
-			sameKey := want.IsZero() || want == have || want == IntKey(0) && have.IsZero() && inst.Attributes.IsFlat()
+			sameKey := want.IsZero() || want == have || want == IntKey(0) && have.IsZero() && inst.Attributes.isFlat()
 			if sameKey && inst.Deposed == "" {
 				found = append(found, inst)
 			}

@@ -35,8 +35,8 @@ const (
 // IsNull reports whether the value is null.
 func (v Value) IsNull() bool { return v.raw == "" || v.raw == "null" }
 
-// IsFlat reports whether the value was stored before Terraform 0.12, when numbers and booleans were strings.
-func (v Value) IsFlat() bool { return v.form == flatForm }
+// isFlat reports whether the value was stored before Terraform 0.12, when numbers and booleans were strings.
+func (v Value) isFlat() bool { return v.form == flatForm }
 
 // IsSensitive reports whether the value, or any part of it, is masked.
 func (v Value) IsSensitive() bool { return len(v.sensitive) > 0 }
@@ -51,7 +51,7 @@ func (v Value) Reveal() Value {
 // [json.Number]. The strings of a flat value convert to the numbers and booleans that target asks for.
 func (v Value) Decode(target any) error {
 	tree := v.tree()
-	if v.IsFlat() && target != nil {
+	if v.isFlat() && target != nil {
 		tree = coerce(tree, reflect.TypeOf(target))
 	}
 	err := jsontree.Decode(jsontree.Marshal(tree), target)
@@ -89,7 +89,7 @@ func (v Value) tree() any {
 // part returns the piece of v's tree that lies at path as a Value.
 func (v Value) part(path Path, tree any) Value {
 	part := Value{raw: encode(tree)}
-	if v.IsFlat() {
+	if v.isFlat() {
 		part.form = flatForm
 	}
 	for _, marked := range v.sensitive {

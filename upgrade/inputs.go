@@ -12,7 +12,7 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/diags"
-	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/project"
 	"github.com/tfrun-sdk/tfrun/internal/project/config"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
@@ -76,22 +76,15 @@ func ephemeralVars(j *job) (vars arguments.Vars, err error) {
 // recordedSettings gives what an earlier -backend-config added to the root's
 // backend block. Init forgets those under -reconfigure, and with a backend's
 // defaults in their place a plan could be of another state.
-func recordedSettings(block *config.Backend, dataDir string) (settings map[string]any, warnings diags.Diagnostics) {
-	var record struct {
-		Backend struct {
-			Type   string
-			Config map[string]any
-		}
-	}
-	text, _ := textfile.ReadRaw(filepath.Join(dataDir, engine.StateFileName))
-	if jsontree.Decode(text, &record) != nil || record.Backend.Type == "" {
+func recordedSettings(block *config.Backend, record project.BackendRecord) (settings map[string]any, warnings diags.Diagnostics) {
+	if record.Type == "" {
 		return nil, nil
 	}
-	if block == nil || block.Type != record.Backend.Type {
-		warnings.Warn("The backend has changed", fmt.Sprintf("The root was initialised with the %q backend. The plan is of the state in the configured one, and nothing is migrated.", record.Backend.Type))
+	if block == nil || block.Type != record.Type {
+		warnings.Warn("The backend has changed", fmt.Sprintf("The root was initialised with the %q backend. The plan is of the state in the configured one, and nothing is migrated.", record.Type))
 		return nil, warnings
 	}
-	settings = record.Backend.Config
+	settings, _ = jsontree.Tree(record.Config).(map[string]any)
 	jsontree.Prune(settings) // The record has null for each setting that was not given.
 	var changed []string
 	for name, attr := range config.Attributes(block.Body, slices.Collect(maps.Keys(settings))...) {

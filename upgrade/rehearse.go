@@ -1,9 +1,9 @@
 package upgrade
 
 import (
-	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -15,11 +15,11 @@ import (
 	"github.com/tfrun-sdk/tfrun/backend"
 	"github.com/tfrun-sdk/tfrun/command"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/project"
 	"github.com/tfrun-sdk/tfrun/internal/project/survey"
 	"github.com/tfrun-sdk/tfrun/internal/report/verdicttext"
 	"github.com/tfrun-sdk/tfrun/internal/sandbox"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
-	"github.com/tfrun-sdk/tfrun/internal/sys/textfile"
 )
 
 // rehearse gives each root its verdict, in an edited copy of the tree. It takes
@@ -57,7 +57,7 @@ func (u *upgrade) rehearse(ctx context.Context) error {
 		return err
 	}
 	for _, dir := range modules {
-		if err := u.disguiseFolder(box, dir, false); err != nil {
+		if _, err := u.disguise(box).Module(box.Path(dir)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
@@ -132,7 +132,7 @@ func (u *upgrade) initCopy(ctx context.Context, j *job, box *sandbox.Sandbox) ([
 	if err := box.AddDataDir(ctx, j.folder.Dir, dataDir); err != nil {
 		return nil, err
 	}
-	settings, warnings := recordedSettings(j.module.Backend, dataDir)
+	settings, warnings := recordedSettings(j.module.Backend, project.Open(project.Folder{Dir: j.folder.Dir, Env: j.host().Env}).BackendRecord())
 	j.settings = settings
 	j.note(warnings)
 	j.vars, _ = workspaceVars(j.givenVars, j.folder.Dir, j.Workspace, nil) // The selected workspace may be one that is not used.
@@ -142,7 +142,7 @@ func (u *upgrade) initCopy(ctx context.Context, j *job, box *sandbox.Sandbox) ([
 	}
 	j.lock, warnings = lockFileChange(j.folder.Dir, host.Dir)
 	j.note(warnings)
-	if err := u.disguiseFolder(box, filepath.Join(dataDir, "modules"), true); err != nil {
+	if err := disguiseFetched(u.disguise(box), box.Path(filepath.Join(dataDir, "modules"))); err != nil {
 		return nil, err
 	}
 	workspaces, err := chooseWorkspaces(ctx, j, host)
@@ -190,28 +190,20 @@ func (u *upgrade) rehearseWorkspace(ctx context.Context, j *job, box *sandbox.Sa
 	return nil
 }
 
-// disguiseFolder disguises the copy of a folder's configuration files, and with deep those of the folders below it.
-func (u *upgrade) disguiseFolder(box *sandbox.Sandbox, dir string, deep bool) error {
-	top := box.Path(dir)
+func (u *upgrade) disguise(box *sandbox.Sandbox) sandbox.Disguise {
+	return sandbox.Disguise{Prefix: box.Prefix, Tree: u.estate.Dir, GivenDir: u.estate.givenDir}
+}
+
+// disguiseFetched disguises every module that init has put below a folder of the copy.
+func disguiseFetched(disguise sandbox.Disguise, top string) error {
 	if !files.Exists(top) {
 		return nil
 	}
 	return filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() && path != top && !deep {
-			return fs.SkipDir
+		if err == nil && entry.IsDir() {
+			_, err = disguise.Module(path)
 		}
-		if err != nil || entry.IsDir() {
-			return err
-		}
-		if ext := filepath.Ext(strings.TrimSuffix(path, ".json")); ext != ".tf" && (ext != ".tofu" || u.target.Name != engine.OpenTofu) {
-			return nil
-		}
-		src, _ := textfile.ReadRaw(path) // the engine reports what cannot be read
-		after := sandbox.Disguise{Prefix: box.Prefix, Tree: u.estate.Dir, GivenDir: u.estate.givenDir}.File(src, path)
-		if bytes.Equal(after, src) {
-			return nil
-		}
-		return sandbox.WriteFile(path, after)
+		return err
 	})
 }
 

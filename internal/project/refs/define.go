@@ -18,9 +18,7 @@ import (
 type definitions map[string]*definition
 
 type definition struct {
-	place     hcl.Range
-	arguments map[string]hcl.Range
-	mentions  []mention
+	mentions []mention
 }
 
 // mention is a reference whose name has not been looked up.
@@ -34,7 +32,7 @@ func define(m *config.Module) definitions {
 	for _, block := range m.Blocks("locals") {
 		attrs, _ := block.Body.JustAttributes()
 		for name, attr := range attrs {
-			defined.at("local."+name, attr.NameRange).addExpression("value", attr.Expr)
+			defined.at("local."+name).addExpression("value", attr.Expr)
 		}
 	}
 	for _, kind := range []struct {
@@ -53,19 +51,19 @@ func define(m *config.Module) definitions {
 			if kind.block == "provider" {
 				name = Providers
 			}
-			defined.at(name, block.DefRange).addBody("", block.Body)
+			defined.at(name).addBody("", block.Body)
 		}
 	}
-	for name, v := range m.Variables {
-		defined.at("var."+name, v.Range)
+	for name := range m.Variables {
+		defined.at("var." + name)
 	}
 	return defined
 }
 
 // at returns the definition to add to. An override file adds to the one that it overrides.
-func (d definitions) at(name string, place hcl.Range) *definition {
+func (d definitions) at(name string) *definition {
 	if d[name] == nil {
-		d[name] = &definition{place: place, arguments: map[string]hcl.Range{}}
+		d[name] = &definition{}
 	}
 	return d[name]
 }
@@ -91,17 +89,11 @@ func (d *definition) addBody(top string, body hcl.Body) {
 		if top == "" && block.Type == "dynamic" && len(block.Labels) == 1 {
 			argument = block.Labels[0]
 		}
-		if _, set := d.arguments[argument]; !set {
-			d.arguments[argument] = block.DefRange()
-		}
 		d.addBody(argument, block.Body)
 	}
 }
 
 func (d *definition) addExpression(argument string, expr hcl.Expression) {
-	if _, set := d.arguments[argument]; !set {
-		d.arguments[argument] = expr.Range()
-	}
 	continued := continuations(expr)
 	for _, traversal := range expr.Variables() {
 		m := mentionOf(traversal)

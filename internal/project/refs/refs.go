@@ -95,24 +95,6 @@ func (g *Graph) definitions(call string) definitions {
 	return g.modules[m]
 }
 
-// Place returns where the node is declared. It reports false if it is not.
-func (g *Graph) Place(n Node) (hcl.Range, bool) {
-	d := g.definitions(n.Call)[n.Name]
-	if d == nil {
-		return hcl.Range{}, false
-	}
-	return d.place, true
-}
-
-// ArgumentPlace returns where one of a block's arguments is set. It reports false if it is not.
-func (g *Graph) ArgumentPlace(n Node, argument string) (hcl.Range, bool) {
-	if d := g.definitions(n.Call)[n.Name]; d != nil {
-		place, set := d.arguments[argument]
-		return place, set
-	}
-	return hcl.Range{}, false
-}
-
 // Uses lists the references in a node's definition. A module's variable is defined by its caller's argument.
 func (g *Graph) Uses(n Node) (found []Ref) {
 	if caller, inModule := n.Caller(); inModule && n.Kind() == "var" {

@@ -49,9 +49,6 @@ func (l *Library) Root(in Input) *Root {
 	return r
 }
 
-// Value evaluates an expression of the root module.
-func (r *Root) Value(expr hcl.Expression) cty.Value { return place{instance: r.top}.value(expr) }
-
 // instance is one instance of a module.
 type instance struct {
 	root *Root

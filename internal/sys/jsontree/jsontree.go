@@ -26,6 +26,15 @@ func Parse(data []byte) (tree any, err error) {
 	return tree, err
 }
 
+// Tree is [Parse] for text that is known to be JSON, or that counts as null if it is not.
+func Tree[Text ~string | ~[]byte](text Text) any {
+	tree, err := Parse([]byte(text))
+	if err != nil {
+		return nil
+	}
+	return tree
+}
+
 // Marshal writes a value that is known to be encodable, without escaping HTML.
 func Marshal(value any) []byte {
 	var b bytes.Buffer
