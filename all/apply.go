@@ -110,7 +110,7 @@ func decline(s *session, u *unit, nobodyToAsk bool) {
 	if u.plan.isFresh && nobodyToAsk {
 		u.outcome.Note = "It had to be planned again, and the new plan needs approval. One approval is good for one apply."
 	}
-	u.announce(s)
+	u.announce()
 }
 
 // applyOrPlanAgain applies a root's approved plan if that still holds. If not, it plans again, and
@@ -119,7 +119,7 @@ func applyOrPlanAgain(ctx context.Context, s *session, u *unit, autoApprove bool
 	if u.outcome.Status == views.Failed && !u.followsChange { // nothing has happened that could mend its plan
 		return false
 	}
-	l, err := borrow(ctx, s, u, false)
+	l, err := borrow(ctx, s.lenders(), u.setup, false)
 	if err != nil {
 		u.plan = nil
 		u.final = !endUnlessEmpty(ctx, s, u, "apply", err)
@@ -136,7 +136,7 @@ func applyOrPlanAgain(ctx context.Context, s *session, u *unit, autoApprove bool
 	u.plan = nil
 	u.final = true
 	if err := checkSameVariables(u); err != nil {
-		return u.fail(s, "plan", err)
+		return u.fail("plan", err)
 	}
 	if !planRoot(ctx, s, u, l, s.scratch.Path) || u.missed.Load() != nil {
 		return false
@@ -165,12 +165,12 @@ func applyPlan(ctx context.Context, s *session, u *unit, l *loan) bool {
 	args.RunID = u.nextRunID(s.runID)
 	result, _ := command.Apply{Host: u.begin(s, l.host, s.operation, false), Args: args}.Run(ctx)
 	result.Operation = s.operation
-	return concludeApply(s, u, result)
+	return concludeApply(u, result)
 }
 
 // planAndApply is for a command that needs no approval, and so no plan ahead.
 func planAndApply(ctx context.Context, s *session, u *unit) bool {
-	l, err := borrow(ctx, s, u, false)
+	l, err := borrow(ctx, s.lenders(), u.setup, false)
 	if err != nil {
 		return endUnlessEmpty(ctx, s, u, s.operation, err)
 	}
@@ -188,12 +188,12 @@ func planAndApply(ctx context.Context, s *session, u *unit) bool {
 		run = command.Destroy(apply).Run
 	}
 	result, _ := run(ctx)
-	return concludeApply(s, u, result)
+	return concludeApply(u, result)
 }
 
 // concludeApply makes an apply's result the root's outcome, and its outputs what the root lends.
-func concludeApply(s *session, u *unit, result *command.Result) bool {
-	u.end(s, result, false, "")
+func concludeApply(u *unit, result *command.Result) bool {
+	u.end(result, false, "")
 	u.plan = nil
 	u.applied = result.Status == views.Succeeded
 	u.final = !u.applied
@@ -201,7 +201,7 @@ func concludeApply(s *session, u *unit, result *command.Result) bool {
 	planned := cmp.Or(u.lends, &outputs{})
 	u.lends = nil
 	// The outputs that a result lacks or withholds are read from the state when they are needed.
-	if final, err := finalOutputs(u, result.Outputs); err == nil && len(final.ByName) > 0 {
+	if final, err := finalOutputs(u.setup, result.Outputs); err == nil && len(final.ByName) > 0 {
 		final.Complete = true
 		for name, o := range final.ByName {
 			o.Before = planned.ByName[name].Before

@@ -18,6 +18,19 @@ import (
 	"github.com/tfrun-sdk/tfrun/roots"
 )
 
+// lenders are the roots of a command, as sources of outputs for each other.
+type lenders struct {
+	byName map[string]*unit
+	// destroy says that the command destroys, so no planned output is ever lent.
+	destroy bool
+	// options are for the plan that tells whether an output is null.
+	options Options
+}
+
+func (s *session) lenders() lenders {
+	return lenders{byName: s.byName, destroy: s.destroy, options: s.options}
+}
+
 // loan is what a root takes from other roots for one run.
 type loan struct {
 	// vars holds all of the root's variables, with the inputs.
@@ -45,59 +58,59 @@ var errNoOutput = errors.New("no such output")
 func digest(value any) string { return fmt.Sprintf("%x", sha256.Sum256(jsontree.Marshal(value))) }
 
 // borrow gathers a root's inputs and remote states. Unless it may guess, an output that does not exist yet is an error.
-func borrow(ctx context.Context, s *session, u *unit, mayGuess bool) (*loan, error) {
-	l := &loan{vars: slices.Clone(u.vars), host: u.host, digests: map[string]string{}}
-	for _, variable := range sortedKeys(u.Inputs) {
-		if u.overridden[variable] {
+func borrow(ctx context.Context, from lenders, root *setup, mayGuess bool) (*loan, error) {
+	l := &loan{vars: slices.Clone(root.vars), host: root.host, digests: map[string]string{}}
+	for _, variable := range sortedKeys(root.Inputs) {
+		if root.overridden[variable] {
 			continue
 		}
-		if err := l.addInput(ctx, s, u, variable, mayGuess); err != nil {
+		if err := l.addInput(ctx, from, root, variable, mayGuess); err != nil {
 			return nil, err
 		}
 	}
-	for _, state := range u.RemoteStates {
-		if err := l.addRemoteState(ctx, s, u, state); err != nil {
+	for _, state := range root.RemoteStates {
+		if err := l.addRemoteState(ctx, from, root, state); err != nil {
 			return nil, err
 		}
 	}
 	return l, nil
 }
 
-func (l *loan) addInput(ctx context.Context, s *session, u *unit, variable string, mayGuess bool) error {
-	input := u.Inputs[variable]
-	lender := s.byName[input.Root]
-	lent, err := outputsOf(ctx, s, lender)
+func (l *loan) addInput(ctx context.Context, from lenders, root *setup, variable string, mayGuess bool) error {
+	input := root.Inputs[variable]
+	lender := from.byName[input.Root]
+	lent, err := outputsOf(ctx, from, lender)
 	if err != nil {
 		return err
 	}
 	o, found := lent.ByName[input.Output]
-	if !found && !lent.Complete && !isNullByDesign(ctx, s, lender, input.Output) {
+	if !found && !lent.Complete && !isNullByDesign(ctx, from, lender, input.Output) {
 		o.Unknown = true
 	}
 	if !o.isFinal() && !mayGuess {
 		return diags.Failure(errors.Join(errNoOutput, &diags.MissingVariableError{Names: []string{variable}}), "An input has no value",
 			fmt.Sprintf("The manifest of %s gives the variable %q the output %q of %s, whose state does not have it. Apply that root first, or select it too.",
-				u.Name, variable, input.Output, input.Root))
+				root.Name, variable, input.Output, input.Root))
 	}
-	wanted := u.typeOf(variable)
+	wanted := root.typeOf(variable)
 	if wanted == cty.DynamicPseudoType {
 		wanted = o.wanted()
 	}
-	l.maskSources(ctx, s, lender, input.Output)
-	value := arguments.Value(variable, l.take(u, lender, input.Output, o, wanted).Value)
+	l.maskSources(ctx, from, lender, input.Output)
+	value := arguments.Value(variable, l.take(root, lender, input.Output, o, wanted).Value)
 	value.Secret = o.Sensitive
 	l.vars = append(l.vars, value)
 	return nil
 }
 
-func (l *loan) addRemoteState(ctx context.Context, s *session, u *unit, state roots.RemoteState) error {
-	lender := s.byName[state.Root]
+func (l *loan) addRemoteState(ctx context.Context, from lenders, root *setup, state roots.RemoteState) error {
+	lender := from.byName[state.Root]
 	// A state that this command does not change is the engine's to read, like any data source.
-	staysAsItIs := lender.ReadOnly || s.destroy
+	staysAsItIs := lender.ReadOnly || from.destroy
 	if staysAsItIs && !state.Sensitive {
 		return nil
 	}
-	lent, err := outputsOf(ctx, s, lender)
+	lent, err := outputsOf(ctx, from, lender)
 	if err != nil {
 		return err
 	}
@@ -109,8 +122,8 @@ func (l *loan) addRemoteState(ctx context.Context, s *session, u *unit, state ro
 			continue
 		}
 		differs = differs || o.Changes
-		l.maskSources(ctx, s, lender, name)
-		o = l.take(u, lender, name, o, o.wanted())
+		l.maskSources(ctx, from, lender, name)
+		o = l.take(root, lender, name, o, o.wanted())
 		if o.Value != nil {
 			future.outputs[name] = o
 		}
@@ -122,7 +135,7 @@ func (l *loan) addRemoteState(ctx context.Context, s *session, u *unit, state ro
 }
 
 // maskSources masks the secrets that a lender's output is made from, which the root may take out of it again.
-func (l *loan) maskSources(ctx context.Context, s *session, lender *unit, output string) {
+func (l *loan) maskSources(ctx context.Context, from lenders, lender *unit, output string) {
 	if !slices.Contains(lender.SecretOutputs, output) {
 		return
 	}
@@ -132,15 +145,15 @@ func (l *loan) maskSources(ctx context.Context, s *session, lender *unit, output
 		}
 	}
 	for _, name := range lender.Lenders() {
-		if s.byName[name] == nil || slices.Contains(l.masked, name) { // a preview has only the nearest
+		if from.byName[name] == nil || slices.Contains(l.masked, name) { // a preview has only the nearest
 			continue
 		}
 		l.masked = append(l.masked, name)
-		lent, _ := outputsOf(ctx, s, s.byName[name]) // the output is still masked as a whole
+		lent, _ := outputsOf(ctx, from, from.byName[name]) // the output is still masked as a whole
 		for its, o := range cmp.Or(lent, &outputs{}).ByName {
 			if o.Sensitive {
 				l.mask(o.Value, o.Before)
-				l.maskSources(ctx, s, s.byName[name], its)
+				l.maskSources(ctx, from, from.byName[name], its)
 			}
 		}
 	}
@@ -151,9 +164,9 @@ func (l *loan) mask(values ...any) {
 }
 
 // take notes that the root uses an output, and returns it with placeholders for what is unknown.
-func (l *loan) take(u, lender *unit, name string, o output, wanted cty.Type) output {
+func (l *loan) take(root *setup, lender *unit, name string, o output, wanted cty.Type) output {
 	if o.Sensitive {
-		u.secrets.AddJSON(jsontree.Marshal(o.Value))
+		root.secrets.AddJSON(jsontree.Marshal(o.Value))
 		// The root's diff may show the old value too, and terraform_remote_state marks neither.
 		l.mask(o.Value, o.Before)
 	}

@@ -51,7 +51,7 @@ func (v rootView) sendPlan(ctx context.Context, ready views.PlanReady) {
 
 // begin announces a run of the root, and returns the host with a view for that run.
 func (u *unit) begin(s *session, host command.Host, operation string, provisional bool) command.Host {
-	s.events.Send(views.RootStarted{Meta: u.meta(), Operation: operation, Provisional: provisional})
+	u.announceStart(operation, provisional)
 	if s.host.View != nil || u.watched {
 		host.View = rootView{s, u}
 	}
@@ -59,31 +59,35 @@ func (u *unit) begin(s *session, host command.Host, operation string, provisiona
 }
 
 // end makes a run's result the root's outcome, and announces it.
-func (u *unit) end(s *session, result *command.Result, provisional bool, note string) {
+func (u *unit) end(result *command.Result, provisional bool, note string) {
 	u.outcome.Status = result.Status
 	u.outcome.Result = &result.Result
 	u.outcome.Plan = result.Plan
 	u.outcome.Provisional = provisional
 	u.outcome.Note = note
-	u.announce(s)
+	u.announce()
 }
 
 // fail ends the root with an error that arose before its run. It returns false, for a step to return.
-func (u *unit) fail(s *session, operation string, err error) bool {
-	u.begin(s, u.host, operation, false)
+func (u *unit) fail(operation string, err error) bool {
+	u.announceStart(operation, false)
 	result := resultOf(operation, err, nil)
 	for _, d := range result.Diagnostics {
-		s.events.Send(views.Diagnostic{Meta: u.meta(), Diagnostic: d})
+		u.events.Send(views.Diagnostic{Meta: u.meta(), Diagnostic: d})
 	}
-	u.end(s, &command.Result{Result: result}, false, "")
+	u.end(&command.Result{Result: result}, false, "")
 	return false
 }
 
-func (u *unit) announce(s *session) {
+func (u *unit) announceStart(operation string, provisional bool) {
+	u.events.Send(views.RootStarted{Meta: u.meta(), Operation: operation, Provisional: provisional})
+}
+
+func (u *unit) announce() {
 	if u.missed.Load() != nil {
 		return
 	}
-	s.events.Send(views.RootFinished{Meta: u.meta(), Result: u.outcome.RootResult})
+	u.events.Send(views.RootFinished{Meta: u.meta(), Result: u.outcome.RootResult})
 }
 
 func (u *unit) meta() views.Meta { return views.Meta{Root: u.Name, Time: time.Now()} }

@@ -22,7 +22,7 @@ func (s *session) finish(ctx context.Context, err error) (*Result, error) {
 	}
 	result := &Result{Roots: []Root{}, Deleted: s.selection.Deleted}
 	for _, u := range s.selected() {
-		u.settle(s, err)
+		u.settle(s.operation, err)
 		result.Roots = append(result.Roots, u.outcome)
 	}
 	if unfinished := slices.ContainsFunc(result.Roots, func(r Root) bool { return r.Status != views.Succeeded }); unfinished && ctx.Err() != nil {
@@ -65,8 +65,8 @@ func resultOf(operation string, err error, warnings diags.Diagnostics) views.Res
 }
 
 // settle marks a root as skipped if the command ends without having run it.
-func (u *unit) settle(s *session, commandErr error) {
-	ranToItsEnd := u.applied || s.operation == "plan" && u.outcome.Status == views.Succeeded
+func (u *unit) settle(operation string, commandErr error) {
+	ranToItsEnd := u.applied || operation == "plan" && u.outcome.Status == views.Succeeded
 	if ranToItsEnd || u.outcome.Status != views.Succeeded && u.outcome.Status != views.Skipped {
 		return
 	}
@@ -77,7 +77,7 @@ func (u *unit) settle(s *session, commandErr error) {
 	if u.passedOver == "" && commandErr != nil {
 		u.outcome.Note = "The command ended before this root's turn."
 	}
-	u.announce(s)
+	u.announce()
 }
 
 // failureOf returns an error that has the causes of every root that failed, or nil.

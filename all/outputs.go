@@ -51,17 +51,17 @@ func (o output) wanted() cty.Type {
 }
 
 // holdsSecret reports whether an output repeats a secret that the root was given, or is made from one.
-func (u *unit) holdsSecret(name string, value any) bool {
+func (root *setup) holdsSecret(name string, value any) bool {
 	for _, text := range jsontree.Leaves(value) {
-		if u.secrets.Holds(text) {
+		if root.secrets.Holds(text) {
 			return true
 		}
 	}
-	return slices.Contains(u.SecretOutputs, name)
+	return slices.Contains(root.SecretOutputs, name)
 }
 
 // plannedOutputs gives the outputs as they will be once the plan is applied.
-func plannedOutputs(u *unit, plan *plans.Plan, document *planjson.Document, provisional bool) *outputs {
+func plannedOutputs(root *setup, plan *plans.Plan, document *planjson.Document, provisional bool) *outputs {
 	types := plan.OutputTypes
 	if len(types) < len(document.OutputChanges) { // as for an encrypted plan
 		types = document.OutputTypes()
@@ -70,7 +70,7 @@ func plannedOutputs(u *unit, plan *plans.Plan, document *planjson.Document, prov
 	for name, change := range document.OutputChanges {
 		o := output{Value: jsontree.Tree(change.After), Unknown: jsontree.Tree(change.AfterUnknown), Before: jsontree.Tree(change.Before)}
 		o.Kind = types[name]
-		o.Sensitive = jsontree.AnyTrue(jsontree.Tree(change.AfterSensitive)) || u.holdsSecret(name, o.Value)
+		o.Sensitive = jsontree.AnyTrue(jsontree.Tree(change.AfterSensitive)) || root.holdsSecret(name, o.Value)
 		o.Changes = change.Action() != string(plans.NoOp)
 		o.Unsure = provisional && o.Changes
 		planned.ByName[name] = o
@@ -79,7 +79,7 @@ func plannedOutputs(u *unit, plan *plans.Plan, document *planjson.Document, prov
 }
 
 // finalOutputs takes the outputs of an apply or of a state. It fails if one is withheld, as in a journal.
-func finalOutputs(u *unit, stored plans.Outputs) (*outputs, error) {
+func finalOutputs(root *setup, stored plans.Outputs) (*outputs, error) {
 	revealed, err := stored.Reveal()
 	if err != nil {
 		return nil, err
@@ -90,15 +90,15 @@ func finalOutputs(u *unit, stored plans.Outputs) (*outputs, error) {
 		if err := each.Value.Decode(&o.Value); err != nil {
 			return nil, err
 		}
-		o.Sensitive = stored[name].Value.IsSensitive() || u.holdsSecret(name, o.Value)
+		o.Sensitive = stored[name].Value.IsSensitive() || root.holdsSecret(name, o.Value)
 		final.ByName[name] = o
 	}
 	return final, nil
 }
 
 // outputsOf gives what a root lends at present. A destroy uses the states, which are as they were when it began.
-func outputsOf(ctx context.Context, s *session, lender *unit) (*outputs, error) {
-	if s.destroy || lender.lends == nil {
+func outputsOf(ctx context.Context, from lenders, lender *unit) (*outputs, error) {
+	if from.destroy || lender.lends == nil {
 		return storedOutputs(ctx, lender)
 	}
 	return lender.lends, nil
@@ -106,30 +106,30 @@ func outputsOf(ctx context.Context, s *session, lender *unit) (*outputs, error) 
 
 // storedOutputs reads a root's state, once.
 func storedOutputs(ctx context.Context, u *unit) (*outputs, error) {
-	return u.stored.get(func() (*outputs, error) { return readOutputs(ctx, u) })
+	return u.stored.get(func() (*outputs, error) { return readOutputs(ctx, u.setup) })
 }
 
-func readOutputs(ctx context.Context, u *unit) (*outputs, error) {
-	text, err := u.state().Pull(ctx)
+func readOutputs(ctx context.Context, root *setup) (*outputs, error) {
+	text, err := root.state().Pull(ctx)
 	var state struct{ Outputs plans.Outputs }
 	if err == nil && len(text) > 0 {
 		err = json.Unmarshal(text, &state)
 	}
 	if err != nil {
-		return nil, diags.Failure(err, "Cannot read the outputs of "+u.Name, fmt.Sprint(err))
+		return nil, diags.Failure(err, "Cannot read the outputs of "+root.Name, fmt.Sprint(err))
 	}
-	return finalOutputs(u, state.Outputs)
+	return finalOutputs(root, state.Outputs)
 }
 
 // isNullByDesign reports whether an output that a root's state lacks is null, and not just waiting
 // for an apply. Only a plan can tell, which nobody is shown.
-func isNullByDesign(ctx context.Context, s *session, lender *unit, name string) bool {
+func isNullByDesign(ctx context.Context, from lenders, lender *unit, name string) bool {
 	planned, err := lender.unplanned.get(func() (*outputs, error) {
-		lent, err := borrow(ctx, s, lender, false)
+		lent, err := borrow(ctx, from, lender.setup, false)
 		if err != nil {
 			return nil, err
 		}
-		args := s.options.forPlan(false, lent.vars)
+		args := from.options.forPlan(false, lent.vars)
 		args.Backend = lender.backend()
 		args.State = arguments.State{NoLock: true}
 		result, err := command.Plan{Host: lender.host, Args: args}.Run(ctx)
@@ -140,7 +140,7 @@ func isNullByDesign(ctx context.Context, s *session, lender *unit, name string) 
 		if err != nil {
 			return nil, err
 		}
-		return plannedOutputs(lender, result.Plan, document, false), nil
+		return plannedOutputs(lender.setup, result.Plan, document, false), nil
 	})
 	return err == nil && !planned.ByName[name].Changes
 }

@@ -80,7 +80,7 @@ func planAll(ctx context.Context, s *session, dir string) {
 		if u.final {
 			return false
 		}
-		l, err := borrow(ctx, s, u, !s.destroy)
+		l, err := borrow(ctx, s.lenders(), u.setup, !s.destroy)
 		if err != nil {
 			return endUnlessEmpty(ctx, s, u, "plan", err)
 		}
@@ -103,7 +103,7 @@ func planRoot(ctx context.Context, s *session, u *unit, l *loan, dir string) boo
 		copied, err = makeStandIn(ctx, s, u, l)
 		defer copied.remove(&s.sandboxes)
 		if err != nil {
-			return u.fail(s, "plan", fmt.Errorf("making a private copy of %s: %w", u.Name, err))
+			return u.fail("plan", fmt.Errorf("making a private copy of %s: %w", u.Name, err))
 		}
 		host = copied.host
 	case dir != "" && !provisional:
@@ -121,7 +121,7 @@ func planRoot(ctx context.Context, s *session, u *unit, l *loan, dir string) boo
 		note = strings.TrimSpace(note + " " + copied.doubtOf(result.Plan))
 		provisional = note != ""
 	}
-	u.end(s, result, provisional, note)
+	u.end(result, provisional, note)
 	if err != nil {
 		return false
 	}
@@ -129,14 +129,14 @@ func planRoot(ctx context.Context, s *session, u *unit, l *loan, dir string) boo
 	u.plan = made
 	document, err := documentOf(result)
 	if err != nil {
-		u.lends = unreadOutputs(ctx, u, result.Changed)
+		u.lends = unreadOutputs(ctx, u.setup, result.Changed)
 		return true
 	}
 	if !provisional && dir != "" {
-		made.Changes = digest([]any{digestChanges(document), u.code(), stateVersion(ctx, u, result.Plan)})
+		made.Changes = digest([]any{digestChanges(document), u.code(), stateVersion(ctx, u.setup, result.Plan)})
 	}
 	made.ReadsData = readsData(document.Configuration.Root)
-	u.lends = plannedOutputs(u, result.Plan, document, provisional)
+	u.lends = plannedOutputs(u.setup, result.Plan, document, provisional)
 	return true
 }
 
@@ -152,8 +152,8 @@ func provisionalNote(l *loan, planErr error) string {
 }
 
 // unreadOutputs is for a plan that only a remote service can read. If it has changes, any output may be among them.
-func unreadOutputs(ctx context.Context, u *unit, changed bool) *outputs {
-	lent, err := readOutputs(ctx, u)
+func unreadOutputs(ctx context.Context, root *setup, changed bool) *outputs {
+	lent, err := readOutputs(ctx, root)
 	if err != nil {
 		return nil // a root that needs them reads the state, and fails
 	}
@@ -192,14 +192,14 @@ func readsData(module planjson.Module) bool {
 // inputs to be destroyed, which lets a destroy be repeated when its lenders are gone.
 func endUnlessEmpty(ctx context.Context, s *session, u *unit, operation string, loanErr error) bool {
 	if !s.destroy || !errors.Is(loanErr, errNoOutput) {
-		return u.fail(s, operation, loanErr)
+		return u.fail(operation, loanErr)
 	}
 	current, err := u.state().Run(ctx)
 	if err != nil || len(current.Instances())+len(current.Outputs) > 0 {
-		return u.fail(s, operation, errors.Join(loanErr, err))
+		return u.fail(operation, errors.Join(loanErr, err))
 	}
 	u.applied = true
-	u.begin(s, u.host, operation, false)
-	u.end(s, &command.Result{Result: resultOf(s.operation, nil, nil)}, false, "Its state is empty.")
+	u.announceStart(operation, false)
+	u.end(&command.Result{Result: resultOf(s.operation, nil, nil)}, false, "Its state is empty.")
 	return true
 }

@@ -68,7 +68,7 @@ func clearPlanDir(dir string) error {
 func writeIndex(s *session, dir string) error {
 	saved := index{Version: indexVersion, Destroy: s.destroy, Roots: []indexEntry{}}
 	for _, u := range s.selected() {
-		entry := indexEntry{Name: u.Name, Provisional: u.outcome.Provisional, Plan: u.plan, Request: describeRequest(u, rand.Text()), Reads: u.learned}
+		entry := indexEntry{Name: u.Name, Provisional: u.outcome.Provisional, Plan: u.plan, Request: describeRequest(u.setup, rand.Text()), Reads: u.learned}
 		if u.plan != nil && u.plan.File != "" {
 			content, err := readPlanFile(filepath.Join(dir, u.plan.File))
 			if err != nil {

@@ -49,14 +49,13 @@ const forecastVersion = 1
 // Run plans. The result has one root.
 func (c Preview) Run(ctx context.Context) (*Result, Forecast, error) {
 	s := newSession(ctx, "plan", c.Host, Options{}, nil)
-	u := &unit{Root: c.Root, host: s.host, readings: readRootModule(s.host.Dir), vars: c.Vars}
+	u := newUnit(&setup{Root: c.Root, host: s.host, readings: readRootModule(s.host.Dir), vars: c.Vars}, s.events)
 	u.host.View = nil
 	u.host.IgnoreManifest = true
 	u.overridden = map[string]bool{}
 	for _, v := range c.Vars {
 		u.overridden[v.Name] = true
 	}
-	u.outcome.RootResult = skipped(c.Root)
 	u.learnSecrets()
 	s.units = []*unit{u}
 	result, err := s.finish(ctx, preview(ctx, s, u, c.Lenders))
@@ -77,7 +76,7 @@ func preview(ctx context.Context, s *session, u *unit, lenders map[string]Lender
 	if err != nil {
 		return err
 	}
-	l, err := borrow(ctx, s, u, true)
+	l, err := borrow(ctx, s.lenders(), u.setup, true)
 	if err != nil {
 		return err
 	}
@@ -86,13 +85,13 @@ func preview(ctx context.Context, s *session, u *unit, lenders map[string]Lender
 }
 
 func (l Lender) unit(name string) (*unit, error) {
-	u := &unit{Root: l.Root}
+	u := newUnit(&setup{Root: l.Root}, nil)
 	u.Name = name
 	// Its folder may be on another machine, so an output that its state lacks counts as unknown.
 	_, _ = u.unplanned.get(func() (*outputs, error) { return nil, errNoOutput })
 	if len(l.Forecast) == 0 {
 		var err error
-		u.lends, err = finalOutputs(u, l.Stored)
+		u.lends, err = finalOutputs(u.setup, l.Stored)
 		return u, err
 	}
 	var read forecast

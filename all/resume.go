@@ -28,7 +28,7 @@ const maxRunID = 100
 
 // A command with an id keeps no progress of its own. Each apply of a root is a run with the
 // id ID.KEY.N, so the roots' journals say what has been done, whenever the command stopped.
-func (u *unit) runIDPrefix(id string) string { return id + "." + keyOf(u.Root) + "." }
+func (root *setup) runIDPrefix(id string) string { return id + "." + keyOf(root.Root) + "." }
 
 // nextRunID gives the id of the root's next apply, or "" for a command with no id.
 func (u *unit) nextRunID(id string) string {
@@ -69,7 +69,7 @@ func resumeRoot(ctx context.Context, s *session, u *unit) {
 	saved := u.plan
 	host := u.begin(s, u.host, s.operation, false)
 	result, _ := command.Attach{Host: host, ID: u.runIDPrefix(s.runID) + strconv.Itoa(u.applies)}.Run(ctx)
-	if concludeApply(s, u, result) || !mayTryAgain(&result.Result) || ctx.Err() != nil {
+	if concludeApply(u, result) || !mayTryAgain(&result.Result) || ctx.Err() != nil {
 		return
 	}
 	u.plan = saved
@@ -116,8 +116,8 @@ func claimRunID(s *session) error {
 	}
 	for _, u := range s.selected() {
 		if before, known := first.Roots[u.Name]; !known {
-			first.Roots[u.Name] = describeRun(u, rand.Text())
-		} else if parts := before.Differences(describeRun(u, before.Salt)); parts != "" {
+			first.Roots[u.Name] = describeRun(u.setup, rand.Text())
+		} else if parts := before.Differences(describeRun(u.setup, before.Salt)); parts != "" {
 			differing = append(differing, parts+" of "+u.Name)
 		}
 	}

@@ -102,8 +102,7 @@ func (s *session) open(ctx context.Context, filter roots.Filter) error {
 }
 
 func (s *session) add(ctx context.Context, root roots.Root) {
-	u := newUnit(root, s.host)
-	u.readVariables(ctx, s.options.Vars, s.secret)
+	u := newUnit(newSetup(ctx, root, s.host, s.options.Vars, s.secret), s.events)
 	u.watched = s.selection.MayReadMore(root)
 	u.host.GuardDefaultWorkspace = !s.destroy
 	u.host.OtherStates = func(ctx context.Context) []*state.State { return statesBeside(ctx, s, u) }

@@ -60,12 +60,11 @@ func (c Single) Resolve(ctx context.Context) (command.Host, error) {
 	for _, each := range selection.Roots {
 		s.add(ctx, each)
 	}
-	u := newUnit(root, s.host)
-	u.readVariables(ctx, c.Vars, s.secret)
+	u := newSetup(ctx, root, s.host, c.Vars, s.secret)
 	l := &loan{vars: u.vars, host: u.host}
 	if !c.NoValues {
 		u.RemoteStates = nil // the engine reads those
-		if l, err = borrow(ctx, s, u, false); cmp.Or(u.varsErr, err) != nil {
+		if l, err = borrow(ctx, s.lenders(), u, false); cmp.Or(u.varsErr, err) != nil {
 			return c.Host, cmp.Or(u.varsErr, err)
 		}
 	}

@@ -55,9 +55,7 @@ func statesBeside(ctx context.Context, s *session, u *unit) (states []*state.Sta
 		}
 		entry, _ := s.states.LoadOrStore(root.Name, &cached[*state.State]{})
 		read, _ := entry.(*cached[*state.State]).get(func() (*state.State, error) {
-			other := newUnit(root, s.host)
-			other.readVariables(ctx, s.options.Vars, s.secret)
-			return other.state().Run(ctx)
+			return newSetup(ctx, root, s.host, s.options.Vars, s.secret).state().Run(ctx)
 		})
 		states = append(states, read)
 	}
@@ -65,11 +63,11 @@ func statesBeside(ctx context.Context, s *session, u *unit) (states []*state.Sta
 }
 
 // stateVersion stands for the version of the state that a plan was made on.
-func stateVersion(ctx context.Context, u *unit, plan *plans.Plan) string {
+func stateVersion(ctx context.Context, root *setup, plan *plans.Plan) string {
 	if plan.StateVersion != "" {
 		return plan.StateVersion
 	}
-	text, err := u.state().Pull(ctx)
+	text, err := root.state().Pull(ctx)
 	if err != nil {
 		return rand.Text() // which no other plan has
 	}

@@ -1,41 +1,21 @@
 package all
 
 import (
-	"cmp"
-	"crypto/sha256"
-	"fmt"
-	"path/filepath"
-	"strings"
 	"sync"
 	"sync/atomic"
 
-	"github.com/tfrun-sdk/tfrun/arguments"
-	"github.com/tfrun-sdk/tfrun/command"
-	"github.com/tfrun-sdk/tfrun/internal/engine"
-	"github.com/tfrun-sdk/tfrun/internal/project/config"
-	"github.com/tfrun-sdk/tfrun/internal/report/redact"
+	"github.com/tfrun-sdk/tfrun/internal/report/pump"
 	"github.com/tfrun-sdk/tfrun/internal/run/journal"
-	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
 	"github.com/tfrun-sdk/tfrun/roots"
 	"github.com/tfrun-sdk/tfrun/views"
 )
 
-// unit is one root within a command. Only its own step writes to it, and
-// other steps read it only when the graph has put them after that one.
+// unit is one root within a command, and how far it has come. Only its own step writes
+// to it, and other steps read it only when the graph has put them after that one.
 type unit struct {
-	roots.Root
-	// host has no view.
-	host command.Host
-	// readings is what [readRootModule] gives.
-	readings []*config.Module
-	// vars holds the values of the manifest and of the command, but for the inputs.
-	// varsErr says that a secret is missing from them.
-	vars    arguments.Vars
-	varsErr error
-	// overridden names the variables that the command sets, by a value or a file. Those win over the manifest's.
-	overridden map[string]bool
-	// secrets holds those that the root is given.
-	secrets redact.Set
+	*setup
+	// events is the command's stream.
+	events *pump.Pump
 
 	// plannedWith is what the root's saved plan was made with, if the command was given one.
 	plannedWith journal.Request
@@ -68,45 +48,12 @@ type unit struct {
 	applies int
 }
 
-func newUnit(root roots.Root, host command.Host) *unit {
-	u := &unit{Root: root, host: hostFor(root, host), readings: readRootModule(root.Dir)}
-	u.outcome.RootResult = skipped(root)
-	return u
+func newUnit(root *setup, events *pump.Pump) *unit {
+	return &unit{setup: root, events: events, outcome: Root{RootResult: skipped(root.Root)}}
 }
 
 func skipped(root roots.Root) views.RootResult {
 	return views.RootResult{Name: root.Name, Dir: root.Folder(), Status: views.Skipped}
-}
-
-func hostFor(root roots.Root, host command.Host) command.Host {
-	env := environ.Env(host.Env).Without(func(name string) bool { return strings.HasPrefix(name, secretPrefix) })
-	dataDir := engine.DataDir(env)
-	switch {
-	case !filepath.IsLocal(dataDir): // the roots would share it
-		env = env.With(engine.EnvDataDir, filepath.Join(dataDir, keyOf(root)))
-	case root.Variant != "" && (len(root.BackendConfig) > 0 || root.Workspace == ""): // init records one backend there
-		env = env.With(engine.EnvDataDir, filepath.Join(dataDir, "variants", root.Variant))
-	}
-	host.Env = env
-	host.Dir = root.Dir
-	host.Cwd = ""
-	host.Workspace = cmp.Or(root.Workspace, host.Workspace)
-	host.Engine = cmp.Or(root.Engine, host.Engine)
-	host.View = nil
-	host.IgnoreManifest = true // since it is followed here
-	if host.RunsDir != "" {
-		host.RunsDir = filepath.Join(host.RunsDir, keyOf(root))
-	}
-	return host
-}
-
-// keyOf stands for a root's name in file names and run ids.
-func keyOf(root roots.Root) string { return fmt.Sprintf("%.6x", sha256.Sum256([]byte(root.Name))) }
-
-func (u *unit) backend() arguments.Backend { return arguments.Backend{Config: u.BackendConfig} }
-
-func (u *unit) state() command.State {
-	return command.State{Host: u.host, Backend: u.backend(), Vars: u.vars}
 }
 
 func (u *unit) passesChangeOn() bool { return u.changed || u.followsChange }

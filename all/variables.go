@@ -35,37 +35,37 @@ func secretsIn(env environ.Env) SecretSource {
 }
 
 // readVariables gathers the manifest's values, its secrets, and then those of the command's that the root declares.
-func (u *unit) readVariables(ctx context.Context, given arguments.Vars, lookUp SecretSource) {
-	u.vars = u.OwnVars()
-	given = slices.DeleteFunc(slices.Clone(given), func(v arguments.Var) bool { return v.Name != "" && !declares(u.readings, v.Name) })
-	if len(given) > 0 && len(u.Secrets)+len(u.Inputs) > 0 {
-		own, _ := inputs.ReadVariables(u.readings[0], nil, given, &redact.Set{}) // the run reports mistakes
-		u.overridden = own.Given
+func (root *setup) readVariables(ctx context.Context, given arguments.Vars, lookUp SecretSource) {
+	root.vars = root.OwnVars()
+	given = slices.DeleteFunc(slices.Clone(given), func(v arguments.Var) bool { return v.Name != "" && !declares(root.readings, v.Name) })
+	if len(given) > 0 && len(root.Secrets)+len(root.Inputs) > 0 {
+		own, _ := inputs.ReadVariables(root.readings[0], nil, given, &redact.Set{}) // the run reports mistakes
+		root.overridden = own.Given
 	}
-	for _, name := range sortedKeys(u.Secrets) {
-		if u.overridden[name] {
+	for _, name := range sortedKeys(root.Secrets) {
+		if root.overridden[name] {
 			continue
 		}
-		text, err := lookUp(ctx, u.Secrets[name])
+		text, err := lookUp(ctx, root.Secrets[name])
 		if err != nil {
-			u.varsErr = errors.Join(u.varsErr, diags.Failure(errors.Join(err, &diags.MissingVariableError{Names: []string{name}}), "A secret is missing",
-				fmt.Sprintf("The manifest of %s gives the variable %q the secret %q: %s.", u.Name, name, u.Secrets[name], err)))
+			root.varsErr = errors.Join(root.varsErr, diags.Failure(errors.Join(err, &diags.MissingVariableError{Names: []string{name}}), "A secret is missing",
+				fmt.Sprintf("The manifest of %s gives the variable %q the secret %q: %s.", root.Name, name, root.Secrets[name], err)))
 			continue
 		}
 		secret := arguments.Text(name, text)
 		secret.Secret = true
-		u.vars = append(u.vars, secret)
+		root.vars = append(root.vars, secret)
 	}
-	u.vars = append(u.vars, given...)
-	u.learnSecrets()
+	root.vars = append(root.vars, given...)
+	root.learnSecrets()
 }
 
-func (u *unit) learnSecrets() {
-	for _, v := range u.vars {
+func (root *setup) learnSecrets() {
+	for _, v := range root.vars {
 		if text, isJSON := v.Reveal(); v.Secret && isJSON {
-			u.secrets.AddJSON([]byte(text))
+			root.secrets.AddJSON([]byte(text))
 		} else if v.Secret {
-			u.secrets.Add(text)
+			root.secrets.Add(text)
 		}
 	}
 }
@@ -104,9 +104,9 @@ func readRootModule(dir string) []*config.Module {
 }
 
 // typeOf gives a variable's type, which is dynamic if it declares none.
-func (u *unit) typeOf(variable string) cty.Type {
+func (root *setup) typeOf(variable string) cty.Type {
 	found := cty.DynamicPseudoType
-	for _, block := range u.readings[0].Blocks("variable", "name") {
+	for _, block := range root.readings[0].Blocks("variable", "name") {
 		attr := config.Attributes(block.Body, "type")["type"]
 		if block.Labels[0] != variable || attr == nil {
 			continue

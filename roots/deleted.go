@@ -46,11 +46,11 @@ func (r *repository) deletedRoots(ctx context.Context, repo checkout, c *changes
 	keptStates := map[backend.StateID]bool{}
 	for _, e := range r.entries {
 		kept[e.Dir+"@"+e.Variant] = true
-		keptStates[r.stateOf(e).id] = true
+		keptStates[r.evaluator.stateOf(e).id] = true
 	}
 	delete(keptStates, backend.StateID{})
 	for _, e := range before.entries {
-		state := before.stateOf(e).id
+		state := before.evaluator.stateOf(e).id
 		if e.backendType() == engine.LocalBackend {
 			state.Place = strings.Replace(state.Place, before.tree.Dir, repo.top, 1)
 		}

@@ -13,27 +13,41 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/project/inputs"
 	"github.com/tfrun-sdk/tfrun/internal/project/refs"
 	"github.com/tfrun-sdk/tfrun/internal/project/static"
+	"github.com/tfrun-sdk/tfrun/internal/project/survey"
 	"github.com/tfrun-sdk/tfrun/internal/report/redact"
 )
 
+// evaluator works out what one root's own configuration and settings say. It knows of no other root.
+type evaluator struct {
+	query Query
+	tree  *survey.Tree
+	// library and used hold what has been read from each module, which many roots may share.
+	library *static.Library
+	used    map[*config.Module]map[string][]string
+}
+
+func newEvaluator(query Query, tree *survey.Tree) *evaluator {
+	return &evaluator{query: query, tree: tree, library: static.NewLibrary(), used: map[*config.Module]map[string][]string{}}
+}
+
 // evaluate returns a root as each engine reads it, with the values that its run will have.
-func (r *repository) evaluate(e *entry) []*static.Root {
+func (ev *evaluator) evaluate(e *entry) []*static.Root {
 	if e.evaluated == nil {
-		for _, tree := range r.tree.Configurations(e.folder) {
-			e.evaluated = append(e.evaluated, r.library.Root(static.Input{Tree: tree, Workspace: r.workspaceOf(e), Variable: r.variablesOf(e, tree.Root)}))
+		for _, tree := range ev.tree.Configurations(e.folder) {
+			e.evaluated = append(e.evaluated, ev.library.Root(static.Input{Tree: tree, Workspace: ev.workspaceOf(e), Variable: ev.variablesOf(e, tree.Root)}))
 		}
 	}
 	return e.evaluated
 }
 
-func (r *repository) variablesOf(e *entry, root *config.Module) func(string) (cty.Value, bool) {
+func (ev *evaluator) variablesOf(e *entry, root *config.Module) func(string) (cty.Value, bool) {
 	read := func(given arguments.Vars) func() *inputs.Variables {
 		return sync.OnceValue(func() *inputs.Variables {
-			variables, _ := inputs.ReadVariables(root, r.query.Env, given, &redact.Set{}) // the run reports mistakes
+			variables, _ := inputs.ReadVariables(root, ev.query.Env, given, &redact.Set{}) // the run reports mistakes
 			return variables
 		})
 	}
-	all, ofCommand := read(append(e.OwnVars(), r.query.Vars...)), read(r.query.Vars)
+	all, ofCommand := read(append(e.OwnVars(), ev.query.Vars...)), read(ev.query.Vars)
 	return func(name string) (cty.Value, bool) {
 		_, isInput := e.written.Inputs[name]
 		_, isSecret := e.Secrets[name]
@@ -49,24 +63,24 @@ func (r *repository) variablesOf(e *entry, root *config.Module) func(string) (ct
 	}
 }
 
-func (r *repository) folderOf(e *entry) project.Folder {
-	return project.Folder{Dir: e.Dir, Env: r.query.Env, Workspace: cmp.Or(e.Workspace, r.query.Workspace)}
+func (ev *evaluator) folderOf(e *entry) project.Folder {
+	return project.Folder{Dir: e.Dir, Env: ev.query.Env, Workspace: cmp.Or(e.Workspace, ev.query.Workspace)}
 }
 
-func (r *repository) workspaceOf(e *entry) string {
+func (ev *evaluator) workspaceOf(e *entry) string {
 	if e.workspace == "" {
-		e.workspace = r.folderOf(e).Workspace
+		e.workspace = ev.folderOf(e).Workspace
 	}
 	if e.workspace == "" {
-		e.workspace = r.folderOf(e).WorkspaceNow()
+		e.workspace = ev.folderOf(e).WorkspaceNow()
 	}
 	return e.workspace
 }
 
 // outputsUsed names the outputs that a module takes from one of its remote states, or gives nil if it may take any.
-func (r *repository) outputsUsed(m *config.Module, name string) []string {
-	if r.used[m] == nil {
-		r.used[m] = refs.OutputsTaken(m)
+func (ev *evaluator) outputsUsed(m *config.Module, name string) []string {
+	if ev.used[m] == nil {
+		ev.used[m] = refs.OutputsTaken(m)
 	}
-	return r.used[m][name]
+	return ev.used[m][name]
 }

@@ -39,15 +39,15 @@ type read struct {
 }
 
 // statesReadBy lists the instances in a root's modules, as either engine reads them.
-func (r *repository) statesReadBy(e *entry) (found []read) {
+func (ev *evaluator) statesReadBy(e *entry) (found []read) {
 	mayHaveAny := func(tree *config.Tree) bool { return slices.ContainsFunc(tree.Modules, static.HasRemoteStates) }
-	if !slices.ContainsFunc(r.tree.Configurations(e.folder), mayHaveAny) {
+	if !slices.ContainsFunc(ev.tree.Configurations(e.folder), mayHaveAny) {
 		return nil
 	}
 	byAddress := map[string]read{}
-	for _, reading := range r.evaluate(e) { // OpenTofu's is the later
+	for _, reading := range ev.evaluate(e) { // OpenTofu's is the later
 		for _, state := range reading.RemoteStates() {
-			byAddress[state.Address] = read{state, r.locateRead(e, state.Settings)}
+			byAddress[state.Address] = read{state, ev.locateRead(e, state.Settings)}
 		}
 	}
 	for _, address := range sortedKeys(byAddress) {
@@ -56,7 +56,7 @@ func (r *repository) statesReadBy(e *entry) (found []read) {
 	return found
 }
 
-func (r *repository) locateRead(e *entry, arguments static.Settings) location {
+func (ev *evaluator) locateRead(e *entry, arguments static.Settings) location {
 	if arguments["config"] == static.Unknown {
 		return location{kind: arguments["backend"], places: []string{static.Unknown}}
 	}
@@ -66,13 +66,13 @@ func (r *repository) locateRead(e *entry, arguments static.Settings) location {
 			settings[name] = value
 		}
 	}
-	return locateState(arguments["backend"], settings, backend.Folder{Dir: e.Dir, Env: r.query.Env, Workspace: arguments["workspace"]})
+	return locateState(arguments["backend"], settings, backend.Folder{Dir: e.Dir, Env: ev.query.Env, Workspace: arguments["workspace"]})
 }
 
 // linkRemoteStates finds the root that each terraform_remote_state block reads.
 func (r *repository) linkRemoteStates() {
 	for _, e := range r.entries {
-		reads := r.statesReadBy(e)
+		reads := r.evaluator.statesReadBy(e)
 		for _, read := range reads {
 			if found := r.owners.of(read.at.id); len(found) == 1 {
 				r.addRemoteState(e, found[0], read, reads)
@@ -126,7 +126,7 @@ func (r *repository) addRemoteState(e, owner *entry, it read, all []read) {
 	relative, _ := filepath.Rel(e.Dir, it.Module.Dir) // both are absolute
 	state := RemoteState{
 		Root: owner.Name, Module: filepath.ToSlash(relative), Name: it.Name,
-		Address: strings.ReplaceAll(it.Address, static.Unknown, "*"), Outputs: r.outputsUsed(it.Module, it.Name),
+		Address: strings.ReplaceAll(it.Address, static.Unknown, "*"), Outputs: r.evaluator.outputsUsed(it.Module, it.Name),
 	}
 	if slices.ContainsFunc(all, func(other read) bool {
 		return other.Module == it.Module && other.Name == it.Name && other.at.id != it.at.id
@@ -207,7 +207,7 @@ func (s Selection) Reads(root Root, env []string, plan *plans.Plan) (missed []Re
 		maps.DeleteFunc(arguments, func(name, _ string) bool {
 			return strings.HasPrefix(name, "outputs.") || strings.HasPrefix(name, "defaults.")
 		})
-		owners := r.owners.of(r.locateRead(e, arguments).id)
+		owners := r.owners.of(r.evaluator.locateRead(e, arguments).id)
 		parsed, _ := state.ParseAddress(address) // it is the engine's
 		if len(owners) != 1 || owners[0] == e || slices.Contains(e.independent, owners[0].Name) {
 			continue

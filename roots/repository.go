@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/tfrun-sdk/tfrun/diags"
-	"github.com/tfrun-sdk/tfrun/internal/project/config"
 	"github.com/tfrun-sdk/tfrun/internal/project/manifest"
 	"github.com/tfrun-sdk/tfrun/internal/project/static"
 	"github.com/tfrun-sdk/tfrun/internal/project/survey"
@@ -20,13 +19,11 @@ type repository struct {
 	query Query
 	tree  *survey.Tree
 	// entries is in the order that they were met.
-	entries []*entry
-	byDir   map[string][]*entry
-	byName  map[string]*entry
-	owners  owners
-	// library and used hold what has been read from each module, which many roots may share.
-	library *static.Library
-	used    map[*config.Module]map[string][]string
+	entries   []*entry
+	byDir     map[string][]*entry
+	byName    map[string]*entry
+	owners    owners
+	evaluator *evaluator
 }
 
 // entry is a root, with what is known of it.
@@ -51,7 +48,7 @@ type entry struct {
 }
 
 func newRepository(query Query, tree *survey.Tree) *repository {
-	return &repository{query: query, tree: tree, byDir: map[string][]*entry{}, byName: map[string]*entry{}, library: static.NewLibrary(), used: map[*config.Module]map[string][]string{}}
+	return &repository{query: query, tree: tree, byDir: map[string][]*entry{}, byName: map[string]*entry{}, evaluator: newEvaluator(query, tree)}
 }
 
 // add returns the roots of a folder: one, or one for each variant.

@@ -74,30 +74,30 @@ func (e *entry) backendType() string {
 }
 
 // stateOf locates a root's state.
-func (r *repository) stateOf(e *entry) location {
+func (ev *evaluator) stateOf(e *entry) location {
 	if e.state.kind != "" {
 		return e.state
 	}
-	e.state = r.locateWith(e, static.Settings{})
+	e.state = ev.locateWith(e, static.Settings{})
 	if e.state.id.Known() || e.Variant != "" {
 		return e.state
 	}
 	// An earlier init may have been given the rest.
-	if record := project.Open(r.folderOf(e)).BackendRecord(); record.Type == e.backendType() {
-		e.state = r.locateWith(e, settingsIn(record.Config))
+	if record := project.Open(ev.folderOf(e)).BackendRecord(); record.Type == e.backendType() {
+		e.state = ev.locateWith(e, settingsIn(record.Config))
 	}
 	return e.state
 }
 
 // locateWith adds a root's own settings to the others.
-func (r *repository) locateWith(e *entry, settings static.Settings) location {
+func (ev *evaluator) locateWith(e *entry, settings static.Settings) location {
 	if e.rootModule().Backend != nil {
-		readings := r.evaluate(e)
-		given, _ := inputs.ReadBackendConfig(e.Dir, slices.Concat(r.query.BackendConfig, e.BackendConfig)) // the run reports mistakes
+		readings := ev.evaluate(e)
+		given, _ := inputs.ReadBackendConfig(e.Dir, slices.Concat(ev.query.BackendConfig, e.BackendConfig)) // the run reports mistakes
 		maps.Copy(settings, readings[len(readings)-1].BackendSettings())
 		maps.Copy(settings, settingsIn(given.Settings()))
 	}
-	return locateState(e.backendType(), settings, backend.Folder{Dir: e.Dir, Env: r.query.Env, Workspace: r.workspaceOf(e)})
+	return locateState(e.backendType(), settings, backend.Folder{Dir: e.Dir, Env: ev.query.Env, Workspace: ev.workspaceOf(e)})
 }
 
 func settingsIn(object []byte) static.Settings {
@@ -124,7 +124,7 @@ func (o owners) of(id backend.StateID) []*entry {
 func (r *repository) locateStates() owners {
 	found := owners{}
 	for _, e := range r.entries {
-		id := r.stateOf(e).id
+		id := r.evaluator.stateOf(e).id
 		if id.Known() && id.Type != engine.LocalBackend { // whose path differs from checkout to checkout
 			e.State = cmp.Or(e.State, id.String())
 		}

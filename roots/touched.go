@@ -30,7 +30,7 @@ func (r *repository) keepChanged(ctx context.Context, candidates []*entry, place
 	}
 	settings := map[string]bool{}
 	for _, e := range r.entries {
-		for _, path := range r.settingsOf(e) {
+		for _, path := range r.evaluator.settingsOf(e) {
 			settings[filepath.Clean(path)] = true
 		}
 	}
@@ -90,13 +90,13 @@ func (r *repository) spread(candidates []*entry, touched func(*entry) string) ma
 }
 
 // settingsOf lists the files of variables and of backend settings that a root is given.
-func (r *repository) settingsOf(e *entry) (paths []string) {
-	for _, v := range append(e.OwnVars(), r.query.Vars...) {
+func (ev *evaluator) settingsOf(e *entry) (paths []string) {
+	for _, v := range append(e.OwnVars(), ev.query.Vars...) {
 		if v.Name == "" {
 			paths = append(paths, files.Resolve(e.Dir, v.Path))
 		}
 	}
-	for _, path := range backendFiles(slices.Concat(e.BackendConfig, r.query.BackendConfig)) {
+	for _, path := range backendFiles(slices.Concat(e.BackendConfig, ev.query.BackendConfig)) {
 		paths = append(paths, files.Resolve(e.Dir, path))
 	}
 	return paths
@@ -121,7 +121,7 @@ func (r *repository) touches(e *entry, c *reader) iter.Seq2[string, string] {
 		for _, dir := range e.folder.Modules {
 			r.noteModule(r.tree.Folders[dir], dir == e.Dir, c, note)
 		}
-		for _, path := range r.settingsOf(e) {
+		for _, path := range r.evaluator.settingsOf(e) {
 			note(c.changeAt(path), ", which gives it settings")
 		}
 		pinFiles := pins.Files()
@@ -132,8 +132,8 @@ func (r *repository) touches(e *entry, c *reader) iter.Seq2[string, string] {
 				}
 			}
 		}
-		for i := 0; !stopped && len(c.paths) > 0 && i < len(r.evaluate(e)); i++ {
-			note(c.among(e.Dir, r.readsOf(e, r.evaluate(e)[i])))
+		for i := 0; !stopped && len(c.paths) > 0 && i < len(r.evaluator.evaluate(e)); i++ {
+			note(c.among(e.Dir, r.readsOf(e, r.evaluator.evaluate(e)[i])))
 		}
 	}
 }
@@ -141,7 +141,7 @@ func (r *repository) touches(e *entry, c *reader) iter.Seq2[string, string] {
 // isOwnFile reports whether a file in a root's folder counts without being named. A provider or a fetched module may read any that is there.
 func (r *repository) isOwnFile(e *entry, path string) bool {
 	isGivenTo := func(variant *entry) bool {
-		return slices.ContainsFunc(r.settingsOf(variant), func(given string) bool { return filepath.Clean(given) == path })
+		return slices.ContainsFunc(r.evaluator.settingsOf(variant), func(given string) bool { return filepath.Clean(given) == path })
 	}
 	isForAll := filepath.Dir(path) == e.Dir && inputs.IsLoadedByItself(filepath.Base(path))
 	isAnothers := !isForAll && !isGivenTo(e) && slices.ContainsFunc(r.byDir[e.Dir], isGivenTo)
@@ -182,7 +182,7 @@ func (r *repository) noteModule(f *survey.Folder, isRoot bool, c *reader, note f
 func (r *repository) readsOf(e *entry, evaluated *static.Root) static.Reads {
 	reads := evaluated.Reads()
 	for _, name := range e.Lenders() {
-		for _, lender := range r.evaluate(r.byName[name]) {
+		for _, lender := range r.evaluator.evaluate(r.byName[name]) {
 			for _, text := range lender.OutputTexts() {
 				reads.Named[text] = true
 			}
