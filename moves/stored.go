@@ -70,7 +70,7 @@ func (s stored) inFolder(ctx context.Context, work func(step.Folder) error) erro
 	if err != nil {
 		return err
 	}
-	defer private.Remove()
+	defer private.Remove() //nolint:errcheck // a later sweep tries again
 	record := report.NewRecorder(ctx, "state", nil, 0)
 	defer record.Close(ctx)
 	dir, _ := filepath.Abs(s.Host.Dir) // the engine has been found there
