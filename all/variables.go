@@ -105,17 +105,12 @@ func readRootModule(dir string) []*config.Module {
 
 // typeOf gives a variable's type, which is dynamic if it declares none.
 func (root *setup) typeOf(variable string) cty.Type {
-	found := cty.DynamicPseudoType
-	for _, block := range root.readings[0].Blocks("variable", "name") {
-		attr := config.Attributes(block.Body, "type")["type"]
-		if block.Labels[0] != variable || attr == nil {
-			continue
-		}
-		if declared, _, mistakes := typeexpr.TypeConstraintWithDefaults(attr.Expr); !mistakes.HasErrors() {
-			found = declared
+	if v := root.readings[0].Variables[variable]; v != nil && v.Type != nil {
+		if declared, _, mistakes := typeexpr.TypeConstraintWithDefaults(v.Type); !mistakes.HasErrors() {
+			return declared
 		}
 	}
-	return found
+	return cty.DynamicPseudoType
 }
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
-	"github.com/zclconf/go-cty/cty"
 
 	"github.com/tfrun-sdk/tfrun/internal/project/config"
 	"github.com/tfrun-sdk/tfrun/internal/sandbox"
@@ -27,10 +26,6 @@ type lifecycle struct {
 
 // readLifecycles finds an attribute in the lifecycle blocks of a module. Mistakes are the engine's to report.
 func readLifecycles(dir, attribute string, openTofu bool) (found []lifecycle) {
-	blocks := func(body hcl.Body, kind string, labels ...string) hcl.Blocks {
-		content, _, _ := body.PartialContent(&hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: kind, LabelNames: labels}}})
-		return content.Blocks
-	}
 	names, _ := config.FileNames(dir, openTofu)
 	for _, name := range names {
 		path := filepath.Join(dir, name)
@@ -42,10 +37,10 @@ func readLifecycles(dir, attribute string, openTofu bool) (found []lifecycle) {
 		if problems.HasErrors() {
 			continue
 		}
-		for _, resource := range blocks(file.Body, "resource", "type", "name") {
-			for _, block := range blocks(resource.Body, "lifecycle") {
-				if attr := config.Attributes(block.Body, attribute)[attribute]; attr != nil {
-					found = append(found, lifecycle{strings.Join(resource.Labels, "."), path, attr.Expr})
+		for _, resource := range config.Blocks(file.Body, "resource", "type", "name") {
+			for _, block := range config.Blocks(resource.Body, "lifecycle") {
+				if expr := config.Attribute(block.Body, attribute); expr != nil {
+					found = append(found, lifecycle{strings.Join(resource.Labels, "."), path, expr})
 				}
 			}
 		}
@@ -92,18 +87,9 @@ func ignoredPath(expr hcl.Expression) (path state.Path) {
 	if quoted, ok := config.Text(expr); ok {
 		traversal, _ = hclsyntax.ParseTraversalAbs([]byte(quoted), "", hcl.InitialPos)
 	}
-	for _, step := range traversal {
-		switch step := step.(type) {
-		case hcl.TraverseRoot:
-			path = append(path, state.StringKey(step.Name))
-		case hcl.TraverseAttr:
-			path = append(path, state.StringKey(step.Name))
-		case hcl.TraverseIndex:
-			if step.Key.Type() != cty.String {
-				return path
-			}
-			path = append(path, state.StringKey(step.Key.AsString()))
-		}
+	names, _ := namesIn(traversal)
+	for _, name := range names {
+		path = append(path, state.StringKey(name))
 	}
 	return path
 }

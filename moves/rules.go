@@ -55,20 +55,29 @@ func parseIgnore(text string) (ignoreRule, error) {
 	if problems.HasErrors() {
 		return rule, invalid
 	}
+	var whole bool
+	if rule.path, whole = namesIn(traversal); !whole {
+		return rule, fmt.Errorf("%w: the elements of a set have no order, so write [*] in place of an index", invalid)
+	}
+	return rule, nil
+}
+
+// namesIn gives the attribute names and string keys of a path. It stops at an index, and then reports false.
+func namesIn(traversal hcl.Traversal) (names []string, whole bool) {
 	for _, step := range traversal {
 		switch step := step.(type) {
 		case hcl.TraverseRoot:
-			rule.path = append(rule.path, step.Name)
+			names = append(names, step.Name)
 		case hcl.TraverseAttr:
-			rule.path = append(rule.path, step.Name)
+			names = append(names, step.Name)
 		case hcl.TraverseIndex:
 			if step.Key.Type() != cty.String {
-				return rule, fmt.Errorf("%w: the elements of a set have no order, so write [*] in place of an index", invalid)
+				return names, false
 			}
-			rule.path = append(rule.path, step.Key.AsString())
+			names = append(names, step.Key.AsString())
 		}
 	}
-	return rule, nil
+	return names, true
 }
 
 // ignoredPaths returns the paths that the rules leave out of a resource type.

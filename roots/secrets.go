@@ -59,11 +59,7 @@ func (e *entry) hasSecretOutput(outputs []string) bool {
 	isAsked := func(name string) bool { return outputs == nil || slices.Contains(outputs, name) }
 	for _, m := range e.folder.Readings {
 		for _, block := range m.Blocks("output", "name") {
-			attr := config.Attributes(block.Body, "sensitive")["sensitive"]
-			if attr == nil || !isAsked(block.Labels[0]) {
-				continue
-			}
-			if text, _ := config.Text(attr.Expr); text != "false" {
+			if isAsked(block.Labels[0]) && config.MayBeTrue(config.Attribute(block.Body, "sensitive")) {
 				return true
 			}
 		}

@@ -3,20 +3,18 @@ package upgrade
 import (
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
-	ctyjson "github.com/zclconf/go-cty/cty/json"
 
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/project"
 	"github.com/tfrun-sdk/tfrun/internal/project/config"
-	"github.com/tfrun-sdk/tfrun/internal/sys/files"
+	"github.com/tfrun-sdk/tfrun/internal/project/inputs"
+	"github.com/tfrun-sdk/tfrun/internal/report/redact"
 	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
-	"github.com/tfrun-sdk/tfrun/internal/sys/textfile"
 )
 
 // shareVariables gives each root the variables that it can take, and refuses those that none can.
@@ -48,29 +46,16 @@ func shareVariables(vars arguments.Vars, jobs []*job) error {
 // ephemeralVars gives those of the root's variables that a saved plan does not
 // hold. An apply refuses the others, so files are taken apart.
 func ephemeralVars(j *job) (vars arguments.Vars, err error) {
-	wanted := j.Plan.Header.EphemeralVariables
-	for _, v := range j.vars {
-		if slices.Contains(wanted, v.Name) {
-			vars = append(vars, v)
-		}
-		if v.Path == "" || wanted == nil {
-			continue
-		}
-		src, err := textfile.Read(files.Resolve(j.folder.Dir, v.Path))
-		if err != nil {
-			return nil, err
-		}
-		file, mistakes := textfile.Parse(src, v.Path, strings.EqualFold(filepath.Ext(v.Path), ".json"))
-		if mistakes.HasErrors() {
-			return nil, fmt.Errorf("%s changed after the plan was made", v.Path)
-		}
-		for name, attr := range config.Attributes(file.Body, wanted...) {
-			if value, mistakes := attr.Expr.Value(nil); !mistakes.HasErrors() {
-				vars = append(vars, arguments.Secret(name, ctyjson.SimpleJSONValue{Value: value}))
-			}
+	if j.Plan.Header.EphemeralVariables == nil {
+		return nil, nil
+	}
+	values, problems := inputs.ReadVariables(j.module, nil, j.vars, &redact.Set{})
+	for _, name := range j.Plan.Header.EphemeralVariables {
+		if value, _ := values.Value(name); values.Given[name] {
+			vars = append(vars, arguments.Secret(name, value))
 		}
 	}
-	return vars, nil
+	return vars, problems.Err()
 }
 
 // recordedSettings gives what an earlier -backend-config added to the root's
@@ -87,12 +72,13 @@ func recordedSettings(block *config.Backend, record project.BackendRecord) (sett
 	settings, _ = jsontree.Tree(record.Config).(map[string]any)
 	jsontree.Prune(settings) // The record has null for each setting that was not given.
 	var changed []string
-	for name, attr := range config.Attributes(block.Body, slices.Collect(maps.Keys(settings))...) {
-		if now, ok := config.Text(attr.Expr); ok && now != fmt.Sprint(settings[name]) {
+	maps.DeleteFunc(settings, func(name string, recorded any) bool {
+		expr := config.Attribute(block.Body, name)
+		if now, ok := config.Text(expr); ok && now != fmt.Sprint(recorded) {
 			changed = append(changed, name)
 		}
-		delete(settings, name)
-	}
+		return expr != nil
+	})
 	if body, ok := block.Body.(*hclsyntax.Body); ok {
 		for _, inner := range body.Blocks {
 			delete(settings, inner.Type)

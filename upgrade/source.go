@@ -4,7 +4,6 @@ import (
 	"strings"
 
 	"github.com/hashicorp/go-version"
-	"github.com/hashicorp/hcl/v2"
 
 	"github.com/tfrun-sdk/tfrun/internal/project/config"
 	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
@@ -19,19 +18,15 @@ func editConstraints(src []byte, name string, target *version.Version, widen boo
 	if problems.HasErrors() {
 		return src, nil
 	}
-	content, _, _ := file.Body.PartialContent(&hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: "terraform"}}})
 	var splices []textfile.Splice
 	var edits []Edit
-	for _, block := range content.Blocks {
-		attr := config.Attributes(block.Body, "required_version")["required_version"]
-		if attr == nil {
-			continue
-		}
-		old, _ := config.Text(attr.Expr)
+	for _, block := range config.Blocks(file.Body, "terraform") {
+		expr := config.Attribute(block.Body, "required_version")
+		old, _ := config.Text(expr)
 		if now := admit(old, target, widen); now != old {
 			// A constraint has no character that HCL and JSON would quote differently.
 			literal := string(jsontree.Marshal(now))
-			place := attr.Expr.Range()
+			place := expr.Range()
 			if !isJSON && src[place.End.Byte-1] == '\r' {
 				place.End.Byte-- // a heredoc's closing marker takes half of the line ending
 			}

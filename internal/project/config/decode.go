@@ -2,12 +2,11 @@ package config
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
-	"github.com/zclconf/go-cty/cty"
-	"github.com/zclconf/go-cty/cty/convert"
 )
 
 var (
@@ -25,18 +24,12 @@ var (
 		{Type: "ephemeral", LabelNames: typeAndName},
 		{Type: "action", LabelNames: typeAndName},
 	}}
-	checkSchema    = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: "data", LabelNames: typeAndName}}}
-	languageSchema = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: "compatible_with"}}}
-	dynamicSchema  = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: "dynamic", LabelNames: []string{"name"}}}}
-	settingsSchema = &hcl.BodySchema{
-		Attributes: []hcl.AttributeSchema{{Name: "required_version"}},
-		Blocks: []hcl.BlockHeaderSchema{
-			{Type: "backend", LabelNames: []string{"type"}},
-			{Type: "cloud"},
-			{Type: "encryption"},
-			{Type: "required_providers"},
-		},
-	}
+	settingsSchema = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{
+		{Type: "backend", LabelNames: []string{"type"}},
+		{Type: "cloud"},
+		{Type: "encryption"},
+		{Type: "required_providers"},
+	}}
 )
 
 func (m *Module) decode(body hcl.Body, override, tofuFile bool) hcl.Diagnostics {
@@ -51,12 +44,12 @@ func (m *Module) decode(body hcl.Body, override, tofuFile bool) hcl.Diagnostics 
 		case "variable":
 			m.decodeVariable(block)
 		case "provider":
-			m.decodeProvider(block)
+			version, _ := Text(Attribute(block.Body, "version"))
+			m.ProviderConfigs = append(m.ProviderConfigs, ProviderConfig{Name: block.Labels[0], Version: version})
 		case "module":
 			m.decodeCall(block)
 		case "check":
-			inner, _, _ := block.Body.PartialContent(checkSchema)
-			for _, data := range inner.Blocks {
+			for _, data := range Blocks(block.Body, "data", typeAndName...) {
 				m.decodeResource(data)
 			}
 		default:
@@ -75,10 +68,9 @@ func (m *Module) decode(body hcl.Body, override, tofuFile bool) hcl.Diagnostics 
 
 func (m *Module) decodeLanguage(body hcl.Body) {
 	m.HasLanguageBlock = true
-	content, _, _ := body.PartialContent(languageSchema)
-	for _, block := range content.Blocks {
-		if attr := Attributes(block.Body, "opentofu")["opentofu"]; attr != nil {
-			constraint, _ := Text(attr.Expr) // an empty one is left to the engine
+	for _, block := range Blocks(body, "compatible_with") {
+		if expr := Attribute(block.Body, "opentofu"); expr != nil {
+			constraint, _ := Text(expr) // an empty one is left to the engine
 			m.OpenTofuVersions = append(m.OpenTofuVersions, constraint)
 		}
 	}
@@ -101,10 +93,8 @@ func (m *Module) decodeSettings(body hcl.Body) (versions []string) {
 			}
 		}
 	}
-	if attr := content.Attributes["required_version"]; attr != nil {
-		if constraint, ok := Text(attr.Expr); ok {
-			versions = append(versions, constraint)
-		}
+	if constraint, ok := Text(Attribute(body, "required_version")); ok {
+		versions = append(versions, constraint)
 	}
 	return versions
 }
@@ -131,33 +121,23 @@ func (m *Module) decodeVariable(block *hcl.Block) {
 		m.Variables[name] = &Variable{Name: name, Required: true, Literal: true, Range: block.DefRange}
 	}
 	v := m.Variables[name]
-	for name, attr := range Attributes(block.Body, "type", "default", "description", "sensitive", "ephemeral") {
-		if name == "default" {
-			v.Required = false
-			v.Default = attr.Expr
-			continue
-		}
-		text, _ := Text(attr.Expr)
-		switch name {
-		case "type":
-			keyword := hcl.ExprAsKeyword(attr.Expr)
-			v.Literal = keyword == "string" || keyword == "number" || keyword == "bool"
-		case "description":
-			v.Description = text
-		case "sensitive":
-			v.Sensitive = text != "false"
-		case "ephemeral":
-			v.Ephemeral = text != "false"
-		}
+	if expr := Attribute(block.Body, "default"); expr != nil {
+		v.Required = false
+		v.Default = expr
 	}
-}
-
-func (m *Module) decodeProvider(block *hcl.Block) {
-	provider := ProviderConfig{Name: block.Labels[0]}
-	if attr := Attributes(block.Body, "version")["version"]; attr != nil {
-		provider.Version, _ = Text(attr.Expr)
+	if expr := Attribute(block.Body, "type"); expr != nil {
+		v.Type = expr
+		v.Literal = slices.Contains([]string{"string", "number", "bool"}, hcl.ExprAsKeyword(expr))
 	}
-	m.ProviderConfigs = append(m.ProviderConfigs, provider)
+	if expr := Attribute(block.Body, "description"); expr != nil {
+		v.Description, _ = Text(expr)
+	}
+	if expr := Attribute(block.Body, "sensitive"); expr != nil {
+		v.Sensitive = MayBeTrue(expr)
+	}
+	if expr := Attribute(block.Body, "ephemeral"); expr != nil {
+		v.Ephemeral = MayBeTrue(expr)
+	}
 }
 
 func (m *Module) decodeCall(block *hcl.Block) {
@@ -165,12 +145,11 @@ func (m *Module) decodeCall(block *hcl.Block) {
 	if m.Calls[name] == nil {
 		m.Calls[name] = &Call{}
 	}
-	attrs := Attributes(block.Body, "source", "version")
-	if attr := attrs["source"]; attr != nil {
-		m.Calls[name].Source, _ = Text(attr.Expr)
+	if expr := Attribute(block.Body, "source"); expr != nil {
+		m.Calls[name].Source, _ = Text(expr)
 	}
-	if attr := attrs["version"]; attr != nil {
-		m.Calls[name].Version, _ = Text(attr.Expr)
+	if expr := Attribute(block.Body, "version"); expr != nil {
+		m.Calls[name].Version, _ = Text(expr)
 	}
 }
 
@@ -180,41 +159,14 @@ func (m *Module) decodeResource(block *hcl.Block) {
 		implied, _, _ := strings.Cut(block.Labels[0], "_")
 		m.Resources[key] = &Resource{Block: block.Type, Type: block.Labels[0], Name: block.Labels[1], Provider: implied}
 	}
-	inner, _, _ := block.Body.PartialContent(dynamicSchema)
-	for _, dynamic := range inner.Blocks {
+	for _, dynamic := range Blocks(block.Body, "dynamic", "name") {
 		m.Resources[key].Dynamic = append(m.Resources[key].Dynamic, dynamic.Labels[0])
 	}
-	attr := Attributes(block.Body, "provider")["provider"]
-	if attr == nil {
-		return
-	}
+	provider := Attribute(block.Body, "provider")
 	// A JSON string is not asked for its variables, which would parse it with no limit on nesting.
-	if quoted, ok := Text(attr.Expr); ok {
+	if quoted, ok := Text(provider); ok {
 		m.Resources[key].Provider = providerName.FindString(quoted)
-	} else if native, ok := attr.Expr.(hclsyntax.Expression); ok && len(native.Variables()) > 0 {
+	} else if native, ok := provider.(hclsyntax.Expression); ok && len(native.Variables()) > 0 {
 		m.Resources[key].Provider = native.Variables()[0].RootName()
 	}
-}
-
-// Attributes returns those of the named attributes that the body has.
-func Attributes(body hcl.Body, names ...string) hcl.Attributes {
-	schema := &hcl.BodySchema{}
-	for _, name := range names {
-		schema.Attributes = append(schema.Attributes, hcl.AttributeSchema{Name: name})
-	}
-	content, _, _ := body.PartialContent(schema)
-	return content.Attributes
-}
-
-// Text gives the value of a constant string, number or boolean as text.
-func Text(expr hcl.Expression) (string, bool) {
-	value, problems := expr.Value(nil)
-	if problems.HasErrors() {
-		return "", false
-	}
-	value, err := convert.Convert(value, cty.String)
-	if err != nil || value.IsNull() || !value.IsKnown() {
-		return "", false
-	}
-	return value.AsString(), true
 }

@@ -102,9 +102,9 @@ type Variable struct {
 	Sensitive, Ephemeral bool
 	// Literal says that -var and TF_VAR_ text is the value itself, not an expression.
 	Literal bool
-	// Default is nil for a required variable.
-	Default hcl.Expression
-	Range   hcl.Range
+	// Default is nil for a required variable, and Type for one that declares none.
+	Default, Type hcl.Expression
+	Range         hcl.Range
 }
 
 // Requirement is an entry of required_providers. Either field may be empty.
@@ -155,10 +155,8 @@ func (m *Module) Quote(mistakes hcl.Diagnostics) (problems diags.Diagnostics) {
 
 // Blocks returns the module's top-level blocks of one type, with those of override files last.
 func (m *Module) Blocks(kind string, labels ...string) (blocks hcl.Blocks) {
-	schema := &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: kind, LabelNames: labels}}}
 	for _, file := range m.Files {
-		content, _, _ := file.Body.PartialContent(schema)
-		blocks = append(blocks, content.Blocks...)
+		blocks = append(blocks, Blocks(file.Body, kind, labels...)...)
 	}
 	return blocks
 }
@@ -167,8 +165,7 @@ func (m *Module) Blocks(kind string, labels ...string) (blocks hcl.Blocks) {
 func (m *Module) ArgumentTexts(kind, resourceType, name string) (texts map[string]string, isNative bool) {
 	texts = map[string]string{}
 	for _, file := range m.Files {
-		content, _, _ := file.Body.PartialContent(&hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: kind, LabelNames: typeAndName}}})
-		for _, block := range content.Blocks {
+		for _, block := range Blocks(file.Body, kind, typeAndName...) {
 			if block.Labels[0] != resourceType || block.Labels[1] != name {
 				continue
 			}

@@ -13,11 +13,6 @@ import (
 // DefaultTestDir is where the engines look for test files, besides the root module.
 const DefaultTestDir = "tests"
 
-var (
-	runSchema        = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: "run", LabelNames: []string{"name"}}}}
-	testModuleSchema = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: "module"}}}
-)
-
 // Tests reads the test files in the root module and in dir, as a module that has their Files
 // and their Calls. Each call is named as init records it, such as "test.tests.service.prepare".
 func (r *Reader) Tests(dir string, openTofu bool) *Module {
@@ -50,10 +45,8 @@ func isTestFile(name string, openTofu bool) bool {
 func (m *Module) decodeTest(path string, file *hcl.File) {
 	m.Files = append(m.Files, file)
 	key := "test." + strings.ReplaceAll(filepath.ToSlash(strings.TrimSuffix(path, ".tftest.hcl")), "/", ".")
-	content, _, _ := file.Body.PartialContent(runSchema)
-	for _, run := range content.Blocks {
-		inner, _, _ := run.Body.PartialContent(testModuleSchema)
-		for _, block := range inner.Blocks {
+	for _, run := range Blocks(file.Body, "run", "name") {
+		for _, block := range Blocks(run.Body, "module") {
 			m.decodeCall(&hcl.Block{Labels: []string{key + "." + run.Labels[0]}, Body: block.Body})
 		}
 	}

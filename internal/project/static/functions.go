@@ -19,6 +19,7 @@ import (
 	"github.com/zclconf/go-cty/cty/function"
 	"github.com/zclconf/go-cty/cty/function/stdlib"
 
+	"github.com/tfrun-sdk/tfrun/internal/project/config"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 	"github.com/tfrun-sdk/tfrun/internal/sys/textfile"
 )
@@ -72,7 +73,7 @@ func onTexts(count int, work func(texts []string) (cty.Value, error)) body {
 	return func(args []cty.Value) (cty.Value, error) {
 		var texts []string
 		for _, arg := range args {
-			if text, known := Text(arg); known {
+			if text, known := config.ValueText(arg); known {
 				texts = append(texts, text)
 			}
 		}
@@ -138,7 +139,7 @@ func asFunctions(bodies map[string]body) map[string]function.Function {
 func decoding(f function.Function) body {
 	const largest = 1 << 20
 	return func(args []cty.Value) (cty.Value, error) {
-		if text, _ := Text(args[0]); len(text) > largest {
+		if text, _ := config.ValueText(args[0]); len(text) > largest {
 			return cty.NilVal, errUnknown
 		}
 		return of(f)(args)
@@ -242,7 +243,7 @@ func (r *Root) fileSet(texts []string) (cty.Value, error) {
 
 func (r *Root) templateFile(args []cty.Value) (value cty.Value, err error) {
 	err = errUnknown
-	if name, known := Text(args[0]); known && len(args) == 2 {
+	if name, known := config.ValueText(args[0]); known && len(args) == 2 {
 		r.inTemplate(name, args[1], func(at place, template hclsyntax.Expression) { value, err = at.value(template), nil })
 	}
 	return value, err

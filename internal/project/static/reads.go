@@ -150,7 +150,7 @@ func (p place) noteCall(call *hclsyntax.FunctionCallExpr) {
 	name := strings.TrimPrefix(call.Name, "core::")
 	switch {
 	case name == "templatestring":
-		if template, known := Text(p.value(call.Args[0])); !known || callOfFileFunction.MatchString(template) {
+		if template, known := config.ValueText(p.value(call.Args[0])); !known || callOfFileFunction.MatchString(template) {
 			reads.Anything = "it renders a template that may read files"
 		}
 	case !engine.ReadsFiles(name):

@@ -86,7 +86,7 @@ func (s Settings) add(at place, name string, expr hcl.Expression) {
 	s.AddValue(name, at.value(expr))
 	if object, ok := expr.(*hclsyntax.ObjectConsExpr); ok {
 		for _, item := range object.Items {
-			if key, known := Text(at.value(item.KeyExpr)); known {
+			if key, known := config.ValueText(at.value(item.KeyExpr)); known {
 				s.add(at, name+"."+key, item.ValueExpr)
 			}
 		}
@@ -97,7 +97,7 @@ func (s Settings) add(at place, name string, expr hcl.Expression) {
 
 // AddValue adds a value, or its members.
 func (s Settings) AddValue(name string, value cty.Value) {
-	if text, known := Text(value); known {
+	if text, known := config.ValueText(value); known {
 		s[name] = text
 		return
 	}

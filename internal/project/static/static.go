@@ -6,6 +6,7 @@ package static
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"strings"
 
@@ -77,12 +78,9 @@ type place struct {
 }
 
 func (p place) with(name string, value cty.Value) place {
-	bound := map[string]cty.Value{name: value}
-	for other, outer := range p.bound {
-		if other != name {
-			bound[other] = outer
-		}
-	}
+	bound := map[string]cty.Value{}
+	maps.Copy(bound, p.bound)
+	bound[name] = value
 	p.bound = bound
 	return p
 }
@@ -178,7 +176,7 @@ func (m *instance) variable(name string) cty.Value {
 	} else if m == m.root.top {
 		value, given = m.root.Variable(name)
 	}
-	if given && value.IsNull() && declaration.argument("nullable") != nil {
+	if given && value.IsNull() {
 		nullable, _ := config.Text(declaration.argument("nullable"))
 		given = nullable != "false"
 	}
@@ -243,7 +241,7 @@ func (p place) repeat(b *block) *repetition {
 	switch {
 	case b.argument("count") != nil:
 		r.by = "count"
-		text, _ := Text(p.value(b.argument("count")))
+		text, _ := config.ValueText(p.value(b.argument("count")))
 		var count int
 		if _, err := fmt.Sscan(text, &count); err != nil || count > mostInstances {
 			r.unknown = true
@@ -255,7 +253,7 @@ func (p place) repeat(b *block) *repetition {
 	case b.argument("for_each") != nil:
 		r.by = "for_each"
 		for key, value := range elements(p.value(b.argument("for_each"))) {
-			name, known := Text(key)
+			name, known := config.ValueText(key)
 			r.unknown = r.unknown || !known
 			r.add(p.with("each", cty.ObjectVal(map[string]cty.Value{"key": key, "value": value})), state.StringKey(name))
 		}
@@ -342,13 +340,4 @@ func (m *instance) eachInstance(enter func(*config.Module) bool, visit func(*ins
 			child.eachInstance(enter, visit)
 		}
 	}
-}
-
-// Text gives a known string, number or boolean as text.
-func Text(value cty.Value) (string, bool) {
-	text, err := convert.Convert(value, cty.String)
-	if err != nil || !text.IsKnown() || text.IsNull() {
-		return "", false
-	}
-	return text.AsString(), true
 }

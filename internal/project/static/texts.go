@@ -47,7 +47,7 @@ func leaves(value cty.Value) (texts []string) {
 // textsOf gives each string that an expression's value may be or hold.
 func (p place) textsOf(expr hcl.Expression) []string {
 	value := p.value(expr)
-	if text, known := Text(value); known {
+	if text, known := config.ValueText(value); known {
 		return []string{text}
 	}
 	texts := leaves(value)
@@ -128,7 +128,7 @@ func (p place) joined(starts, ends []string) (texts []string) {
 var verb = regexp.MustCompile(`%[^a-zA-Z%]*[a-zA-Z%]`)
 
 func (p place) sketchFormat(args []hclsyntax.Expression) []string {
-	format, known := Text(p.value(args[0]))
+	format, known := config.ValueText(p.value(args[0]))
 	verbs, between := verb.FindAllString(format, -1), verb.Split(format, -1)
 	isPlain := func(verb string) bool { return verb == "%s" || verb == "%d" || verb == "%v" }
 	if !known || len(verbs) != len(args)-1 || slices.ContainsFunc(verbs, func(verb string) bool { return !isPlain(verb) }) {
@@ -222,7 +222,7 @@ func (p place) parts(expr hclsyntax.Expression) iter.Seq2[place, part] {
 		return p.partsOfLoop(expr)
 	case *hclsyntax.ConditionalExpr:
 		choosing = append(choosing, expr.Condition)
-		condition, _ := Text(p.value(expr.Condition))
+		condition, _ := config.ValueText(p.value(expr.Condition))
 		if condition != "false" {
 			values = append(values, expr.TrueResult)
 		}
