@@ -2,8 +2,6 @@ package clicmd
 
 import (
 	"context"
-	"slices"
-	"strings"
 
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/command"
@@ -42,22 +40,8 @@ func initFirst(config Config, args []string) (stop bool) {
 	return ctx.Err() != nil || diags.KindOf(err) == diags.KindBackendChanged
 }
 
+// variablesIn picks -var and -var-file, which init may need, out of a command line.
 func variablesIn(args []string) (vars arguments.Vars) {
-	_, _ = arguments.Parse(vars.Flags(), variableFlags(args)) // the command reports mistakes
+	_, _ = arguments.Parse(vars.Flags(), args) // the other flags are the command's, which reports mistakes
 	return vars
-}
-
-// variableFlags picks -var and -var-file, which init may need, out of a command line.
-func variableFlags(args []string) (picked []string) {
-	for i, arg := range args {
-		name, _, hasValue := strings.Cut(strings.TrimLeft(arg, "-"), "=")
-		if !strings.HasPrefix(arg, "-") || !slices.Contains([]string{"var", "var-file"}, name) {
-			continue
-		}
-		picked = append(picked, arg)
-		if !hasValue && i+1 < len(args) {
-			picked = append(picked, args[i+1])
-		}
-	}
-	return picked
 }

@@ -14,9 +14,6 @@ import (
 	"github.com/tfrun-sdk/tfrun/command"
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
-	"github.com/tfrun-sdk/tfrun/internal/project/inputs"
-	"github.com/tfrun-sdk/tfrun/internal/report/redact"
-	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 )
 
@@ -69,17 +66,10 @@ func listWorkspaces(ctx context.Context, j *job, host command.Host) ([]string, e
 		}
 		return names, nil
 	}
-	values, _ := inputs.ReadVariables(j.module, u.env, j.vars, &redact.Set{}) // init has checked them
-	varFiles, err := values.Files.Write(j.private, "vars")
-	if err != nil {
-		return nil, err
-	}
-	target := &engine.Engine{Name: u.target.Name, Version: u.target.Version, Path: u.target.Path}
-	list := engine.Commands{Engine: target, VarFiles: varFiles}.ListWorkspaces()
-	out, err := target.Run(ctx, engine.Call{Dir: host.Dir, Env: environ.Env(host.Env).With(engine.EnvWorkspace, backend.DefaultWorkspace), Args: list.Args})
-	names = append(names, out.Workspaces()...)
+	listed, _ := command.Workspaces{Host: host, Vars: j.vars}.Run(ctx) // a backend that has no others refuses
+	names = append(names, listed.Names...)
 	slices.Sort(names)
-	return slices.Compact(names), err
+	return slices.Compact(names), ctx.Err()
 }
 
 // hasVariableFile reports whether a root has the file, for any workspace.

@@ -97,18 +97,10 @@ func VariablesOf(args []string) Feature {
 }
 
 // TestDirectoryOf returns the command line's -test-directory, or "".
-func TestDirectoryOf(args []string) (dir string) {
-	for i, arg := range args {
-		name, value, joined := strings.Cut(arg, "=")
-		switch {
-		case name != "-test-directory" && name != "--test-directory":
-		case joined:
-			dir = value
-		case i+1 < len(args):
-			dir = args[i+1]
-		}
-	}
-	return dir
+func TestDirectoryOf(args []string) string {
+	var options arguments.Test
+	_, _ = arguments.Parse(options.Flags(), args) // the engine judges the rest
+	return options.Directory
 }
 
 func asksForHelp(arg string) bool { return slices.Contains([]string{"-h", "-help", "--help"}, arg) }
