@@ -12,6 +12,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/project/survey"
+	"github.com/tfrun-sdk/tfrun/internal/report/verdicttext"
 	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 	"github.com/tfrun-sdk/tfrun/internal/sys/flagvalue"
@@ -219,7 +220,7 @@ func (r *repository) warnOfUnits(places []place) (problems diags.Diagnostics) {
 	if names != nil {
 		problems.Warn("Terragrunt's units are not run", fmt.Sprintf(
 			"There is a %s in %s. tfrun does not read it, so it neither plans those folders nor tells whether a change touches them. Run Terragrunt with TG_TF_PATH=tfrun, or leave them out with -exclude.",
-			survey.TerragruntFile, someOf(names)))
+			survey.TerragruntFile, verdicttext.SomeOf(names)))
 	}
 	return problems
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/project/config"
 	"github.com/tfrun-sdk/tfrun/internal/project/refs"
 	"github.com/tfrun-sdk/tfrun/internal/project/static"
+	"github.com/tfrun-sdk/tfrun/internal/report/verdicttext"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 	"github.com/tfrun-sdk/tfrun/plans"
 	"github.com/tfrun-sdk/tfrun/state"
@@ -183,7 +184,7 @@ func warnOfUnplaced(unplaced []Unplaced) (problems diags.Diagnostics) {
 	if names != nil {
 		problems.Warn("Cannot tell whose state a root reads", fmt.Sprintf(
 			"This is so in %s. `tfrun all list` shows the blocks. List the roots that they read under \"depends_on\" in tfrun.json, and the others, or their folder, under \"independent_of\".",
-			someOf(slices.Compact(names))))
+			verdicttext.SomeOf(slices.Compact(names))))
 	}
 	return problems
 }

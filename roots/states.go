@@ -16,6 +16,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/project/config"
 	"github.com/tfrun-sdk/tfrun/internal/project/inputs"
 	"github.com/tfrun-sdk/tfrun/internal/project/static"
+	"github.com/tfrun-sdk/tfrun/internal/report/verdicttext"
 )
 
 // location is where a state is, as far as its settings tell.
@@ -156,14 +157,5 @@ func (r *repository) checkApart(selected []*entry) (problems diags.Diagnostics) 
 func SameState(names []string, id backend.StateID) error {
 	return diags.Failure(&diags.InvalidConfigError{}, fmt.Sprintf("%d roots have the same state", len(names)), fmt.Sprintf(
 		"%s all lead to %s, so each would destroy the others' objects. Nothing was run. "+
-			`Give each a place of its own in its backend block, or a "workspace" or a "backend_config" in its tfrun.json.`, someOf(names), id))
-}
-
-// someOf lists the first few names.
-func someOf(names []string) string {
-	const most = 6
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-	}
-	return strings.Join(names, ", ")
+			`Give each a place of its own in its backend block, or a "workspace" or a "backend_config" in its tfrun.json.`, verdicttext.SomeOf(names), id))
 }

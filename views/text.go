@@ -99,17 +99,7 @@ var symbols = map[plans.Action]string{plans.Create: "+", plans.Delete: "-", plan
 
 // changeText says in a few words what a change does.
 func changeText(c plans.Change) string {
-	var words []string
-	if c.Importing {
-		words = append(words, "import")
-	}
-	if c.PreviousAddress != "" {
-		words = append(words, "move")
-	}
-	if c.Action != plans.NoOp {
-		words = append(words, safetext.Line(string(c.Action)))
-	}
-	text := strings.Join(words, ", ")
+	text := safetext.Line(verdicttext.Actions(plans.Finding{Action: c.Action, PreviousAddress: c.PreviousAddress, Importing: c.Importing}))
 	if c.Deposed != "" {
 		text += " a deposed copy"
 	}

@@ -2,6 +2,7 @@
 package verdicttext
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,21 +16,11 @@ import (
 func Lines(plan *plans.Plan, c plans.Classification, showNoise bool) []string {
 	var destructive, lines []string
 	for _, f := range c.Changes {
-		var words []string
-		if f.Importing {
-			words = append(words, "import")
-		}
-		if f.PreviousAddress != "" {
-			words = append(words, "move")
-		}
-		if f.Action != plans.NoOp {
-			words = append(words, string(f.Action))
-		}
 		note := ""
 		if f.Deposed != "" {
 			note = "a deposed copy"
 		}
-		text := line(strings.Join(words, ", "), f, note)
+		text := line(Actions(f), f, note)
 		if f.Action == plans.Delete || f.Action == plans.Replace {
 			destructive = append(destructive, text)
 		} else {
@@ -83,12 +74,7 @@ func driftValues(plan *plans.Plan, f plans.Finding) (lines []string) {
 }
 
 func line(label string, f plans.Finding, note string) string {
-	const most = 6
-	if n := len(f.Attributes); n > most {
-		note = fmt.Sprintf("%s and %d more", strings.Join(f.Attributes[:most], ", "), n-most)
-	} else if n > 0 {
-		note = strings.Join(f.Attributes, ", ")
-	}
+	note = cmp.Or(SomeOf(f.Attributes), note)
 	if note != "" {
 		note = " (" + note + ")"
 	}
@@ -101,4 +87,28 @@ func Count(n int, noun string) string {
 		noun += "s"
 	}
 	return fmt.Sprintf("%d %s", n, noun)
+}
+
+// Actions says what happens to an instance, such as "import, update".
+func Actions(f plans.Finding) string {
+	var words []string
+	if f.Importing {
+		words = append(words, "import")
+	}
+	if f.PreviousAddress != "" {
+		words = append(words, "move")
+	}
+	if f.Action != plans.NoOp {
+		words = append(words, string(f.Action))
+	}
+	return strings.Join(words, ", ")
+}
+
+// SomeOf lists the first few names.
+func SomeOf(names []string) string {
+	const most = 6
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
 }
