@@ -58,10 +58,7 @@ func openToApply(ctx context.Context, s *session, args ApplyArgs) error {
 	if args.PlanDir != "" {
 		return openPlanDir(ctx, s, files.Resolve(s.host.Dir, args.PlanDir))
 	}
-	if err := s.open(ctx, args.Filter); err != nil {
-		return err
-	}
-	return requireSecrets(s.selected())
+	return openToPlan(ctx, s, args.Filter)
 }
 
 // unapproved returns the roots that have a plan that nobody has been asked about.

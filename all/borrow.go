@@ -3,7 +3,6 @@ package all
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
@@ -55,7 +54,7 @@ type futureState struct {
 
 var errNoOutput = errors.New("no such output")
 
-func digest(value any) string { return fmt.Sprintf("%x", sha256.Sum256(jsontree.Marshal(value))) }
+func digest(value any) string { return checksum(jsontree.Marshal(value)) }
 
 // borrow gathers a root's inputs and remote states. Unless it may guess, an output that does not exist yet is an error.
 func borrow(ctx context.Context, from lenders, root *setup, mayGuess bool) (*loan, error) {

@@ -52,12 +52,7 @@ func (o output) wanted() cty.Type {
 
 // holdsSecret reports whether an output repeats a secret that the root was given, or is made from one.
 func (root *setup) holdsSecret(name string, value any) bool {
-	for _, text := range jsontree.Leaves(value) {
-		if root.secrets.Holds(text) {
-			return true
-		}
-	}
-	return slices.Contains(root.SecretOutputs, name)
+	return slices.ContainsFunc(jsontree.Leaves(value), root.secrets.Holds) || slices.Contains(root.SecretOutputs, name)
 }
 
 // plannedOutputs gives the outputs as they will be once the plan is applied.
@@ -99,14 +94,9 @@ func finalOutputs(root *setup, stored plans.Outputs) (*outputs, error) {
 // outputsOf gives what a root lends at present. A destroy uses the states, which are as they were when it began.
 func outputsOf(ctx context.Context, from lenders, lender *unit) (*outputs, error) {
 	if from.destroy || lender.lends == nil {
-		return storedOutputs(ctx, lender)
+		return lender.stored.get(func() (*outputs, error) { return readOutputs(ctx, lender.setup) })
 	}
 	return lender.lends, nil
-}
-
-// storedOutputs reads a root's state, once.
-func storedOutputs(ctx context.Context, u *unit) (*outputs, error) {
-	return u.stored.get(func() (*outputs, error) { return readOutputs(ctx, u.setup) })
 }
 
 func readOutputs(ctx context.Context, root *setup) (*outputs, error) {

@@ -42,10 +42,7 @@ func plan(ctx context.Context, s *session, args PlanArgs) error {
 	if err := args.Validate().Err(); err != nil {
 		return err
 	}
-	if err := s.open(ctx, args.Filter); err != nil {
-		return err
-	}
-	if err := requireSecrets(s.selected()); err != nil {
+	if err := openToPlan(ctx, s, args.Filter); err != nil {
 		return err
 	}
 	if args.OutDir == "" {
@@ -63,8 +60,12 @@ func plan(ctx context.Context, s *session, args PlanArgs) error {
 	return writeIndex(s, dir)
 }
 
-func requireSecrets(units []*unit) (err error) {
-	for _, u := range units {
+// openToPlan selects the roots, and refuses those that lack a secret.
+func openToPlan(ctx context.Context, s *session, filter roots.Filter) (err error) {
+	if err := s.open(ctx, filter); err != nil {
+		return err
+	}
+	for _, u := range s.selected() {
 		err = errors.Join(err, u.varsErr)
 	}
 	return err

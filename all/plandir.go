@@ -70,23 +70,15 @@ func writeIndex(s *session, dir string) error {
 	for _, u := range s.selected() {
 		entry := indexEntry{Name: u.Name, Provisional: u.outcome.Provisional, Plan: u.plan, Request: describeRequest(u.setup, rand.Text()), Reads: u.learned}
 		if u.plan != nil && u.plan.File != "" {
-			content, err := readPlanFile(filepath.Join(dir, u.plan.File))
+			file, err := planfile.Read(filepath.Join(dir, u.plan.File))
 			if err != nil {
 				return cannotSave(err)
 			}
-			entry.SHA256 = checksum(content)
+			entry.SHA256 = checksum(file.Content)
 		}
 		saved.Roots = append(saved.Roots, entry)
 	}
 	return cannotSave(files.Replace(filepath.Join(dir, indexName), jsontree.Marshal(saved), 0o600))
-}
-
-func readPlanFile(path string) ([]byte, error) {
-	file, err := planfile.Read(path)
-	if err != nil {
-		return nil, err
-	}
-	return file.Content, nil
 }
 
 func checksum(content []byte) string { return fmt.Sprintf("%x", sha256.Sum256(content)) }
@@ -165,14 +157,14 @@ func adopt(u *unit, entry indexEntry, dir, scratch string) error {
 		return checkSameVariables(u)
 	}
 	path := filepath.Join(dir, u.plan.File)
-	content, err := readPlanFile(path)
-	if errors.Is(err, planfile.ErrNotPlan) || err == nil && checksum(content) != entry.SHA256 {
+	file, err := planfile.Read(path)
+	if errors.Is(err, planfile.ErrNotPlan) || err == nil && checksum(file.Content) != entry.SHA256 {
 		err = fmt.Errorf("%s is not the file that was saved", path)
 	}
 	if err != nil {
 		return report.InvalidArguments("Cannot read the saved plans", "The plan of %s: %s. Plan again.", u.Name, err)
 	}
-	return errors.Join(os.MkdirAll(u.plan.dir, 0o700), os.WriteFile(filepath.Join(u.plan.dir, u.plan.File), content, 0o600))
+	return errors.Join(os.MkdirAll(u.plan.dir, 0o700), os.WriteFile(filepath.Join(u.plan.dir, u.plan.File), file.Content, 0o600))
 }
 
 // checkSameVariables refuses to plan a root again with other values than its saved plan was made with.
@@ -180,7 +172,7 @@ func checkSameVariables(u *unit) error {
 	if u.varsErr != nil {
 		return u.varsErr
 	}
-	if differences := u.differencesFrom(u.plannedWith); differences != "" {
+	if differences := u.plannedWith.Differences(describeRequest(u.setup, u.plannedWith.Salt)); differences != "" {
 		return report.InvalidArguments("The plans were made with other values",
 			"%s has to be planned again, and this command differs from the plan's in: %s. Give apply the variables and the workspace that plan had.", u.Name, differences)
 	}

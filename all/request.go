@@ -1,6 +1,8 @@
 package all
 
 import (
+	"cmp"
+
 	"github.com/tfrun-sdk/tfrun/internal/project"
 	"github.com/tfrun-sdk/tfrun/internal/project/code"
 	"github.com/tfrun-sdk/tfrun/internal/project/inputs"
@@ -11,19 +13,10 @@ import (
 // describeRequest gives what a root is run with, besides other roots' outputs.
 func describeRequest(root *setup, salt string) journal.Request {
 	r := journal.NewRequest(salt)
-	workspace := root.host.Workspace
-	if workspace == "" {
-		workspace = project.Folder{Dir: root.Dir, Env: root.host.Env}.WorkspaceNow()
-	}
-	r.Add("the workspace", workspace)
+	r.Add("the workspace", cmp.Or(root.host.Workspace, project.Folder{Dir: root.Dir, Env: root.host.Env}.WorkspaceNow()))
 	variables, _ := inputs.ReadVariables(root.readings[0], root.host.Env, root.vars, &redact.Set{}) // the run reports mistakes
 	r.AddVariables(variables.Effective())
 	return r
-}
-
-// differencesFrom names the parts in which the root's request is now another, or gives "".
-func (root *setup) differencesFrom(earlier journal.Request) string {
-	return earlier.Differences(describeRequest(root, earlier.Salt))
 }
 
 // describeRun is [describeRequest] with the root's code.

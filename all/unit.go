@@ -26,7 +26,7 @@ type unit struct {
 	plan *rootPlan
 	// lends holds the outputs of that plan or of the apply. If it is nil, later roots read this root's outputs from its state.
 	lends *outputs
-	// stored and unplanned are for any goroutine: see [storedOutputs] and [isNullByDesign].
+	// stored and unplanned are for any goroutine: see [outputsOf] and [isNullByDesign].
 	stored, unplanned cached[*outputs]
 
 	// watched says that the root's plan may show it to read states that the selection did not see.

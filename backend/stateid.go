@@ -30,8 +30,7 @@ const Unknown = engine.UnknownSetting
 // settings that a backend takes from the environment.
 func Identify(kind string, settings map[string]any, f Folder) StateID {
 	given := engine.StateSettings{Values: map[string]string{}, Workspace: cmp.Or(f.Workspace, DefaultWorkspace), Dir: f.Dir, Env: environ.Or(f.Env)}
-	tree, _ := jsontree.Parse(jsontree.Marshal(settings))
-	flatten(given.Values, "", tree)
+	flatten(given.Values, "", jsontree.Tree(jsontree.Marshal(settings)))
 	server, place, known := engine.LocateState(kind, given)
 	if !known {
 		return StateID{}

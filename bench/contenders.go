@@ -34,7 +34,7 @@ func networkContenders(p *project) []contender {
 
 	turns := 0
 	override := filepath.Join(p.dir, "turn_override.tf")
-	newConfig := p.commandLine("tfrun CLI, provider configuration changed", 3, nil)
+	newConfig := p.commandLine("tfrun CLI, provider configuration changed", 3)
 	newConfig.before = func() error {
 		turns++
 		return os.WriteFile(override, fmt.Appendf(nil, "provider \"aws\" {\n  access_key = \"key-%d\"\n}\n", turns), 0o600)
@@ -42,16 +42,16 @@ func networkContenders(p *project) []contender {
 	newConfig.after = func() error { return os.Remove(override) }
 
 	emptyCache := filepath.Join(p.home, "empty-cache")
-	cold := p.commandLine("tfrun CLI, empty caches", 1.5, func() []string { return []string{"TFRUN_CACHE_DIR=" + emptyCache} })
+	cold := p.commandLine("tfrun CLI, empty caches", 1.5, "TFRUN_CACHE_DIR="+emptyCache)
 	cold.before = func() error { return os.RemoveAll(emptyCache) }
 
 	// These need no priming: they share a cache that is primed already, or start from none.
 	newConfig.prime, cold.prime = false, false
-	return []contender{p.terraformExec(true), p.plain(), host, p.commandLine("tfrun CLI, caches on disk", 15, nil), newConfig, cold}
+	return []contender{p.terraformExec(true), p.plain(), host, p.commandLine("tfrun CLI, caches on disk", 15), newConfig, cold}
 }
 
 func largeContenders(p *project) []contender {
-	return []contender{p.terraformExec(true), p.plain(), p.commandLine("tfrun CLI, caches on disk", 4, nil)}
+	return []contender{p.terraformExec(true), p.plain(), p.commandLine("tfrun CLI, caches on disk", 4)}
 }
 
 func builtInContenders(p *project) []contender {
@@ -65,7 +65,7 @@ func builtInContenders(p *project) []contender {
 	case p.apply:
 		return all
 	}
-	return append(all, p.commandLine("tfrun CLI", 0, nil))
+	return append(all, p.commandLine("tfrun CLI", 0))
 }
 
 // terraformExec keeps one handle, and has asked the engine's version before it is timed.
@@ -135,13 +135,9 @@ func (p *project) sdk(name string, target float64, broker *plugin.Broker) conten
 }
 
 // commandLine runs a new tfrun process, which reads the plan back as the SDK does, and parses its stream.
-func (p *project) commandLine(name string, target float64, env func() []string) contender {
+func (p *project) commandLine(name string, target float64, env ...string) contender {
 	return contender{name: name, target: target, prime: true, run: func(ctx context.Context) (int, error) {
-		var extra []string
-		if env != nil {
-			extra = env()
-		}
-		stream, err := p.exec(ctx, extra, p.cli, "-engine="+p.engine.Binary(), "plan", "-json", "-out", planFile)
+		stream, err := p.exec(ctx, env, p.cli, "-engine="+p.engine.Binary(), "plan", "-json", "-out", planFile)
 		if err != nil {
 			return 0, err
 		}

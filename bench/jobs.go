@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 )
@@ -74,8 +73,7 @@ func (p *project) checkOut() error {
 		}
 	}
 	p.dir = dir
-	p.env = slices.DeleteFunc(p.env, func(entry string) bool { return strings.HasPrefix(entry, "CI_JOB_ID=") })
-	p.env = append(p.env, "CI_JOB_ID="+rand.Text())
+	p.env = p.env.With("CI_JOB_ID", rand.Text())
 	return nil
 }
 

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
-	"strings"
 
 	"github.com/hashicorp/terraform-exec/tfexec"
 )
@@ -77,12 +76,7 @@ func newLibrary(p *project) (*tfexec.Terraform, error) {
 	if err != nil {
 		return nil, err
 	}
-	env := map[string]string{}
-	for _, entry := range p.env {
-		name, value, _ := strings.Cut(entry, "=")
-		env[name] = value
-	}
-	if err := tf.SetEnv(env); err != nil {
+	if err := tf.SetEnv(p.env.Map()); err != nil {
 		return nil, err
 	}
 	_, _, err = tf.Version(context.Background(), false)

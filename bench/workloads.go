@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
 	"github.com/tfrun-sdk/tfrun/internal/testkit/testenv"
 )
 
@@ -69,7 +70,7 @@ type project struct {
 	engine    testenv.Engine
 	home, dir string
 	cli       string
-	env       []string
+	env       environ.Env
 	// emulator is nil unless the workload is emulated.
 	emulator *emulator
 }
@@ -79,11 +80,11 @@ func newProject(ctx context.Context, w workload, e testenv.Engine, home, cli, cl
 		return nil, fmt.Errorf("%w; run `go run ./tools/test -install`", err)
 	}
 	p := &project{workload: w, engine: e, home: home, dir: filepath.Join(home, "root"), cli: cli}
-	err := os.MkdirAll(p.dir, 0o700)
+	var err error
 	if w.source != "" {
-		err = errors.Join(err, os.CopyFS(p.dir, os.DirFS(filepath.Join(testenv.Root(), w.source))))
+		err = os.CopyFS(p.dir, os.DirFS(filepath.Join(testenv.Root(), w.source)))
 	} else {
-		err = errors.Join(err, os.WriteFile(filepath.Join(p.dir, "main.tf"), fmt.Appendf(nil, builtIn, w.resources), 0o600))
+		err = write(p.dir, "main.tf", fmt.Sprintf(builtIn, w.resources))
 	}
 	env, envErr := testenv.Environ(home)
 	if err := errors.Join(err, envErr); err != nil {

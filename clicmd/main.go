@@ -42,7 +42,12 @@ func Main(args []string) int {
 		args[0] = "version"
 	}
 	if len(args) > 0 && commands[args[0]] == nil && !strings.HasPrefix(args[0], "-") && os.Getenv("COMP_LINE") == "" {
-		return passThrough(config, args)
+		status, err := giveToEngine(config, args)
+		if err != nil {
+			fmt.Fprintln(config.Stderr, "Error:", safetext.Terminal(err.Error()))
+			return 1
+		}
+		return status
 	}
 	program := &cli.CLI{
 		Name:     config.Name,
@@ -125,15 +130,6 @@ func anyEngine(host command.Host) (command.Engine, error) {
 		}
 	}
 	return found, err
-}
-
-func passThrough(config Config, args []string) int {
-	status, err := giveToEngine(config, args)
-	if err != nil {
-		fmt.Fprintln(config.Stderr, "Error:", safetext.Terminal(err.Error()))
-		return 1
-	}
-	return status
 }
 
 func giveToEngine(config Config, args []string) (status int, err error) {

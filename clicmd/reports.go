@@ -25,7 +25,7 @@ func openFileViews(inv *invocation) (opened []views.View, problems diags.Diagnos
 		flag, path string
 		open       func(io.Writer) views.View
 	}{
-		{"json-into", inv.options.JSONInto, func(w io.Writer) views.View { return views.NewJSON(w) }},
+		{"json-into", inv.options.JSONInto, views.NewJSON},
 		{"markdown-into", inv.options.MarkdownInto, markdown},
 		{"html-into", inv.options.HTMLInto, func(w io.Writer) views.View { return forOthers(inv, htmlview.New(w)) }},
 	} {

@@ -3,7 +3,6 @@ package command
 import (
 	"context"
 
-	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/run"
 )
 
@@ -13,10 +12,6 @@ type Engine struct {
 	Name    string `json:"name"`
 	Version string `json:"version"`
 	Path    string `json:"path"`
-}
-
-func describe(e *engine.Engine) Engine {
-	return Engine{Name: e.Name, Version: e.Version, Path: e.Path}
 }
 
 // Version finds the engine that the host's runs would use.
@@ -30,5 +25,5 @@ func (c Version) Run(ctx context.Context) (Engine, error) {
 	if err != nil {
 		return Engine{}, err
 	}
-	return describe(found), nil
+	return Engine{Name: found.Name, Version: found.Version, Path: found.Path}, nil
 }

@@ -206,8 +206,7 @@ func (e *encoder) viaJSON(v any) (text string) {
 	if err != nil {
 		e.problem("%v", err)
 	}
-	tree, _ := jsontree.Parse(raw) // Marshal gives valid JSON or none.
-	return e.any(tree)
+	return e.any(jsontree.Tree(raw))
 }
 
 func (e *encoder) byKind(v reflect.Value) string {

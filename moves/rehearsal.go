@@ -104,8 +104,8 @@ func (r *rehearsal) open(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	copied, err := sandbox.OfRoot(ctx, filepath.Join(r.scratch.Path, "copy"), root, env)
-	r.box = copied.Sandbox
+	r.box = &sandbox.Sandbox{Prefix: filepath.Join(r.scratch.Path, "copy")}
+	copied, err := r.box.FillWithRoot(ctx, root, env)
 	if err != nil {
 		return fmt.Errorf("making a stand-in for %s: %w", r.dir, err)
 	}

@@ -26,10 +26,6 @@ type evaluator struct {
 	used    map[*config.Module]map[string][]string
 }
 
-func newEvaluator(query Query, tree *survey.Tree) *evaluator {
-	return &evaluator{query: query, tree: tree, library: static.NewLibrary(), used: map[*config.Module]map[string][]string{}}
-}
-
 // evaluate returns a root as each engine reads it, with the values that its run will have.
 func (ev *evaluator) evaluate(e *entry) []*static.Root {
 	if e.evaluated == nil {
@@ -68,11 +64,8 @@ func (ev *evaluator) folderOf(e *entry) project.Folder {
 }
 
 func (ev *evaluator) workspaceOf(e *entry) string {
-	if e.workspace == "" {
-		e.workspace = ev.folderOf(e).Workspace
-	}
-	if e.workspace == "" {
-		e.workspace = ev.folderOf(e).WorkspaceNow()
+	if folder := ev.folderOf(e); e.workspace == "" {
+		e.workspace = cmp.Or(folder.Workspace, folder.WorkspaceNow())
 	}
 	return e.workspace
 }

@@ -129,18 +129,13 @@ func (r *reader) ofListing(dir, pattern string) string {
 			name, _ := filepath.Rel(top, path) // both are absolute
 			matches, err := doublestar.Match(rest, filepath.ToSlash(name))
 			// A link or a submodule may hold what fits.
-			return files.Within(path, top) || files.Within(top, path) && (matches || err != nil || isFolder(path))
+			return files.Within(path, top) || files.Within(top, path) && (matches || err != nil || files.IsDir(path))
 		}
 		if r.at(top) != "" && first(r.paths, fits) != "" {
 			return first(r.paths, fits)
 		}
 	}
 	return r.ofLinks(top)
-}
-
-func isFolder(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
 }
 
 // ofTexts is for texts that may be a path, or a command with paths in it.

@@ -3,11 +3,11 @@ package roots
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/internal/project/config"
 	"github.com/tfrun-sdk/tfrun/internal/project/manifest"
 	"github.com/tfrun-sdk/tfrun/internal/project/static"
 	"github.com/tfrun-sdk/tfrun/internal/project/survey"
@@ -48,7 +48,8 @@ type entry struct {
 }
 
 func newRepository(query Query, tree *survey.Tree) *repository {
-	return &repository{query: query, tree: tree, byDir: map[string][]*entry{}, byName: map[string]*entry{}, evaluator: newEvaluator(query, tree)}
+	ev := &evaluator{query: query, tree: tree, library: static.NewLibrary(), used: map[*config.Module]map[string][]string{}}
+	return &repository{query: query, tree: tree, byDir: map[string][]*entry{}, byName: map[string]*entry{}, evaluator: ev}
 }
 
 // add returns the roots of a folder: one, or one for each variant.
@@ -155,15 +156,11 @@ func (r *repository) resolve(e *entry, path string) (names []string) {
 
 // locate finds the folder of DIR or DIR@VARIANT, however it is spelled.
 func locate(from, path string) (dir, variant string, err error) {
-	isFolder := func(path string) bool {
-		info, err := os.Stat(files.Resolve(from, path))
-		return err == nil && info.IsDir()
-	}
 	dir = path
-	if at := strings.LastIndexByte(path, '@'); at > 0 && !isFolder(path) {
+	if at := strings.LastIndexByte(path, '@'); at > 0 && !files.IsDir(files.Resolve(from, path)) {
 		dir, variant = path[:at], path[at+1:]
 	}
-	if !isFolder(dir) {
+	if !files.IsDir(files.Resolve(from, dir)) {
 		return "", "", fmt.Errorf("%q is not a folder", path)
 	}
 	return files.Physical(files.Resolve(from, dir)), variant, nil

@@ -82,8 +82,7 @@ func (v Value) tree() any {
 	if v.form == builtinForm || v.form == typedForm && strings.Contains(v.raw, `{"value":`) {
 		return unwrapTypes(v.raw, v.form == builtinForm)
 	}
-	tree, _ := jsontree.Parse([]byte(v.raw)) // raw is valid, or empty for null.
-	return tree
+	return jsontree.Tree(v.raw)
 }
 
 // part returns the piece of v's tree that lies at path as a Value.

@@ -20,7 +20,9 @@ import (
 func (u *upgrade) apply(ctx context.Context) error {
 	moving := u.movingRoots()
 	pending := func(j *job) bool { return moving[j.folder] && j.hasState && j.planned() && !j.Applied }
+	var roots []string
 	for _, j := range u.jobs {
+		roots = append(roots, j.folder.Dir)
 		if !j.planned() || j.Applied || pending(j) {
 			continue
 		}
@@ -30,10 +32,6 @@ func (u *upgrade) apply(ctx context.Context) error {
 		} else {
 			j.Diagnostics.Warn("Not applied, since there is no state", "An upgrade never builds what was not there. To create it, run apply in the root.")
 		}
-	}
-	var roots []string
-	for _, j := range u.jobs {
-		roots = append(roots, j.folder.Dir)
 	}
 	// Init may add a lock file.
 	u.progress.ownChange(ctx, u.jobs, roots, func() {

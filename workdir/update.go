@@ -106,7 +106,7 @@ func (f Folder) update(ctx context.Context, host command.Host, backend backendSe
 	after.States = statesOf(f.Backend.Type, backend.values, host)
 	if backend.all != before.Settings {
 		// Without this file the next command runs init, which takes the new settings.
-		if err := removeIfThere(initRecord); err != nil {
+		if err := os.RemoveAll(initRecord); err != nil {
 			return record{}, err
 		}
 	}
@@ -177,11 +177,4 @@ func (f Folder) laterOverrides(source tree) (later []string) {
 		}
 	}
 	return later
-}
-
-func removeIfThere(path string) error {
-	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
 }

@@ -207,6 +207,5 @@ func WithoutCredentials(settings []byte) any {
 		}
 		return node
 	}
-	tree, _ := jsontree.Parse(settings)
-	return strip(tree)
+	return strip(jsontree.Tree(settings))
 }

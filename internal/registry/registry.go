@@ -45,10 +45,11 @@ type Client struct {
 
 // New returns a client for a run's environment and CLI configuration.
 func New(env environ.Env, cli cliconfig.Config) *Client {
+	either := func(name string) string { return cmp.Or(env.Get(name), env.Get(strings.ToLower(name))) }
 	proxy := (&httpproxy.Config{
-		HTTPProxy:  either(env, "HTTP_PROXY"),
-		HTTPSProxy: either(env, "HTTPS_PROXY"),
-		NoProxy:    either(env, "NO_PROXY"),
+		HTTPProxy:  either("HTTP_PROXY"),
+		HTTPSProxy: either("HTTPS_PROXY"),
+		NoProxy:    either("NO_PROXY"),
 	}).ProxyFunc()
 	transport := &http.Transport{Proxy: func(r *http.Request) (*url.URL, error) { return proxy(r.URL) }, ForceAttemptHTTP2: true}
 	if path := env.Get("SSL_CERT_FILE"); path != os.Getenv("SSL_CERT_FILE") {
@@ -69,13 +70,6 @@ func byHost[V any](byName map[string]V) map[svchost.Hostname]V {
 		}
 	}
 	return values
-}
-
-func either(env environ.Env, name string) string {
-	if value := env.Get(name); value != "" {
-		return value
-	}
-	return env.Get(strings.ToLower(name))
 }
 
 // Close ends the client's idle connections.

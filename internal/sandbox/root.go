@@ -24,15 +24,7 @@ type Root struct {
 	Env     environ.Env
 }
 
-// OfRoot fills a sandbox at prefix, which the caller removes. The root's path is absolute, with links resolved.
-func OfRoot(ctx context.Context, prefix, root string, env environ.Env) (Root, error) {
-	if err := os.MkdirAll(prefix, 0o700); err != nil {
-		return Root{}, err
-	}
-	return (&Sandbox{Prefix: files.Physical(prefix)}).FillWithRoot(ctx, root, env)
-}
-
-// FillWithRoot is [OfRoot] for a sandbox that is new or has been emptied.
+// FillWithRoot fills a sandbox that is new or has been emptied. The root's path is absolute, with links resolved.
 func (s *Sandbox) FillWithRoot(ctx context.Context, root string, env environ.Env) (Root, error) {
 	dataDir := project.Folder{Dir: root, Env: env}.DataDir()
 	dataDir = filepath.Join(files.Physical(filepath.Dir(dataDir)), filepath.Base(dataDir))

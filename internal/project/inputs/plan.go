@@ -2,7 +2,6 @@ package inputs
 
 import (
 	"fmt"
-	"os"
 
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine/planfile"
@@ -21,7 +20,7 @@ func ReadPlan(dir, path string) (*planfile.File, error) {
 // ReadPlanToShow is ReadPlan for a plan that need not be complete.
 func ReadPlanToShow(dir, path string) (*planfile.File, error) {
 	full := files.Resolve(dir, path)
-	if info, err := os.Stat(full); err == nil && info.IsDir() {
+	if files.IsDir(full) {
 		return nil, diags.Failure(&diags.InvalidArgumentsError{}, "A directory was given as the plan",
 			fmt.Sprintf("%q is a directory. To work in it, put -chdir=%[1]s before the subcommand.", path))
 	}

@@ -280,8 +280,7 @@ func (v *Variables) Effective() map[string]any {
 	effective := map[string]any{}
 	for name, declaration := range v.declared {
 		if !declaration.Ephemeral && !v.absent {
-			tree, _ := jsontree.Parse(v.values[name])
-			effective[name] = asText(tree)
+			effective[name] = asText(jsontree.Tree(v.values[name]))
 		}
 	}
 	return effective

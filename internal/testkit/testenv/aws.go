@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"os/exec"
 	"testing"
 )
 
@@ -18,14 +17,12 @@ var (
 // the provider's requests to it. The provider block needs a region and any keys.
 func AWS(t testing.TB) string {
 	t.Helper()
-	port := fmt.Sprint(FreePort(t))
-	cmd := exec.Command(Server(t, "moto_server"), "-H", "127.0.0.1", "-p", port)
-	cmd.Dir = t.TempDir()
-	cmd.Env = []string{"HOME=" + cmd.Dir, "AWS_EC2_METADATA_DISABLED=true"}
-	serve(t, cmd, os.Kill)
+	Server(t, "moto_server")
+	port := FreePort(t)
+	serve(t, EmulatorCommand(t.TempDir(), port), os.Kill)
 	Eventually(t, "the AWS emulator", func() bool {
-		conn, err := net.Dial("tcp", "127.0.0.1:"+port)
+		conn, err := net.Dial("tcp", fmt.Sprint("127.0.0.1:", port))
 		return err == nil && conn.Close() == nil
 	})
-	return "AWS_ENDPOINT_URL=http://127.0.0.1:" + port
+	return fmt.Sprint("AWS_ENDPOINT_URL=http://127.0.0.1:", port)
 }
