@@ -102,7 +102,7 @@ resource "terraform_data" "a" {}`)
 		t.Fatal(err)
 	}
 	testenv.Eventually(t, "the plan", func() bool { return files.Exists(filepath.Join(f.dir, "waiting")) })
-	testenv.KillTree(host.Process.Pid)
+	killTree(host.Process.Pid)
 	_ = host.Wait()
 	if out, status := f.run("all", "apply", "-auto-approve", "-run-id=once"); status != 0 || !strings.Contains(out, "1 added") {
 		t.Errorf("exit status %d after:\n%s", status, out)

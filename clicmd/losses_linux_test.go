@@ -56,7 +56,7 @@ type tenant struct {
 	stream string
 }
 
-func startTenant(t *testing.T, e testenv.Engine, disk testenv.SmallDisk, name, witnesses string, refuse bool) *tenant {
+func startTenant(t *testing.T, e testenv.Engine, disk smallDisk, name, witnesses string, refuse bool) *tenant {
 	r := &tenant{name: name, witnesses: witnesses, server: testenv.NewHTTPBackend(t)}
 	r.server.RefuseWrites.Store(refuse)
 	r.folder = folder{t, filepath.Join(disk.Dir, "root"), testenv.Env(t, "TFRUN_ENGINE="+e.Path(t), "TF_DATA_DIR=data-"+name, "TFRUN_STATE_DIR="+filepath.Join(disk.Dir, "state"))}
@@ -159,7 +159,7 @@ var lossRounds = flag.Int("loss-rounds", 8, "rounds of TestRandomFaultsOfStorage
 type lossFaults struct{ refuse, overlap, kill, fill, damage bool }
 
 func lossRound(t *testing.T, e testenv.Engine, random *rand.Rand, faults lossFaults) (outcomes []string) {
-	disk, witnesses := testenv.NewSmallDisk(t), t.TempDir()
+	disk, witnesses := newSmallDisk(t), t.TempDir()
 	testenv.Write(t, disk.Dir, "root/main.tf", tenantConfig)
 	gate := flock.New(filepath.Join(witnesses, "gate"))
 	if err := gate.Lock(); err != nil {
@@ -234,7 +234,7 @@ func lossRound(t *testing.T, e testenv.Engine, random *rand.Rand, faults lossFau
 // applies that overlap in one folder, a full disk and a damaged journal.
 func TestRandomFaultsOfStorage(t *testing.T) {
 	t.Parallel()
-	if !testenv.InOwnMounts(t) {
+	if !inOwnMounts(t) {
 		return
 	}
 	var mu sync.Mutex
@@ -259,10 +259,10 @@ func TestRandomFaultsOfStorage(t *testing.T) {
 
 func TestAnApplyDoesNotBeginWithoutRoom(t *testing.T) {
 	t.Parallel()
-	if !testenv.InOwnMounts(t) {
+	if !inOwnMounts(t) {
 		return
 	}
-	disk, witnesses := testenv.NewSmallDisk(t), t.TempDir()
+	disk, witnesses := newSmallDisk(t), t.TempDir()
 	testenv.Write(t, disk.Dir, "root/main.tf", tenantConfig)
 	testenv.Write(t, disk.Dir, "most", strings.Repeat("x", 11<<20))
 	r := startTenant(t, testenv.OpenTofu, disk, "one", witnesses, false)

@@ -1,4 +1,6 @@
-package testenv
+//go:build servers
+
+package clicmd_test
 
 import (
 	"flag"
@@ -7,11 +9,13 @@ import (
 	"path/filepath"
 	"syscall"
 	"testing"
+
+	"github.com/tfrun-sdk/tfrun/internal/testkit/testenv"
 )
 
-// InOwnMounts reports whether this process may mount a [SmallDisk]. If not, it runs
+// inOwnMounts reports whether this process may mount a [smallDisk]. If not, it runs
 // the calling top-level test in one that may, and the caller should return.
-func InOwnMounts(t *testing.T) bool {
+func inOwnMounts(t *testing.T) bool {
 	t.Helper()
 	const marker = "TFRUN_TEST_OWN_MOUNTS"
 	if os.Getenv(marker) != "" {
@@ -24,7 +28,7 @@ func InOwnMounts(t *testing.T) bool {
 		}
 	})
 	cmd := exec.Command(os.Args[0], args...)
-	cmd.Env = append(os.Environ(), marker+"=1", "TFRUN_TEST_CACHE="+CacheDir())
+	cmd.Env = append(os.Environ(), marker+"=1", "TFRUN_TEST_CACHE="+testenv.CacheDir())
 	cmd.Stdout, cmd.Stderr = t.Output(), t.Output()
 	cmd.SysProcAttr = &syscall.SysProcAttr{
 		Unshareflags: syscall.CLONE_NEWNS,
@@ -38,13 +42,13 @@ func InOwnMounts(t *testing.T) bool {
 	return false
 }
 
-// SmallDisk is a file system of its own, which a test can fill.
-type SmallDisk struct{ Dir string }
+// smallDisk is a file system of its own, which a test can fill.
+type smallDisk struct{ Dir string }
 
-// NewSmallDisk mounts one of 12 MiB.
-func NewSmallDisk(t testing.TB) SmallDisk {
+// newSmallDisk mounts one of 12 MiB.
+func newSmallDisk(t testing.TB) smallDisk {
 	t.Helper()
-	disk := SmallDisk{t.TempDir()}
+	disk := smallDisk{t.TempDir()}
 	if err := syscall.Mount("tmpfs", disk.Dir, "tmpfs", 0, "size=12m"); err != nil {
 		t.Fatal(err)
 	}
@@ -53,7 +57,7 @@ func NewSmallDisk(t testing.TB) SmallDisk {
 }
 
 // Fill takes all the room that is left.
-func (d SmallDisk) Fill() {
+func (d smallDisk) Fill() {
 	filler, err := os.OpenFile(filepath.Join(d.Dir, "filler"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	for block := make([]byte, 1<<20); err == nil; {
 		_, err = filler.Write(block)
@@ -62,4 +66,4 @@ func (d SmallDisk) Fill() {
 }
 
 // Free gives that room back.
-func (d SmallDisk) Free() { _ = os.Remove(filepath.Join(d.Dir, "filler")) }
+func (d smallDisk) Free() { _ = os.Remove(filepath.Join(d.Dir, "filler")) }
