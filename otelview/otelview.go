@@ -3,6 +3,7 @@
 package otelview
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -79,10 +80,7 @@ func (v *view) progress(ctx context.Context, e views.Progress) {
 	open := v.operations[key]
 	switch {
 	case e.Stage == views.StageStart:
-		parent := v.step
-		if parent == nil { // a recorded JSON stream has no steps
-			parent = v.run
-		}
+		parent := cmp.Or(v.step, v.run) // a recorded JSON stream has no steps
 		// The address is left out of the name, since tracing backends group by name.
 		_, span := v.tracer.Start(trace.ContextWithSpan(ctx, parent), string(e.Action)+" "+e.Resource.Type, trace.WithTimestamp(e.Time),
 			trace.WithAttributes(attribute.String("tfrun.address", e.Resource.Address), attribute.String("tfrun.action", string(e.Action))))

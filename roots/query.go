@@ -94,7 +94,7 @@ func (q Query) Select(ctx context.Context) (Selection, error) {
 	r.link()
 	r.owners = r.locateStates()
 	r.linkRemoteStates()
-	problems.Add(r.checkOrder(candidates)...)
+	problems.AddError(r.checkOrder(candidates))
 	r.traceSecrets()
 	selection := Selection{Why: map[string]string{}, States: map[string]backend.StateID{}, NoRoots: r.noRoots(places), repository: r}
 	for _, e := range r.entries {
@@ -248,7 +248,7 @@ func (r *repository) tops(places []place) (tops []string) {
 }
 
 // checkOrder refuses a cycle among the candidates and what they depend on.
-func (r *repository) checkOrder(candidates []*entry) (problems diags.Diagnostics) {
+func (r *repository) checkOrder(candidates []*entry) error {
 	cycle := Cycle(rootsOf(r.withDependencies(candidates)))
 	if cycle == nil {
 		return nil
@@ -270,7 +270,6 @@ func (r *repository) checkOrder(candidates []*entry) (problems diags.Diagnostics
 		causes = append(causes, fmt.Sprintf("%s reads the state of %s in terraform_remote_state.%s", name, cycle[i+1], e.RemoteStates[read].Name))
 		advice = ` To read a root's state without waiting for it, list it under "independent_of" in tfrun.json.`
 	}
-	problems.Fail(&diags.InvalidConfigError{}, "The roots have no order",
+	return diags.Failure(&diags.InvalidConfigError{}, "The roots have no order",
 		fmt.Sprintf("These roots depend on each other: %s.\n\n%s.%s", strings.Join(cycle, " -> "), strings.Join(causes, ";\n"), advice))
-	return problems
 }

@@ -33,7 +33,7 @@ func Host(tf *tfexec.Terraform, env map[string]string) command.Host {
 	}
 	// A handle never passes this on.
 	kept := environ.Env(entries).Without(func(name string) bool { return name == engine.EnvWorkspace })
-	return command.Host{Dir: tf.WorkingDir(), Engine: tf.ExecPath(), Env: append([]string{}, kept...)}
+	return command.Host{Dir: tf.WorkingDir(), Engine: tf.ExecPath(), Env: kept}
 }
 
 // Terraform returns a handle with the host's folder, engine and environment,
@@ -82,13 +82,11 @@ func handleEnv(host command.Host) (map[string]string, error) {
 	if host.Env == nil {
 		return nil, nil
 	}
-	env := map[string]string{}
-	for _, entry := range host.Env {
-		name, value, _ := strings.Cut(entry, "=")
+	env := environ.Env(host.Env).Map()
+	for _, name := range slices.Sorted(maps.Keys(env)) {
 		if strings.HasPrefix(name, engine.EnvVariablePrefix) || name == engine.EnvReattach {
 			return nil, refuse(name)
 		}
-		env[name] = value
 	}
 	return tfexec.CleanEnv(env), nil
 }

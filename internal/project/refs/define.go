@@ -35,24 +35,14 @@ func define(m *config.Module) definitions {
 			defined.at("local."+name).addExpression("value", attr.Expr)
 		}
 	}
-	for _, kind := range []struct {
-		block, prefix string
-		labels        []string
-	}{
-		{"resource", "", []string{"type", "name"}},
-		{"data", "data.", []string{"type", "name"}},
-		{"ephemeral", "ephemeral.", []string{"type", "name"}},
-		{"module", "module.", []string{"name"}},
-		{"output", "output.", []string{"name"}},
-		{"provider", "", []string{"name"}},
-	} {
-		for _, block := range m.Blocks(kind.block, kind.labels...) {
-			name := kind.prefix + strings.Join(block.Labels, ".")
-			if kind.block == "provider" {
-				name = Providers
-			}
-			defined.at(name).addBody("", block.Body)
-		}
+	for _, block := range slices.Concat(m.Blocks("data", "type", "name"), m.Blocks("ephemeral", "type", "name"), m.Blocks("module", "name"), m.Blocks("output", "name")) {
+		defined.at(block.Type+"."+strings.Join(block.Labels, ".")).addBody("", block.Body)
+	}
+	for _, block := range m.Blocks("resource", "type", "name") {
+		defined.at(strings.Join(block.Labels, ".")).addBody("", block.Body)
+	}
+	for _, block := range m.Blocks("provider", "name") {
+		defined.at(Providers).addBody("", block.Body)
 	}
 	for name := range m.Variables {
 		defined.at("var." + name)
