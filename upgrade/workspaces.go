@@ -66,10 +66,13 @@ func listWorkspaces(ctx context.Context, j *job, host command.Host) ([]string, e
 		}
 		return names, nil
 	}
-	listed, _ := command.Workspaces{Host: host, Vars: j.vars}.Run(ctx) // a backend that has no others refuses
+	listed, err := command.Workspaces{Host: host, Vars: j.vars}.Run(ctx)
+	if err != nil && diags.KindOf(err) != diags.KindInvalidArguments { // which a backend gives that has no others
+		return nil, err
+	}
 	names = append(names, listed.Names...)
 	slices.Sort(names)
-	return slices.Compact(names), ctx.Err()
+	return slices.Compact(names), nil
 }
 
 // hasVariableFile reports whether a root has the file, for any workspace.
