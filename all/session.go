@@ -77,8 +77,8 @@ func withFilesIn(dir string, vars arguments.Vars) arguments.Vars {
 	return vars
 }
 
-// open selects the roots, and finds the mistakes that can be seen before anything runs.
-func (s *session) open(ctx context.Context, filter roots.Filter) error {
+// choose selects the roots.
+func (s *session) choose(ctx context.Context, filter roots.Filter) error {
 	selection, err := List{Host: s.host, Filter: filter, Vars: s.options.Vars}.Run(ctx)
 	if err != nil {
 		return err
@@ -91,10 +91,19 @@ func (s *session) open(ctx context.Context, filter roots.Filter) error {
 	for _, root := range selection.Roots {
 		s.add(ctx, root)
 	}
-	if s.destroy {
-		s.warnOfDependents(selection)
+	return nil
+}
+
+// open selects the roots, and finds the mistakes that can be seen before anything runs.
+func (s *session) open(ctx context.Context, filter roots.Filter) error {
+	err := s.choose(ctx, filter)
+	if err != nil {
+		return err
 	}
-	if err := checkVariables(s.options.Vars, s.units, selection.Others); err != nil {
+	if s.destroy {
+		s.warnOfDependents(s.selection)
+	}
+	if err := checkVariables(s.options.Vars, s.units, s.selection.Others); err != nil {
 		return err
 	}
 	s.scratch, err = scratch.NewGuarded()

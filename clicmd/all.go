@@ -77,6 +77,25 @@ func allDestroyCommand() subcommand {
 	}
 }
 
+func allRecoverCommand() subcommand {
+	return subcommand{
+		name:     "all recover",
+		operands: "[DIR...]",
+		synopsis: "Repair every root whose run was killed, or could not save its state",
+		flags:    slices.Concat(new(all.RecoverArgs).Flags(), viewFlags()),
+		run: func(ctx context.Context, inv *invocation, args []string) int {
+			repair := all.Recover{Host: inv.Host}
+			dirs, problems := arguments.Parse(slices.Concat(repair.Args.Flags(), viewFlags()), args)
+			if problems.HasErrors() {
+				return inv.refuse(ctx, problems)
+			}
+			repair.Args.Dirs = dirs
+			result, _ := repair.Run(ctx)
+			return result.ExitCode
+		},
+	}
+}
+
 // parseAllApply takes the words with which the prompt begins.
 func parseAllApply(inv *invocation, args []string, question string) (all.Apply, diags.Diagnostics) {
 	apply := all.Apply{Host: inv.Host}

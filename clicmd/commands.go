@@ -49,7 +49,7 @@ func Commands(config Config) map[string]cli.CommandFactory {
 		planCommand(),
 		applyCommand(),
 		destroyCommand(),
-		allPlanCommand(), allApplyCommand(), allDestroyCommand(), allListCommand(),
+		allPlanCommand(), allApplyCommand(), allDestroyCommand(), allListCommand(), allRecoverCommand(),
 		initCommand(),
 		validateCommand(),
 		outputCommand(),

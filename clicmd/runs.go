@@ -86,14 +86,16 @@ func attachCommand() subcommand {
 
 type recoverOptions struct {
 	push, unlock bool
+	accept       bool
 	vars         arguments.Vars
 	backend      []string
 }
 
 func (o *recoverOptions) flags() []arguments.Flag {
 	return slices.Concat([]arguments.Flag{
-		{Name: "push", Value: flagvalue.Bool(&o.push), Help: "Give the backend the state that the run could not save."},
-		{Name: "unlock", Value: flagvalue.Bool(&o.unlock), Help: "Release the killed run's lock, if it is shown to be that run's."},
+		{Name: "push", Value: flagvalue.Bool(&o.push), Help: "Only give the backend the state that the run could not save."},
+		{Name: "unlock", Value: flagvalue.Bool(&o.unlock), Help: "Only release the killed run's lock, if it is shown to be that run's."},
+		{Name: "accept-missing", Value: flagvalue.Bool(&o.accept), Help: "If the state cannot be rebuilt, go on without the objects that it lacks."},
 		{Name: "backend-config", Argument: "NAME=VALUE|FILE", Value: flagvalue.List(&o.backend), Help: "New credentials for the run's state. Repeatable."},
 	}, o.vars.Flags(), viewFlags())
 }
@@ -103,22 +105,24 @@ func recoverCommand() subcommand {
 		name:     "recover",
 		manifest: takesPlaceIfKnown,
 		operands: "[ID]",
-		synopsis: "Push a run's unsaved state, or release its lock",
-		about:    "With no ID it takes the latest run that needs it.",
+		synopsis: "Repair after a run that was killed, or could not save its state",
+		about:    "It rebuilds the state, pushes it and releases the lock, for every run that needs it or the one with the ID. It changes no infrastructure.",
 		flags:    new(recoverOptions).flags(),
 		run: func(ctx context.Context, inv *invocation, args []string) int {
 			var o recoverOptions
 			id, problems := parseOperands(o.flags(), args, 1)
-			if o.push == o.unlock {
-				problems.Fail(&diags.InvalidArgumentsError{}, "Choose one repair", "Give -push or -unlock.")
+			if o.push && o.unlock || o.accept && (o.push || o.unlock) {
+				problems.Fail(&diags.InvalidArgumentsError{}, "Choose one repair", "Give at most one of -push, -unlock and -accept-missing.")
 			}
 			switch {
 			case problems.HasErrors():
 				return inv.refuse(ctx, problems)
 			case o.push:
 				return exitCode(command.PushState{Host: inv.Host, ID: id, Vars: o.vars, BackendConfig: o.backend}.Run(ctx))
+			case o.unlock:
+				return exitCode(command.Unlock{Host: inv.Host, ID: id, Vars: o.vars, BackendConfig: o.backend}.Run(ctx))
 			}
-			return exitCode(command.Unlock{Host: inv.Host, ID: id, Vars: o.vars, BackendConfig: o.backend}.Run(ctx))
+			return exitCode(command.Recover{Host: inv.Host, ID: id, Vars: o.vars, BackendConfig: o.backend, AcceptMissing: o.accept}.Run(ctx))
 		},
 	}
 }

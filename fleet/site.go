@@ -114,6 +114,9 @@ func (s *site) busy() error {
 	return refusal(&diags.StateLockedError{Who: name}, "The state is in use", "An earlier run of it is still going on %s.", name)
 }
 
+// needsRepair has the errors after which a run's journal may be the only record of what it did.
+var needsRepair = []diags.Kind{diags.KindStateNotSaved, diags.KindEngineKilled, diags.KindOutcomeUnknown}
+
 // clear empties scratch, unless an engine still works there or it has the only copy of a state.
 func (s *site) clear(ctx context.Context) error {
 	if _, err := os.Stat(s.scratch()); errors.Is(err, fs.ErrNotExist) {
@@ -128,15 +131,15 @@ func (s *site) clear(ctx context.Context) error {
 		if run.Status == views.Running {
 			return s.busy()
 		}
-		unsaved = unsaved || run.ErrorKind == diags.KindStateNotSaved
+		unsaved = unsaved || slices.Contains(needsRepair, run.ErrorKind)
 	}
 	if unsaved {
-		path, err := command.FindUnsavedState(s.scratch())
+		path, err := command.FindUnsavedState(s.dir)
 		if err != nil {
 			return err
 		}
 		if path != "" {
-			return refusal(&diags.StateNotSavedError{Path: path}, "An earlier run's state was not saved", "Its only copy is %s. %s", path, s.advice())
+			return refusal(&diags.StateNotSavedError{Path: path}, "An earlier run's state was not saved", "The only record of what it did is %s. %s", path, s.advice())
 		}
 	}
 	return os.RemoveAll(s.scratch())
@@ -156,7 +159,7 @@ func (s *site) close(ctx context.Context, out outcome, err error) (outcome, erro
 		err = nil
 	}
 	out.Machine = s.worker.machine.Name
-	if out.Kind == diags.KindEngineKilled || out.Kind == diags.KindStateNotSaved {
+	if slices.Contains(needsRepair, out.Kind) {
 		out.Diagnostics.Warn("The run needs attention on its machine", s.advice())
 	} else if locked, _ := s.lock.TryLock(); locked {
 		_ = s.clear(context.WithoutCancel(ctx)) // the next run tries again, and reports it

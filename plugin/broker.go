@@ -37,7 +37,8 @@ type Broker struct {
 	MaxIdle time.Duration
 
 	// Helper, the result of [Helper], makes the applying step fast too. Its providers
-	// are served by a detached process, so the apply still outlives the host.
+	// are served by a detached process, so the apply still outlives the host. That process
+	// logs each operation, so command.Recover can rebuild the state if the engine is killed.
 	Helper string
 	// Apply serves the applying step from the host itself, when there is no Helper. The
 	// providers then die with the host, in the middle of their work.
@@ -55,7 +56,7 @@ func (b *Broker) Close() { b.core.Close() }
 func (b *Broker) Serve(ctx context.Context, request provider.Request) (provider.Session, error) {
 	step := request.Step
 	always := []engine.Step{engine.Init, engine.Validate, engine.Plan, engine.Show, engine.State}
-	if b == nil || !slices.Contains(always, step) && (step != engine.Apply || !b.Apply && b.Helper == "") {
+	if b == nil || !slices.Contains(always, step) && (step != engine.Apply || !b.Apply && b.Helper == "" && !request.Replay) {
 		return nil, nil
 	}
 	if request.Remote && step != engine.Validate && step != engine.Init {

@@ -56,6 +56,11 @@ type Result struct {
 	// Outputs is filled by a successful apply.
 	Outputs plans.Outputs `json:"outputs,omitempty"`
 
+	// Unlogged says why an apply had no log of its operations, from which to rebuild the state had its engine been killed.
+	Unlogged string `json:"unlogged,omitempty"`
+	// Repairs is filled by a recover, with one entry for each run that needed it.
+	Repairs []Repair `json:"repairs,omitempty"`
+
 	// Tests is filled by a test, however it ends.
 	Tests []TestFile `json:"tests,omitempty"`
 	// StateBefore is a private copy of the state before a command that edits it.
@@ -81,6 +86,32 @@ type Operation struct {
 	Address string       `json:"address"`
 	Action  plans.Action `json:"action"`
 	ID      string       `json:"id,omitempty"`
+}
+
+// Repair is what a recover did about one earlier run.
+type Repair struct {
+	RunID string `json:"run_id"`
+	// Unlocked says that the run's lock was released, and Pushed that its state was saved.
+	Unlocked bool `json:"unlocked,omitempty"`
+	Pushed   bool `json:"pushed,omitempty"`
+	// StateBefore is a private copy of the state before the push, if there was one.
+	StateBefore string `json:"state_before,omitempty"`
+	// Restored lists the finished operations, which the state now has. Tainted names the
+	// objects among them that failed part-way, or whose provisioners had not finished.
+	Restored []Operation `json:"restored,omitempty"`
+	Tainted  []string    `json:"tainted,omitempty"`
+	// Unknown lists the operations that were under way, and may or may not have taken effect.
+	Unknown []UnknownOperation `json:"unknown,omitempty"`
+	// Missing lists the objects that were created, and that the state lacks since it could not be rebuilt.
+	Missing []diags.Unrecorded `json:"missing,omitempty"`
+}
+
+// UnknownOperation is an operation whose end nobody saw.
+type UnknownOperation struct {
+	Address string       `json:"address"`
+	Action  plans.Action `json:"action,omitempty"`
+	// Name is what to look for at the provider, such as `bucket = "logs"`, if the plan has that.
+	Name string `json:"name,omitempty"`
 }
 
 // NewResult gives the result of an operation that ended with these diagnostics:

@@ -21,6 +21,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/report"
+	"github.com/tfrun-sdk/tfrun/internal/run/journal"
 	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 )
@@ -97,7 +98,7 @@ func (f Folder) Open(ctx context.Context, host command.Host) (command.Host, erro
 
 // Remove deletes the folder and its journals, and leaves the backend's state. It
 // needs only Root and Name. It refuses while a run goes on there, and with a
-// *diags.StateNotSavedError if the folder has a state file that did not come with it.
+// *diags.StateNotSavedError if the folder has a state file that did not come with it, or an apply that needs repair.
 func (f Folder) Remove(ctx context.Context) error {
 	unlock, err := f.lock(ctx)
 	if err != nil {
@@ -116,6 +117,10 @@ func (f Folder) Remove(ctx context.Context) error {
 	path, err := f.findState(written)
 	if err != nil {
 		return err
+	}
+	if filepath.Base(path) == journal.Hole {
+		return diags.Failure(&diags.StateNotSavedError{Path: path}, "The folder has an apply that was killed",
+			fmt.Sprintf("%s is the only record of what it did. Run command.Recover with the folder's host first.", path))
 	}
 	if path != "" {
 		return diags.Failure(&diags.StateNotSavedError{Path: path}, "The folder holds a state",

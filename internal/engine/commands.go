@@ -40,6 +40,18 @@ type Command struct {
 // TakesLock reports whether the command may take the state's lock.
 func (c Command) TakesLock() bool { return !slices.Contains(c.Args, "-lock=false") }
 
+// WaitsForLock reports whether the command goes on trying while another holds the lock.
+func (c Command) WaitsForLock() bool {
+	return slices.ContainsFunc(c.Args, func(arg string) bool { return strings.HasPrefix(arg, "-lock-timeout=") && arg != "-lock-timeout=0s" })
+}
+
+// WithPlan gives the command line of an apply with another plan file.
+func (c Command) WithPlan(plan *planfile.Lazy) Command {
+	c.Args = append(slices.Clone(c.Args[:len(c.Args)-1]), plan.Path)
+	c.Plan = plan
+	return c
+}
+
 // RefreshingMinimally gives a plan's command line for an engine that has [MinimalRefresh].
 func (c Command) RefreshingMinimally() Command {
 	c.Args = append(slices.Clip(c.Args), "-minimal-refresh")
@@ -127,6 +139,11 @@ func (c Commands) Plan(flags []arguments.Flag, out string) Command {
 func (c Commands) ApplyPlan(flags []arguments.Flag, plan *planfile.Lazy) Command {
 	args := words("apply", c.variables(VariablesBesidePlan), "-json", "-input=false", given(flags, "apply"), plan.Path)
 	return Command{Step: Apply, Args: args, Plan: plan}
+}
+
+// ApplyInTurn applies a saved plan one operation at a time, so that each call to a provider is for the address that was printed last.
+func (c Commands) ApplyInTurn(plan *planfile.Lazy) Command {
+	return Command{Step: Apply, Args: words("apply", c.variables(VariablesBesidePlan), "-json", "-input=false", "-parallelism=1", plan.Path), Plan: plan}
 }
 
 // PlanAndApply plans and applies in one step, with no approval.
@@ -220,7 +237,7 @@ func (c Commands) ListWorkspaces() Command {
 // ProbeLock takes the state's lock and lets go of it, or says who has it.
 // [ProbeFoundNoLock] reads its error.
 func (c Commands) ProbeLock() Command {
-	return Command{Step: State, Args: c.line("state", "rm", "-dry-run", "tfrun_lock_probe.absent")}
+	return Command{Step: Edit, Args: c.line("state", "rm", "-dry-run", "tfrun_lock_probe.absent")}
 }
 
 // ForceUnlock releases the lock with the id.

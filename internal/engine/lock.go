@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 	"time"
@@ -35,7 +36,8 @@ func parseLock(text, backend string) *diags.StateLockedError {
 	return &diags.StateLockedError{ID: fields["ID"], Who: fields["Who"], Created: created.UTC(), Operation: fields["Operation"], Path: fields["Path"]}
 }
 
-// LockOperation is how a lock that the step took names its operation.
-func (s Step) LockOperation() string {
-	return map[Step]string{Plan: "OperationTypePlan", Apply: "OperationTypeApply"}[s]
+// TakesLockAs reports whether a lock that the step took could name that operation. Each edit has a name of its own.
+func (s Step) TakesLockAs(operation string) bool {
+	own := map[string]Step{"OperationTypePlan": Plan, "OperationTypeApply": Apply, "OperationTypeRefresh": Other}
+	return operation != "" && s == cmp.Or(own[operation], Edit)
 }

@@ -31,6 +31,8 @@ type Process struct {
 	exit   Exit
 	// room is how far the disk is kept reserved ahead of stdout, and reserved how far it is.
 	room, reserved int64
+	// noted is when it was last noted to be alive.
+	noted time.Time
 }
 
 type identity struct {
@@ -70,12 +72,12 @@ func (p *Process) load(name string, into any) {
 
 const appending = os.O_CREATE | os.O_WRONLY | os.O_APPEND
 
-// NewProcess makes dir, which must not exist, the private folder of an engine that
+// NewProcess makes dir, which no engine may have had, the private folder of an engine that
 // is yet to start. It reserves room bytes of the disk for the engine's stdout, and
 // keeps that much ahead of it while it is followed.
 func NewProcess(dir string, room int64) (*Process, error) {
 	p := &Process{dir: dir, id: identity{Marker: rand.Text()}, exited: make(chan struct{}), room: room}
-	if err := os.Mkdir(dir, 0o700); err != nil {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
 	return p, p.reserveFrom(0)
@@ -171,6 +173,7 @@ func (p *Process) Follow(leave <-chan struct{}, visit func(offset int64, line []
 			}
 		}
 		if running {
+			p.noteAlive()
 			select {
 			case <-leave:
 				return Exit{Running: true}
@@ -190,7 +193,7 @@ func (p *Process) Follow(leave <-chan struct{}, visit func(offset int64, line []
 	}
 	exit.Cut = p.printed() < exit.Printed
 	exit.Interrupted = files.Exists(p.path("interrupted"))
-	exit.Forced = files.Exists(p.path("forced"))
+	exit.Forced = p.Forced()
 	return exit
 }
 

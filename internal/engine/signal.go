@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 	"github.com/tfrun-sdk/tfrun/internal/sys/lines"
 )
 
@@ -120,6 +121,23 @@ func (p *Process) StopWhen(cancel, force <-chan struct{}) (done func()) {
 		close(ended)
 		signalling.Wait()
 	}
+}
+
+// Forced reports whether any host has forced the step to stop.
+func (p *Process) Forced() bool { return files.Exists(p.path("forced")) }
+
+// ForceWhen makes [Process.Forced] true if force is closed before done is called. It is for
+// the providers' calls that go on after the engine has ended.
+func (p *Process) ForceWhen(force <-chan struct{}) (done func()) {
+	ended := make(chan struct{})
+	go func() {
+		select {
+		case <-ended:
+		case <-force:
+			_ = os.WriteFile(p.path("forced"), nil, 0o600)
+		}
+	}()
+	return func() { close(ended) }
 }
 
 // EndOrphans kills the providers and provisioners that a dead engine left behind.

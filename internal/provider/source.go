@@ -44,10 +44,22 @@ type Request struct {
 	Init *arguments.Init
 	// Intercept, if set, sees the calls that the broker would pass on to a provider.
 	Intercept Intercept
+	// Replay says that Intercept answers an apply, and that no call that changes anything may reach a provider.
+	Replay bool
+	// Log, if set, is where an apply's operations are to be logged.
+	Log *Log
 	// ProcessDir is the private folder that the engine of an apply will have.
 	ProcessDir string
 	// NoChanges says that the plan of an apply is empty.
 	NoChanges bool
+}
+
+// Log is the place of a log that package oplog has begun.
+type Log struct {
+	// Stream is the file to which the engine will print.
+	Path, Stream string
+	// Key is nil for a log in the clear.
+	Key []byte
 }
 
 // Session is what a source serves to one start of the engine.
@@ -74,6 +86,8 @@ type Call struct {
 	Request, Configuration []byte
 	// Pure says that the answer depends on nothing but those two.
 	Pure bool
+	// Abandoned is closed if the engine stops waiting for the answer.
+	Abandoned <-chan struct{}
 	// SchemaVersion gives the version of a resource type's schema.
 	SchemaVersion func(resourceType string) uint64
 }

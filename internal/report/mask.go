@@ -113,6 +113,19 @@ func (m Masker) maskOperations(operations []views.Operation) (masked []views.Ope
 
 // maskDiagnostic makes a diagnostic fit to be shown. A variable file is never quoted: its
 // line may hold other values, or a secret in a spelling that masking cannot know.
+func (m Masker) maskRepair(repair views.Repair) views.Repair {
+	masked := views.Repair{RunID: repair.RunID, Unlocked: repair.Unlocked, Pushed: repair.Pushed, StateBefore: repair.StateBefore}
+	masked.Restored = m.maskOperations(repair.Restored)
+	masked.Missing = repair.Missing // they come from a result, which is masked
+	for _, address := range repair.Tainted {
+		masked.Tainted = append(masked.Tainted, m.Secrets.Address(address))
+	}
+	for _, o := range repair.Unknown {
+		masked.Unknown = append(masked.Unknown, views.UnknownOperation{Address: m.Secrets.Address(o.Address), Action: o.Action, Name: m.Secrets.Text(o.Name)})
+	}
+	return masked
+}
+
 func (m Masker) maskDiagnostic(d diags.Diagnostic) diags.Diagnostic {
 	if d.Range != nil {
 		place := *d.Range

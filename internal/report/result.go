@@ -27,6 +27,8 @@ type Conclusion struct {
 	ExitCode                        int
 	PlanFile, StateOut, StateBefore string
 	Outputs                         plans.Outputs
+	Unlogged                        string
+	Repairs                         []views.Repair
 }
 
 // Complete adds to the result what the conclusion has.
@@ -39,6 +41,10 @@ func (r *Recorder) Complete(end Conclusion) {
 	result.PlanFile = cmp.Or(end.PlanFile, result.PlanFile)
 	result.StateOut = cmp.Or(end.StateOut, result.StateOut)
 	result.StateBefore = cmp.Or(end.StateBefore, result.StateBefore)
+	result.Unlogged = cmp.Or(r.Secrets.Text(end.Unlogged), result.Unlogged)
+	for _, repair := range end.Repairs {
+		result.Repairs = append(result.Repairs, r.maskRepair(repair))
+	}
 	if end.Changed != nil {
 		result.Changed = *end.Changed
 	}

@@ -2,26 +2,143 @@ package run
 
 import (
 	"context"
+	"errors"
+	"slices"
+	"time"
 
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/internal/report"
 	"github.com/tfrun-sdk/tfrun/internal/run/journal"
+	"github.com/tfrun-sdk/tfrun/internal/run/prepare"
+	"github.com/tfrun-sdk/tfrun/internal/run/rebuild"
 	"github.com/tfrun-sdk/tfrun/internal/run/recovery"
 	"github.com/tfrun-sdk/tfrun/internal/run/step"
+	"github.com/tfrun-sdk/tfrun/views"
 )
+
+// Recover repairs after the run with the id, or for no id after every run that needs it. It has a journal, since it may be killed too.
+func Recover(ctx context.Context, host Host, id string, options arguments.Init, acceptMissing bool) (*report.Result, error) {
+	return journaled(ctx, host, journal.Recover, "", prepare.Wants{}, nil, func(ctx context.Context, s *session) (end report.Conclusion, err error) {
+		if err := s.awaitOrphans(ctx); err != nil {
+			return end, err
+		}
+		damaged, err := s.damagedRuns(ctx, id)
+		if err != nil {
+			return end, err
+		}
+		if len(damaged) == 0 {
+			s.record.Log("Nothing needs repair.")
+		}
+		for _, run := range damaged {
+			repair, repairErr := s.recoverRun(ctx, run, options, acceptMissing)
+			if repairErr == nil || repair.Unlocked {
+				end.Repairs = append(end.Repairs, repair)
+			}
+			s.record.Fail(repairErr)
+		}
+		end.Changed = new(slices.ContainsFunc(end.Repairs, func(r views.Repair) bool { return r.Pushed }))
+		return end, nil
+	})
+}
+
+// awaitOrphans waits for the engines whose hosts have died, as after a CI job's cancel. How they end decides what needs repair.
+func (s *session) awaitOrphans(ctx context.Context) error {
+	journals, _ := s.journals.Unsettled() // damagedRuns tells of those that cannot be read
+	for _, j := range journals {
+		if j.ID == s.steps.Journal.ID {
+			continue
+		}
+		if !j.TryOwn() {
+			if j.Operation != journal.Recover {
+				s.record.Log("Run %s is still going on, and is left alone.", j.ID)
+			}
+			continue
+		}
+		j.Release()
+		if step.Busy(j) {
+			s.record.Log("Waiting for the engine of run %s, whose host has ended.", j.ID)
+		}
+		for step.Busy(j) {
+			select {
+			case <-ctx.Done():
+				return ctx.Err()
+			case <-time.After(journal.PollInterval):
+			}
+		}
+	}
+	return nil
+}
+
+// damagedRuns lists the runs to repair. A host that names a workspace gets only that one's.
+func (s *session) damagedRuns(ctx context.Context, id string) ([]recovery.Damaged, error) {
+	if _, err := List(ctx, s.host); err != nil {
+		s.record.Warn("Some journals cannot be read", err.Error())
+	}
+	if id != "" {
+		if _, err := findRun(s.host, id, nil); err != nil {
+			return nil, err
+		}
+	}
+	damaged := recovery.FindDamaged(s.journals)
+	workspace := s.steps.Journal.Workspace
+	return slices.DeleteFunc(damaged, func(run recovery.Damaged) bool {
+		return id != "" && run.Journal.ID != id || id == "" && workspace != "" && run.Kept.Backend.Workspace != workspace
+	}), nil
+}
+
+func (s *session) recoverRun(ctx context.Context, run recovery.Damaged, options arguments.Init, acceptMissing bool) (views.Repair, error) {
+	if !run.Journal.TryOwn() {
+		return views.Repair{}, report.InvalidArguments("The run is being repaired", "Another command is at work on run %s.", run.Journal.ID)
+	}
+	defer run.Journal.Release()
+	repairer, err := s.repairer(ctx, run, options)
+	if err != nil {
+		return views.Repair{}, err
+	}
+	repairer.AcceptMissing = acceptMissing
+	return repairer.Repair(ctx)
+}
+
+func (s *session) repairer(ctx context.Context, run recovery.Damaged, options arguments.Init) (recovery.Repairer, error) {
+	s.workspace = run.Kept.Backend.Workspace
+	preparer := s.preparer()
+	p, err := preparer.ForRepair(ctx, run.Kept, options)
+	repairer := recovery.Repairer{Record: s.record, Journal: run.Journal, Step: run.Kept.Step, State: step.State{Steps: s.steps, Folder: p.Folder}}
+	repairer.Rebuilder = func(ctx context.Context) (rebuild.Rebuilder, error) {
+		if p.Variables == nil {
+			return rebuild.Rebuilder{}, errors.New("the folder's configuration does not parse")
+		}
+		folder, err := preparer.WithProviders(ctx, p.Folder)
+		return rebuild.Rebuilder{Folder: folder, Variables: p.Variables, Broker: s.host.Broker}, err
+	}
+	if journals, err := s.host.Journals(false); err == nil {
+		for _, other := range recovery.FindDamaged(journals) {
+			if other.Kept.MayBe(run.Kept.Backend) {
+				repairer.Others = append(repairer.Others, other.Kept.Step)
+			}
+		}
+	}
+	return repairer, err
+}
 
 // PushState gives the backend the state that a run could not save.
 func PushState(ctx context.Context, host Host, id string, options arguments.Init) (*report.Result, error) {
-	return repair(ctx, host, "push", id, options, recovery.HasUnsavedState, recovery.Repairer.Push)
+	return repairOne(ctx, host, "push", id, options, recovery.HasUnsavedState, func(r recovery.Repairer) error { return r.Push(ctx) })
 }
 
 // Unlock releases the lock that a killed run left behind.
 func Unlock(ctx context.Context, host Host, id string, options arguments.Init) (*report.Result, error) {
-	return repair(ctx, host, "unlock", id, options, recovery.WasKilled, recovery.Repairer.Unlock)
+	return repairOne(ctx, host, "unlock", id, options, recovery.WasKilled, func(r recovery.Repairer) error {
+		released, err := r.Unlock(ctx)
+		if err == nil && !released {
+			r.Record.Log("The state is not locked.")
+		}
+		return err
+	})
 }
 
-// repair works on the state of the run with the id, or for no id the latest that is wanted.
-func repair(ctx context.Context, host Host, operation, id string, options arguments.Init, wanted func(*journal.Journal) bool, work func(recovery.Repairer, context.Context) error) (*report.Result, error) {
+// repairOne works on the state of the run with the id, or for no id the latest that is wanted.
+func repairOne(ctx context.Context, host Host, operation, id string, options arguments.Init, wanted func(*journal.Journal) bool, work func(recovery.Repairer) error) (*report.Result, error) {
 	return inspect(ctx, host, operation, nil, func(s *session) error {
 		if _, err := List(ctx, host); err != nil {
 			s.record.Warn("Some journals cannot be read", err.Error())
@@ -30,16 +147,15 @@ func repair(ctx context.Context, host Host, operation, id string, options argume
 		if err != nil {
 			return err
 		}
-		kept, found := step.ReadCheckpoint(j, step.KeptCheckpoint)
+		kept, found := recovery.KeptBy(j)
 		if !found {
 			return report.InvalidArguments("Nothing to recover", "Run %s is still going, or it left neither a lock nor an unsaved state.", j.ID)
 		}
 		s.record.Identify(j.ID, operation)
-		s.workspace = kept.Backend.Workspace
-		p, err := s.preparer().ForRepair(ctx, kept, options)
+		repairer, err := s.repairer(ctx, recovery.Damaged{Journal: j, Kept: kept}, options)
 		if err != nil {
 			return err
 		}
-		return work(recovery.Repairer{Record: s.record, Journal: j, Step: kept.Step, State: step.State{Steps: s.steps, Folder: p.Folder}}, ctx)
+		return work(repairer)
 	})
 }

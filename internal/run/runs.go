@@ -2,9 +2,7 @@ package run
 
 import (
 	"context"
-	"slices"
 
-	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/report"
 	"github.com/tfrun-sdk/tfrun/internal/run/journal"
 	"github.com/tfrun-sdk/tfrun/internal/run/step"
@@ -38,7 +36,7 @@ func settle(ctx context.Context, host Host, j *journal.Journal) (result views.Re
 		return j.StoredResult(), false
 	}
 	defer j.Release()
-	if slices.ContainsFunc(step.Processes(j), (*engine.Process).Running) {
+	if step.Busy(j) {
 		return j.StoredResult(), false
 	}
 	// That run is not this host's to show or to stop.

@@ -71,5 +71,5 @@ func (s *session) prepareInTurn(ctx context.Context, wants prepare.Wants, applyi
 			earlier = append(earlier, recovery.Earlier{Journal: j, Result: result, JustSettled: now})
 		}
 	}
-	return p, s.record.Check(recovery.Check(earlier, s.host.Dir, p.Backend.Workspace, applying))
+	return p, s.record.Check(recovery.Check(earlier, s.host.Dir, p.Backend, applying))
 }

@@ -47,6 +47,8 @@ func (s *session) takeOver(ctx context.Context, j *journal.Journal, watch bool) 
 	switch {
 	case ended.Exit.Running:
 		return end, errDetached
+	case j.Operation == journal.Recover:
+		return end, diags.Failure(context.Canceled, "The repair's host ended early", "Run `tfrun recover` again.")
 	case !started:
 		return end, hostEndedEarly(s.record)
 	case ended.Step == engine.Edit:
@@ -108,7 +110,7 @@ func (s *session) endWithoutCheckpoint(ctx context.Context, j *journal.Journal) 
 	// Only a journal that is whole in every other way shows that no step began.
 	neverBegan := files.Exists(s.private) && !j.Has(step.LiveCheckpoint) && s.record.Step() == "" &&
 		!slices.ContainsFunc(processes, func(p *engine.Process) bool { return !p.NeverStarted() })
-	if neverBegan || j.Operation == journal.Plan || j.Operation == journal.Init {
+	if neverBegan || j.Operation == journal.Plan || j.Operation == journal.Init || j.Operation == journal.Recover {
 		return hostEndedEarly(s.record)
 	}
 	return account.WithoutCheckpoint(j)

@@ -18,6 +18,9 @@ import (
 
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/log"
+
+	"github.com/tfrun-sdk/tfrun/plugin"
+
 	_ "gocloud.dev/blob/s3blob"
 
 	"github.com/tfrun-sdk/tfrun/command"
@@ -25,7 +28,11 @@ import (
 	"github.com/tfrun-sdk/tfrun/views"
 )
 
+// helper is this program, which serves an apply's providers and logs their work.
+var helper string
+
 func main() {
+	helper = plugin.Helper()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	os.Exit(run(ctx, os.Args[1:], os.Stdout, os.Stderr))

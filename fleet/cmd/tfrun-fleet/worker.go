@@ -17,6 +17,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/command"
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/fleet"
+	"github.com/tfrun-sdk/tfrun/plugin"
 	"github.com/tfrun-sdk/tfrun/views"
 )
 
@@ -49,12 +50,14 @@ func (s *session) worker(flags *flag.FlagSet) action {
 			MaxHeartbeatThrottleInterval:       2 * time.Second,
 			WorkerStopTimeout:                  5 * time.Second,
 		})
+		broker := &plugin.Broker{Helper: helper}
 		w, err := fleet.Register(host, s.client.Temporal, fleet.WorkerOptions{
 			WorkDir: *workDir, Store: store, Secret: secretFromEnvironment,
 			Configure: func(root fleet.Root, host *command.Host) {
 				host.Env = env
 				host.View = views.NewSlog(logger.With("root", root.Name))
 				host.Engine = cmp.Or(host.Engine, *engine)
+				host.Broker = broker
 			},
 		})
 		if err != nil {

@@ -49,7 +49,7 @@ func (b *Broker) Serve(ctx context.Context, req Request, helper string, options 
 	switch {
 	case req.Step == engine.Init:
 		return Install(ctx, req, options), nil
-	case req.Step == engine.Apply && helper != "":
+	case req.Step == engine.Apply && helper != "" && !req.Replay:
 		return OpenDetached(ctx, helper, req, options)
 	}
 	session, err := b.Open(ctx, req, options)
@@ -110,6 +110,9 @@ func (s *Session) open(ctx context.Context) error {
 		return fmt.Errorf("the cache cannot be used: %w", err)
 	}
 	s.cache = cache
+	if err := s.openLog(); err != nil {
+		return fmt.Errorf("the log of operations cannot be opened: %w", err)
+	}
 
 	// Providers start now, so that they are up by the time the engine is.
 	group, groupCtx := errgroup.WithContext(ctx)

@@ -5,15 +5,17 @@ import (
 	"errors"
 	"io"
 	"path"
+	"strings"
 	"sync"
 	"sync/atomic"
 
-	source "github.com/tfrun-sdk/tfrun/internal/provider"
+	"github.com/tfrun-sdk/tfrun/internal/provider/message"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	source "github.com/tfrun-sdk/tfrun/internal/provider"
 	"github.com/tfrun-sdk/tfrun/internal/provider/plughost"
 	"github.com/tfrun-sdk/tfrun/internal/sys/protofield"
 )
@@ -44,10 +46,15 @@ type call struct {
 	request []byte
 }
 
+var errInReplay = status.Error(codes.FailedPrecondition, "nothing is changed while a state is rebuilt")
+
 func (c *connection) serve(stream grpc.ServerStream, method string, r role) error {
 	defer c.leave()
 	if err := c.enter(stream.Context(), r); err != nil {
 		return err
+	}
+	if c.provider.session.req.Replay && r == roleUnknown && !strings.HasSuffix(method, "EphemeralResource") {
+		return errInReplay
 	}
 	if r == roleUnknown {
 		return c.relay(stream, method)
@@ -111,8 +118,17 @@ func (c *connection) answer(ctx context.Context, method string, r role, request 
 
 // ask gets the answer to a call: from the provider, unless the run intercepts it.
 func (c *connection) ask(ctx context.Context, r role, question call) ([]byte, error) {
-	forward := func() ([]byte, error) { return c.forward(ctx, question.method, question.request) }
-	intercept := c.provider.session.req.Intercept
+	session, name := c.provider.session, path.Base(question.method)
+	forward := func() ([]byte, error) {
+		switch {
+		case name == message.Apply && session.req.Replay:
+			return nil, errInReplay
+		case name == message.Apply && session.log != nil:
+			return c.forward(session.changes, question.method, question.request) // which outlives the engine
+		}
+		return c.forward(ctx, question.method, question.request)
+	}
+	intercept := session.req.Intercept
 	if intercept == nil {
 		return forward()
 	}
@@ -120,7 +136,7 @@ func (c *connection) ask(ctx context.Context, r role, question call) ([]byte, er
 	configuration := c.configure.request
 	c.mu.Unlock()
 	return intercept(source.Call{
-		Provider: c.provider.address, Name: path.Base(question.method), Request: question.request, Configuration: configuration,
+		Provider: c.provider.address, Name: name, Request: question.request, Configuration: configuration, Abandoned: ctx.Done(),
 		Pure: r == roleStateless || r == roleUpgrade || r == rolePlan, SchemaVersion: c.provider.schema.version,
 	}, forward)
 }

@@ -45,7 +45,7 @@ func OpenDetached(ctx context.Context, program string, req Request, options Opti
 	options.MaxReady = 0
 	o := order{
 		Dir: req.Project.Dir, DataDir: req.Project.DataDir(), PlanFile: req.Plan.Path, ProcessDir: req.ProcessDir,
-		Locks: map[string]config.Locked{}, NoChanges: req.NoChanges, Wrapped: req.Wrapper != nil, Terminal: req.Terminal, Options: options,
+		Locks: map[string]config.Locked{}, Log: req.Log, NoChanges: req.NoChanges, Wrapped: req.Wrapper != nil, Terminal: req.Terminal, Options: options,
 	}
 	for _, entry := range req.Env {
 		o.Env = append(o.Env, []byte(entry))

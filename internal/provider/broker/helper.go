@@ -15,11 +15,12 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/engine/planfile"
 	"github.com/tfrun-sdk/tfrun/internal/project"
 	"github.com/tfrun-sdk/tfrun/internal/project/config"
+	source "github.com/tfrun-sdk/tfrun/internal/provider"
 )
 
 // HelperArgument is the one argument that a helper is started with. Its number is
 // the version of the messages below, since a host's file can be replaced while it runs.
-const HelperArgument = "-tfrun-provider-helper-2"
+const HelperArgument = "-tfrun-provider-helper-3"
 
 // The host writes an order to the helper's stdin, and gets an offer. When the engine
 // has ended it writes an ending, and gets the doubt as a string.
@@ -29,6 +30,7 @@ type (
 		// Env is bytes, since JSON would alter a value that is not UTF-8.
 		Env       [][]byte
 		Locks     map[string]config.Locked
+		Log       *source.Log
 		NoChanges bool
 		// Wrapped says that the engine has a wrapper.
 		Wrapped, Terminal bool
@@ -45,8 +47,8 @@ type (
 	}
 )
 
-// RunHelper serves the providers of one applying step, until its engine has
-// ended. That the host dies first makes no difference.
+// RunHelper serves the providers of one applying step, until its engine has ended and
+// the changes under way have too. That the host dies first makes no difference.
 func RunHelper(fromHost io.Reader, toHost io.Writer) error {
 	// The engine needs its providers to stop well. Ignoring these would pass on to them.
 	signal.Notify(make(chan os.Signal, 1), os.Interrupt, syscall.SIGTERM, syscall.SIGPIPE)
@@ -80,7 +82,7 @@ func RunHelper(fromHost io.Reader, toHost io.Writer) error {
 }
 
 func (o order) request() Request {
-	req := Request{Step: engine.Apply, Plan: planfile.Open(o.PlanFile)}
+	req := Request{Step: engine.Apply, Plan: planfile.Open(o.PlanFile), Log: o.Log, ProcessDir: o.ProcessDir}
 	req.NoChanges = o.NoChanges
 	req.Terminal = o.Terminal
 	if o.Wrapped {

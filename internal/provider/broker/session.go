@@ -10,6 +10,7 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/provider/oplog"
 )
 
 // Session serves one engine process.
@@ -19,6 +20,11 @@ type Session struct {
 	options   Options
 	cache     *cache
 	providers []*provider
+
+	// log is nil unless an apply is logged. Its changes then run under the context changes, and not the engine's.
+	log        *oplog.Writer
+	changes    context.Context //nolint:containedctx // it is the lifetime of the session's calls
+	endChanges context.CancelFunc
 
 	// reached says that an engine with a wrapper has connected.
 	reached atomic.Bool
@@ -107,13 +113,9 @@ func (s *Session) audit(ctx context.Context, succeeded bool, problems diags.Diag
 
 // release stops the servers and every process that the session touched.
 func (s *Session) release(refill bool) {
+	s.finishLog(s.stopServers)
 	var waits []<-chan struct{}
 	for _, p := range s.providers {
-		if p.server != nil {
-			p.server.Stop()
-			// Stop leaves a listener open if Serve has not reached it yet.
-			_ = p.stopListening()
-		}
 		for _, process := range p.processes {
 			waits = append(waits, s.broker.pool.retire(process))
 		}
@@ -131,6 +133,17 @@ func (s *Session) release(refill bool) {
 	if refill && startsProviders(s.req.Step) {
 		for _, p := range s.providers {
 			s.broker.pool.fill(p.launch, len(p.processes), s.options.MaxReady, s.options.MaxIdle)
+		}
+	}
+}
+
+// stopServers returns when every call has ended.
+func (s *Session) stopServers() {
+	for _, p := range s.providers {
+		if p.server != nil {
+			p.server.Stop()
+			// Stop leaves a listener open if Serve has not reached it yet.
+			_ = p.stopListening()
 		}
 	}
 }

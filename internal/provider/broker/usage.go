@@ -148,9 +148,6 @@ func findUsage(ctx context.Context, req Request, locks []config.Locked) (usage, 
 			return usage{}, nil
 		case err != nil:
 			return u, errors.New("the plan cannot be read")
-		case req.Step == engine.Apply && u.names["local-exec"]:
-			// It inherits the engine's environment, so an engine that it ran would get this run's providers.
-			return u, errors.New("the configuration has a local-exec provisioner")
 		}
 		return u, nil
 	case req.Step == engine.Apply:

@@ -1,6 +1,7 @@
 package account
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -21,22 +22,40 @@ func (t Teller) describeKill(ended *step.Ended, saved stateAfter) diags.Diagnost
 		summary = "The engine was forced to stop"
 	}
 	var detail strings.Builder
+	step := ended.Checkpoint.Step
 	if ended.Step != engine.Apply {
 		fmt.Fprintf(&detail, "It was in its %s step, which changes no infrastructure.\n", ended.Step)
 	} else {
-		cause.Unrecorded = append(cause.Unrecorded, saved.describeMissing(&detail, ended.Outcome)...)
+		var missing strings.Builder
+		cause.Unrecorded = append(cause.Unrecorded, saved.describeMissing(&missing, ended.Outcome)...)
 		cause.InFlight = append(cause.InFlight, slices.Sorted(maps.Keys(ended.Unfinished))...)
+		if len(cause.InFlight) > 0 {
+			fmt.Fprintf(&missing, "These were under way, and may or may not have taken effect: %s.\n\n", strings.Join(cause.InFlight, ", "))
+		}
+		if !step.Logged {
+			detail.WriteString(missing.String())
+		}
 	}
-	if len(cause.InFlight) > 0 {
-		fmt.Fprintf(&detail, "These were under way, and may or may not have taken effect: %s.\n\n", strings.Join(cause.InFlight, ", "))
-	}
-	if t.Journal != nil && !ended.Checkpoint.Step.Unlocked {
-		fmt.Fprintf(&detail, "If the state is still locked, `tfrun recover -unlock %s` releases this run's lock.", t.Journal.ID)
+	if t.Journal != nil && (step.Hole || !step.Unlocked) {
+		detail.WriteString(adviseRepair(step, t.Journal.ID))
 	}
 	if tail := strings.TrimSpace(engine.Tail(ended.Stderr)); tail != "" {
 		detail.WriteString("\n\nIts last words:\n" + tail)
 	}
 	return diags.Diagnostic{Severity: diags.SeverityError, Summary: summary, Detail: strings.TrimSpace(detail.String()), Cause: cause}
+}
+
+// adviseRepair says what the one command will do for a run whose engine died.
+func adviseRepair(last step.Record, id string) string {
+	switch {
+	case last.Hole && last.Logged:
+		return fmt.Sprintf("The state may lack what it had done, but the run's log has every operation that finished. "+
+			"Run `tfrun recover %s` to put them into the state and release the lock. Until then tfrun applies nothing to this state.", id)
+	case last.Hole:
+		return fmt.Sprintf("The state cannot be rebuilt, because %s. Run `tfrun recover -accept-missing %s` to release the lock and go on. Until then tfrun applies nothing to this state.",
+			cmp.Or(last.Unlogged, "the apply has no log of operations"), id)
+	}
+	return fmt.Sprintf("If the state is still locked, `tfrun recover %s` releases this run's lock.", id)
 }
 
 // stateAfter is the backend's state once a step has ended. It is empty unless it is known.
@@ -62,10 +81,5 @@ func describeUnrecorded(w *strings.Builder, missing []diags.Unrecorded) {
 	} else {
 		w.WriteString("These were created, but are missing from the state. Import them before the next apply, or it will create them again:\n\n")
 	}
-	for _, object := range missing {
-		if object.ImportBlock == "" {
-			fmt.Fprintf(w, "# %s reported no id\n", object.Address)
-		}
-		w.WriteString(object.ImportBlock + "\n")
-	}
+	w.WriteString(unsaved.ImportBlocks(missing))
 }

@@ -46,7 +46,7 @@ func (t Teller) checkAccount(applied *step.Ended, saved stateAfter) (problems di
 		problems.Warn("The state now lacks objects that this run created", "Unless a later run has destroyed them: "+strings.TrimSpace(detail.String()))
 		return problems
 	}
-	if !applied.Incomplete() && !lacking {
+	if !applied.Incomplete() && !lacking || applied.Killed() && applied.Checkpoint.Step.Logged {
 		return nil
 	}
 	cause := UnknownOutcome()
@@ -63,6 +63,9 @@ func (t Teller) checkAccount(applied *step.Ended, saved stateAfter) (problems di
 		fmt.Fprintf(&detail, "These were planned, and may or may not have taken effect: %s.\n\n", strings.Join(cause.Unconfirmed, ", "))
 	}
 	detail.WriteString(rescueStateDump(t.Journal, applied.StreamPath))
+	if last := applied.Checkpoint.Step; last.Hole && !applied.Killed() {
+		detail.WriteString(adviseRepair(last, t.Journal.ID))
+	}
 	problems.Fail(cause, unknownSummary, strings.TrimSpace(detail.String()))
 	return problems
 }

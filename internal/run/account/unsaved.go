@@ -30,7 +30,7 @@ func (t Teller) SecureState(ctx context.Context, applied *step.Ended) {
 func (t Teller) keepUnsavedState(ctx context.Context, applied *step.Ended) diags.Diagnostic {
 	dir := applied.Folder.Project.Dir
 	cause := &diags.StateNotSavedError{Path: t.Journal.Path(journal.KeptState)}
-	push := fmt.Sprintf("run `tfrun recover -push %s`. Until then tfrun applies nothing here.", t.Journal.ID)
+	push := fmt.Sprintf("run `tfrun recover %s`. Until then tfrun applies nothing here.", t.Journal.ID)
 	var detail strings.Builder
 	detail.WriteString("The apply changed infrastructure, and the backend did not take the new state. ")
 	switch err := unsaved.Keep(t.Journal, dir, applied.Folder.Backend.Workspace, applied.Checkpoint.Step.Started, applied.Outcome); {

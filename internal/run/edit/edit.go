@@ -39,8 +39,8 @@ type Edit struct {
 }
 
 const (
-	// stateBeforeFile is the journal's copy of the state before an edit.
-	stateBeforeFile = "before.tfstate"
+	// StateBeforeFile is the journal's copy of the state before an edit.
+	StateBeforeFile = "before.tfstate"
 	// pushedFile is in the private folder.
 	pushedFile = "pushed.tfstate"
 )
@@ -73,13 +73,13 @@ func (e Edit) Validate() diags.Diagnostics {
 type Editor struct {
 	Steps  step.Runner
 	Record *report.Recorder
-	// Journal gets a copy of the state before the edit. It is nil for a repair, whose own run has the copy that matters.
+	// Journal gets a copy of the state before the edit. For a repair it is that of the run that is repaired.
 	Journal *journal.Journal
 }
 
 // Run has the engine change the state.
 func (r Editor) Run(ctx context.Context, folder step.Folder, edit Edit) (end report.Conclusion, err error) {
-	if r.Journal != nil && edit.Kind != engine.ForceUnlock && edit.Kind != engine.WorkspaceNew {
+	if edit.Kind != engine.ForceUnlock && edit.Kind != engine.WorkspaceNew {
 		err = r.copyStateBefore(ctx, folder, edit)
 	}
 	switch {
@@ -139,13 +139,13 @@ func (r Editor) copyStateBefore(ctx context.Context, folder step.Folder, edit Ed
 	if err != nil {
 		return err
 	}
-	return r.Journal.Write(stateBeforeFile, text)
+	return r.Journal.Write(StateBeforeFile, text)
 }
 
 // Conclude tells what an edit did. A host that takes over from a dead one comes here too.
 func (r Editor) Conclude(ctx context.Context, edited *step.Ended) (end report.Conclusion, err error) {
-	if r.Journal != nil && r.Journal.Has(stateBeforeFile) {
-		end.StateBefore = r.Journal.Path(stateBeforeFile)
+	if r.Journal.Has(StateBeforeFile) {
+		end.StateBefore = r.Journal.Path(StateBeforeFile)
 	}
 	problems := edited.DiagnoseEdit(edited.Folder.Place())
 	switch {

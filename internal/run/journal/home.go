@@ -158,7 +158,7 @@ func sweepHome(home string) {
 			dir := filepath.Dir(filepath.Join(home, name))
 			j, err := open(dir)
 			history := err == nil && j.Finished() && !j.Named
-			if at(dir).Has(KeptState) || !history && !expired {
+			if at(dir).NeedsRepair() || !history && !expired {
 				needed = true
 			} else {
 				_ = os.RemoveAll(dir)

@@ -5,7 +5,8 @@
 //	ID/events.jsonl   the masked events, each with its place in the engine's stream
 //	ID/request.json   digests of its variables and flags, if a host chose the id
 //	ID/result.json    present once the run has finished
-//	ID/private/       all that is unmasked; removed when the run finishes
+//	ID/unrepaired.tfrun/  the log of an apply that died, until it is repaired
+//	ID/private/ all that is unmasked; removed when the run finishes
 package journal
 
 import (
@@ -231,6 +232,7 @@ const (
 	Plan    = "plan"
 	Apply   = "apply"
 	Destroy = "destroy"
+	Recover = "recover"
 )
 
 // PollInterval is how often a process looks at what another writes.

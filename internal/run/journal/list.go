@@ -17,6 +17,12 @@ const Keep = 100
 // KeptState is the file in which a journal holds a state that has no other copy.
 const KeptState = "errored.tfstate"
 
+// Hole is the folder of an apply that died before it had saved the state, until that is repaired.
+const Hole = "unrepaired.tfrun"
+
+// NeedsRepair reports whether the journal has the only record of something that its run did.
+func (j *Journal) NeedsRepair() bool { return j.Has(KeptState) || j.Has(Hole) }
+
 // RequestFile holds the digests of what a run with a chosen id was asked to do.
 const RequestFile = "request.json"
 
@@ -29,10 +35,10 @@ func (s Store) List() ([]*Journal, error) {
 	return s.list(func(*Journal) bool { return true })
 }
 
-// Unsettled is List for the journals that are unfinished or hold a kept state.
+// Unsettled is List for the journals that are unfinished or need repair.
 // It is cheap enough for the start of every run.
 func (s Store) Unsettled() ([]*Journal, error) {
-	return s.list(func(j *Journal) bool { return !j.Finished() || files.Exists(j.Private()) || j.Has(KeptState) })
+	return s.list(func(j *Journal) bool { return !j.Finished() || files.Exists(j.Private()) || j.NeedsRepair() })
 }
 
 func (s Store) list(wanted func(*Journal) bool) (journals []*Journal, err error) {
@@ -59,13 +65,13 @@ func (s Store) list(wanted func(*Journal) bool) (journals []*Journal, err error)
 }
 
 // Prune removes the oldest finished journals beyond Keep. It never removes one
-// that is unfinished or holds a kept state, and it keeps the result of a run
+// that is unfinished or needs repair, and it keeps the result of a run
 // whose id a host chose, so that the id cannot run again.
 func (s Store) Prune() {
 	if entries, _ := os.ReadDir(s.Dir); len(entries) <= Keep {
 		return
 	}
-	finished, _ := s.list(func(j *Journal) bool { return j.Finished() && !j.Has(KeptState) })
+	finished, _ := s.list(func(j *Journal) bool { return j.Finished() && !j.NeedsRepair() })
 	for _, j := range finished[:max(len(finished)-Keep, 0)] {
 		// What fails to go now goes after a later run.
 		if !j.Named {

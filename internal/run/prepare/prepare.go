@@ -175,6 +175,13 @@ func (r Preparer) ForRepair(ctx context.Context, kept step.Checkpoint, options a
 	return p, err
 }
 
+// WithProviders returns a folder of [Preparer.ForRepair] with its providers installed. Its backend stays as it is.
+func (r Preparer) WithProviders(ctx context.Context, folder step.Folder) (step.Folder, error) {
+	ready, err := r.initialise(ctx, folder, r.byConfig(inputs.BackendConfig{}, Wants{Init: arguments.Init{NoBackend: true}}))
+	ready.Location = folder.Location
+	return ready.WithoutInit(), err
+}
+
 // withStateFile returns the location of the state in the file of -state, if one was given.
 func (r Preparer) withStateFile(location step.Location, path string) step.Location {
 	if kind := location.Backend.Type; path != "" && kind != engine.LocalBackend {

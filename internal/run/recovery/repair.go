@@ -9,14 +9,13 @@ import (
 	"io/fs"
 	"os"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/report"
 	"github.com/tfrun-sdk/tfrun/internal/run/edit"
 	"github.com/tfrun-sdk/tfrun/internal/run/journal"
+	"github.com/tfrun-sdk/tfrun/internal/run/rebuild"
 	"github.com/tfrun-sdk/tfrun/internal/run/step"
 	"github.com/tfrun-sdk/tfrun/internal/run/unsaved"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
@@ -31,6 +30,81 @@ type Repairer struct {
 	Journal *journal.Journal
 	Step    step.Record
 	State   step.State
+	// Others are the steps of other runs that may have left a lock on the same state, such as an earlier repair's.
+	Others []step.Record
+	// Rebuilder is called if the run has a log of operations. AcceptMissing lets the repair end without a rebuilt state.
+	Rebuilder     func(context.Context) (rebuild.Rebuilder, error)
+	AcceptMissing bool
+}
+
+// Damaged is a finished run that may need repair.
+type Damaged struct {
+	Journal *journal.Journal
+	Kept    step.Checkpoint
+}
+
+// KeptBy returns the checkpoint that a finished run has kept.
+func KeptBy(j *journal.Journal) (kept step.Checkpoint, found bool) {
+	kept, found = step.ReadCheckpoint(j, step.KeptCheckpoint)
+	if found && kept.Step.Machine == "" && j.StoredResult().Errors.EngineKilled != nil {
+		kept.Step.Died = kept.Step.Started // 57c2ae9 noted a kill only in the result
+	}
+	return kept, found
+}
+
+// FindDamaged lists those of a folder, oldest first.
+func FindDamaged(store journal.Store) (damaged []Damaged) {
+	journals, _ := store.List() // one that cannot be read cannot be repaired
+	for _, j := range journals {
+		if kept, found := KeptBy(j); found && (j.Has(journal.Hole) || !kept.Step.Died.IsZero() || HasUnsavedState(j)) {
+			damaged = append(damaged, Damaged{j, kept})
+		}
+	}
+	return damaged
+}
+
+// Repair does whatever the run needs. Its journal changes last, so a repair that is killed can be made again.
+func (r Repairer) Repair(ctx context.Context) (repair views.Repair, err error) {
+	var rebuilt []byte
+	var fillErr error
+	hasHole := r.Journal.Has(journal.Hole)
+	if hasHole {
+		// The dead run's lock keeps others away meanwhile, and stays if this fails.
+		rebuilt, repair, fillErr = r.fill(ctx)
+	}
+	repair.RunID = r.Journal.ID
+	if fillErr != nil {
+		return repair, fillErr
+	}
+	repair.Unlocked, err = r.Unlock(ctx)
+	switch {
+	case err != nil:
+	case rebuilt != nil:
+		err = r.push(ctx, rebuilt)
+		repair.Pushed = err == nil
+	case HasUnsavedState(r.Journal):
+		err = r.Push(ctx)
+		repair.Pushed = err == nil
+	}
+	if err != nil {
+		return views.Repair{RunID: repair.RunID, Unlocked: repair.Unlocked}, err
+	}
+	if r.Journal.Has(edit.StateBeforeFile) && repair.Pushed {
+		repair.StateBefore = r.Journal.Path(edit.StateBeforeFile)
+	}
+	if hasHole {
+		r.tell(repair)
+	}
+	return repair, r.close()
+}
+
+// close removes the log and the way to the state. The hole goes in one step, since half of one could not be repaired.
+func (r Repairer) close() error {
+	gone := r.Journal.Private() // which any later run removes from a finished journal
+	if err := os.Rename(r.Journal.Path(journal.Hole), gone); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return errors.Join(os.RemoveAll(gone), os.RemoveAll(r.Journal.Path(step.KeptCheckpoint)))
 }
 
 // HasUnsavedState reports whether a run has a state to push.
@@ -39,8 +113,11 @@ func HasUnsavedState(j *journal.Journal) bool {
 	return cause != nil && j.Has(step.KeptCheckpoint) && (j.Has(journal.KeptState) || j.Format == 1 && files.Exists(cause.Path))
 }
 
-// WasKilled reports whether a run's engine was killed.
-func WasKilled(j *journal.Journal) bool { return j.StoredResult().Errors.EngineKilled != nil }
+// WasKilled reports whether a run's engine ended without the chance to release its lock.
+func WasKilled(j *journal.Journal) bool {
+	kept, _ := KeptBy(j)
+	return !kept.Step.Died.IsZero()
+}
 
 // Push gives the backend the state that the run could not save, and then removes the kept copy.
 func (r Repairer) Push(ctx context.Context) error {
@@ -53,7 +130,7 @@ func (r Repairer) Push(ctx context.Context) error {
 		return err
 	}
 	// What is pushed is what was proven, whatever becomes of the copies meanwhile.
-	if err := r.edit(ctx, edit.Edit{Kind: engine.StatePush, State: text}); err != nil {
+	if err := r.push(ctx, text); err != nil {
 		return err
 	}
 	r.Record.Log("The state of run %s is saved.", j.ID)
@@ -63,10 +140,11 @@ func (r Repairer) Push(ctx context.Context) error {
 	return errors.Join(err, os.RemoveAll(j.Path(journal.KeptState)), os.Remove(j.Path(step.KeptCheckpoint)))
 }
 
-func (r Repairer) edit(ctx context.Context, change edit.Edit) error {
+// push keeps a copy of the state before it in the run's journal. The engine refuses it if the state has been written since it was read.
+func (r Repairer) push(ctx context.Context, state []byte) error {
 	folder, err := r.State.Reach(ctx)
 	if err == nil {
-		_, err = edit.Editor{Steps: r.State.Steps, Record: r.Record}.Run(ctx, folder, change)
+		_, err = edit.Editor{Steps: r.State.Steps, Record: r.Record, Journal: r.Journal}.Run(ctx, folder, edit.Edit{Kind: engine.StatePush, State: state})
 	}
 	return err
 }
@@ -92,39 +170,4 @@ func provenState(j *journal.Journal, apply step.Record) ([]byte, error) {
 			"%s was not pushed, because %s. If you know what the state of run %s is, push it with `tfrun state push`.", path, err, j.ID))
 	}
 	return text, nil
-}
-
-// Unlock releases the lock that a killed run left behind, if it is shown to be that run's.
-func (r Repairer) Unlock(ctx context.Context) error {
-	folder, err := r.State.Reach(ctx)
-	if err != nil {
-		return err
-	}
-	_, err = step.Succeed(ctx, r.State.Steps, folder, folder.ProbeLock())
-	held, locked := errors.AsType[*diags.StateLockedError](err)
-	if !locked && engine.ProbeFoundNoLock(err) {
-		r.Record.Log("The state is not locked.")
-		return nil
-	}
-	if !locked {
-		return err
-	}
-	if !WasKilled(r.Journal) || !took(r.Step, held) {
-		return diags.Failure(held, "The lock is not shown to be this run's", fmt.Sprintf(
-			"Lock %q was taken by %q at %s, and the journal of run %s does not prove that to be its own. If you know that its holder is gone, use `tfrun force-unlock`.",
-			held.ID, held.Who, held.Created.Format(time.RFC3339), r.Journal.ID))
-	}
-	if _, err := step.Succeed(ctx, r.State.Steps, folder, folder.ForceUnlock(held.ID)); err != nil {
-		return err
-	}
-	r.Record.Log("Released lock %s of run %s.", held.ID, r.Journal.ID)
-	return nil
-}
-
-// took reports whether the step's engine took the lock. That engine held the
-// state's one lock when it began to work, and never lived to release it.
-func took(s step.Record, lock *diags.StateLockedError) bool {
-	machine, _ := os.Hostname()
-	return lock.ID != "" && strings.HasSuffix(lock.Who, "@"+machine) && lock.Operation == s.Name.LockOperation() &&
-		!lock.Created.Before(s.Started) && lock.Created.Before(s.Working)
 }

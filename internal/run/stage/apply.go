@@ -50,7 +50,7 @@ func (a Applier) Apply(ctx context.Context, planned Planned, variables *inputs.V
 func (a Applier) Conclude(ctx context.Context, applied *step.Ended, changed bool) (report.Conclusion, error) {
 	goal := applied.Checkpoint.Goal
 	makePrivate(goal.Protect)
-	end := report.Conclusion{StateOut: goal.StateOut}
+	end := report.Conclusion{StateOut: goal.StateOut, Unlogged: applied.Checkpoint.Step.Unlogged}
 	if changed {
 		end.Changed = &changed
 	}

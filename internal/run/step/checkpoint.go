@@ -12,6 +12,7 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/engine/planfile"
+	"github.com/tfrun-sdk/tfrun/internal/project/provisioners"
 	"github.com/tfrun-sdk/tfrun/internal/run/journal"
 	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
 	"github.com/tfrun-sdk/tfrun/plans"
@@ -64,6 +65,18 @@ type Record struct {
 	// Working is when the engine first did something that needs the state's lock.
 	Working  time.Time `json:"working,omitzero"`
 	Unlocked bool      `json:"unlocked,omitempty"`
+	// Machine is the host name in the engine's lock, and Waits says that it was given time to wait for another's.
+	Machine string `json:"machine,omitempty"`
+	Waits   bool   `json:"waits,omitempty"`
+	// Died is when the engine was last seen, if it ended without the chance to release its lock.
+	Died time.Time `json:"died,omitzero"`
+	// Unlogged says why an apply has no log of operations, and Logged that it has one.
+	Unlogged string `json:"unlogged,omitempty"`
+	Logged   bool   `json:"logged,omitempty"`
+	// Hole says that the state may lack what an apply has done.
+	Hole bool `json:"hole,omitempty"`
+	// Added is what has been put into the configuration of an apply's plan.
+	Added provisioners.Additions `json:"added,omitempty"`
 	// Hosted says that the host was serving providers to the engine, or had a minimal refresh to check.
 	Hosted bool `json:"hosted,omitempty"`
 	// PlanShown says that a plan step has shown the changes already.
@@ -91,14 +104,17 @@ func ReadCheckpoint(j *journal.Journal, name string) (c Checkpoint, found bool) 
 // will need it for the result's sensitive outputs, or a repair for its errors.
 func (c Checkpoint) KeepFor(result views.Result, j *journal.Journal, dir string) error {
 	kept := Checkpoint{Engine: c.Engine, Location: c.InFile(dir, c.StateOut), Step: c.Step, OutputDigests: digestOutputs(result.Outputs)}
-	needsRepair := result.Errors.EngineKilled != nil || c.LostState(result)
+	needsRepair := c.Step.Hole || !c.Step.Died.IsZero() || c.LostState(result)
 	if len(kept.Digests) == 0 && !needsRepair {
 		return nil
 	}
 	if !needsRepair && kept.Standalone != nil { // only a repair is worth keeping credentials for
 		kept.Standalone = jsontree.Marshal(engine.WithoutCredentials(kept.Standalone))
 	}
-	return j.Store(KeptCheckpoint, jsontree.Marshal(kept))
+	if err := j.Store(KeptCheckpoint, jsontree.Marshal(kept)); err != nil || !c.Step.Hole {
+		return err
+	}
+	return c.Step.keepHole(j)
 }
 
 // LostState reports whether the run's own state was not saved. One that was refused over another's has the same error.

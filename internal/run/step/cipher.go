@@ -2,12 +2,14 @@ package step
 
 import (
 	"context"
+	"encoding/json"
 	"os"
 	"path/filepath"
 
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/sandbox"
+	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
 )
 
 // OpenTofu pulls a state in the clear, and pushes only one that is. So tfrun has it encrypt and decrypt
@@ -60,4 +62,34 @@ func (f Folder) withCipher(ctx context.Context, work func(scratch engine.Scratch
 	scratch := f.Scratch(dir)
 	scratch.Env = scratch.Env.With(engine.EnvWorkspace, engine.DefaultWorkspace)
 	return work(scratch, filepath.Join(dir, engine.StateFileName))
+}
+
+// keyState is a state whose one output is a key. As such it gets the configuration's encryption.
+type keyState struct {
+	Version int    `json:"version"`
+	Serial  int    `json:"serial"`
+	Lineage string `json:"lineage"`
+	Outputs struct {
+		Key struct {
+			Value []byte `json:"value"`
+			Type  string `json:"type"`
+		} `json:"key"`
+	} `json:"outputs"`
+}
+
+func (f Folder) sealKey(ctx context.Context, key []byte) ([]byte, error) {
+	state := keyState{Version: 4, Serial: 1, Lineage: "tfrun"}
+	state.Outputs.Key.Value = key
+	state.Outputs.Key.Type = "string"
+	return f.Seal(ctx, jsontree.Marshal(state))
+}
+
+func (f Folder) unsealKey(ctx context.Context, sealed []byte) ([]byte, error) {
+	text, err := f.Unseal(ctx, sealed)
+	if err != nil {
+		return nil, err
+	}
+	var state keyState
+	err = json.Unmarshal(text, &state)
+	return state.Outputs.Key.Value, err
 }

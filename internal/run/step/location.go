@@ -34,6 +34,17 @@ func (l Location) Renewed(snapshot *project.Snapshot, given inputs.BackendConfig
 	return l
 }
 
+// MayBe reports whether the location cannot be shown to be apart from the backend's state.
+func (l Location) MayBe(other backend.Backend) bool {
+	if l.Backend.StatePath != "" && other.StatePath != "" && l.Standalone != nil {
+		return files.Physical(l.Backend.StatePath) == files.Physical(other.StatePath) // as -state gives it
+	}
+	if l.Backend.StatePath != "" || !l.Backend.State.Known() || !other.State.Known() {
+		return l.Backend.Workspace == other.Workspace // a local state moves with its folder
+	}
+	return l.Backend.State.MayBe(other.State)
+}
+
 // InFile returns the location of a local state in the file of -state or -state-out. The path may be empty.
 func (l Location) InFile(dir, path string) Location {
 	if path != "" {

@@ -7,11 +7,13 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/engine/planfile"
+	"github.com/tfrun-sdk/tfrun/internal/provider/oplog"
 	"github.com/tfrun-sdk/tfrun/internal/run/journal"
 	"github.com/tfrun-sdk/tfrun/internal/run/unsaved"
 	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
@@ -28,7 +30,12 @@ func (s *Supervisor) stepOnce(ctx context.Context, folder Folder, request Reques
 	}
 	next := s.checkpointFor(folder, request)
 	dir := next.Step.dir(folder.Private)
-	served, err := s.providers.serve(ctx, folder, request, dir)
+	var served *served
+	if command.Step == engine.Apply {
+		served, next.Step, err = s.serveApply(ctx, folder, request, next.Step)
+	} else {
+		served, err = s.providers.serve(ctx, folder, request, dir, nil)
+	}
 	if err != nil {
 		return nil, "", err
 	}
@@ -41,7 +48,9 @@ func (s *Supervisor) stepOnce(ctx context.Context, folder Folder, request Reques
 	}
 	ended = s.follow(ctx, folder, request, process)
 	ended.Brokered = served.brokered
+	waited := s.awaitCalls(ended, process)
 	doubt = served.close(ctx, ended.Succeeded(), ended.Problems)
+	waited()
 	if doubt != "" && command.Step == engine.Apply && ended.Changed {
 		s.record.Warn("A provider had trouble during the apply", doubt)
 	}
@@ -56,8 +65,9 @@ func (s *Supervisor) checkpointFor(folder Folder, request Request) Checkpoint {
 	c := Checkpoint{
 		Engine: folder.Engine, Location: folder.Location, Goal: request.Goal,
 		Secrets: s.record.Secrets.List(), MaskSalt: s.record.Secrets.Salt(), VarFiles: folder.VarFiles, Origins: maps.Clone(s.record.Origins),
-		Step: Record{Name: command.Step, Number: s.last.Step.Number + 1, Unlocked: !command.TakesLock(), PlanShown: request.PlanShown},
+		Step: Record{Name: command.Step, Number: s.last.Step.Number + 1, Unlocked: !command.TakesLock(), Waits: command.WaitsForLock(), PlanShown: request.PlanShown},
 	}
+	c.Step.Machine, _ = os.Hostname() // without it a lock is not shown to be the step's
 	c.Recorded = stateDigest(folder.Project, folder.Backend.Workspace)
 	if command.Plan != nil {
 		c.PlanFile = command.Plan.Path
@@ -79,7 +89,7 @@ func (s *Supervisor) start(folder Folder, request Request, next Checkpoint, call
 			"The %s step was not started. The engine's output needs %d MiB in %s, since it may be the only copy of the state. The cause: %s.", kind, max(room>>20, 1), folder.Private, err))
 	}
 	s.last = next
-	if !s.planIsPending(request) {
+	if !s.planIsPending(request) && !request.Quiet {
 		s.record.StepStarted(kind)
 	}
 	if kind == engine.Apply {
@@ -123,6 +133,10 @@ func (s *Supervisor) Adopt(ctx context.Context, folder Folder, last Checkpoint, 
 	process := engine.Adopt(last.Step.dir(folder.Private))
 	ended = s.follow(ctx, folder, request, process)
 	ended.Adopted = true
+	if !ended.Exit.Running {
+		defer s.awaitCalls(ended, process)()
+		ended.Exit.Running = !s.awaitLog(last.Step.logPath(folder.Private))
+	}
 	return ended, !process.NeverStarted()
 }
 
@@ -145,7 +159,7 @@ func (s *Supervisor) follow(ctx context.Context, folder Folder, request Request,
 		Ask:        request.Ask,
 	}
 	exit := process.Follow(s.Leave, func(offset int64, line []byte) {
-		if event := stream.Read(offset, line); event != nil {
+		if event := stream.Read(offset, line); event != nil && !request.Quiet {
 			s.record.FromEngine(engine.Line{Offset: offset, Event: event})
 		}
 		if !stream.SoFar().StateLost.IsZero() && s.Journal != nil {
@@ -157,7 +171,8 @@ func (s *Supervisor) follow(ctx context.Context, folder Folder, request Request,
 	outcome := stream.End(exit, process.Stderr(), s.record.SoFar().Planned)
 	outcome.Plan = request.Command.Plan
 	outcome.StreamPath = process.StreamPath()
-	step.Working = outcome.Working
+	step.Added.Undo(outcome.Problems)
+	step.noteEnd(outcome, process)
 	if !exit.Running {
 		s.record.StepFinished(step.Started, process.Ended(), outcome.Succeeded())
 	}
@@ -170,6 +185,12 @@ func (s *Supervisor) follow(ctx context.Context, folder Folder, request Request,
 	}
 	noProviders := folder.Project.LocksErr == nil && len(folder.Project.Locks) == 0
 	return &Ended{Outcome: outcome, Checkpoint: s.last, Folder: folder, Light: noProviders || step.Hosted && s.providers.alwaysBrokered()}
+}
+
+// Busy reports whether an unfinished run still has an engine, or a helper that logs its calls.
+func Busy(j *journal.Journal) bool {
+	last, _ := ReadCheckpoint(j, LiveCheckpoint)
+	return slices.ContainsFunc(Processes(j), (*engine.Process).Running) || oplog.InUse(last.Step.logPath(j.Private()))
 }
 
 // Processes returns the engines that an unfinished run has started, in no order.

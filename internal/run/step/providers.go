@@ -17,6 +17,8 @@ type providers struct {
 	// tell tells the view why a step runs without the broker, and told lists the reasons so far.
 	tell func(step engine.Step, reason string)
 	told []string
+	// skipped is the latest of them, and disabled the one for which the broker became nil.
+	skipped, disabled string
 	// forBroker says that the broker itself asks for the calls.
 	forBroker bool
 }
@@ -27,12 +29,14 @@ func (p *providers) alwaysBrokered() bool { return p.broker != nil && p.told == 
 func (p *providers) disable(step engine.Step, reason string) {
 	if p.broker != nil {
 		p.broker = nil
+		p.disabled = reason
 		p.tellSkipped(step, reason)
 	}
 }
 
 // tellSkipped tells the view of each reason once.
 func (p *providers) tellSkipped(step engine.Step, reason string) {
+	p.skipped = reason
 	if !slices.Contains(p.told, reason) {
 		p.told = append(p.told, reason)
 		p.tell(step, reason)
@@ -54,8 +58,8 @@ type served struct {
 	sessions []provider.Session
 }
 
-// serve asks the host's sources for providers. The step's engine will have processDir.
-func (p *providers) serve(ctx context.Context, folder Folder, step Request, processDir string) (*served, error) {
+// serve asks the host's sources for providers. The step's engine will have processDir. The log may be nil.
+func (p *providers) serve(ctx context.Context, folder Folder, step Request, processDir string, log *provider.Log) (*served, error) {
 	all := &served{call: folder.Call(step.Command)}
 	reader := &Supervisor{providers: p.silent()}
 	reader.providers.forBroker = true
@@ -64,7 +68,7 @@ func (p *providers) serve(ctx context.Context, folder Folder, step Request, proc
 		Env:     folder.Engine.Wrapper.Apply(all.call.Environment()),
 		Wrapper: folder.Engine.Wrapper, Terminal: folder.Engine.Terminal,
 		Remote: folder.Backend.Remote(), StateFile: folder.Backend.StatePath, ReadState: State{reader, folder.WithoutInit()}.Pull,
-		Init: step.Init, Intercept: step.Intercept, ProcessDir: processDir, NoChanges: step.NoChanges,
+		Init: step.Init, Intercept: step.Intercept, ProcessDir: processDir, Log: log, NoChanges: step.NoChanges,
 	}
 	_, err := all.add(ctx, p.hosted, request)
 	// Of the commands on state, some of which write, the broker serves only the reading that it asks for.
@@ -111,7 +115,7 @@ func (s *served) close(ctx context.Context, succeeded bool, problems diags.Diagn
 
 // Hosted lists the providers that the host or its environment serves, which need no installing.
 func (s *Supervisor) Hosted(ctx context.Context, folder Folder) ([]string, error) {
-	served, err := s.providers.serve(ctx, folder, Request{Command: engine.Command{Step: engine.Init}}, "")
+	served, err := s.providers.serve(ctx, folder, Request{Command: engine.Command{Step: engine.Init}}, "", nil)
 	if err != nil {
 		return nil, err
 	}

@@ -40,6 +40,9 @@ type Request struct {
 	// Init holds the options of an init, so that the broker can install its providers.
 	Init *arguments.Init
 
+	// Quiet keeps the engine's lines from the view.
+	Quiet bool
+
 	// Minimal says that a plan leaves objects unread. It is then trusted only once this host has checked it.
 	Minimal   bool
 	Intercept provider.Intercept

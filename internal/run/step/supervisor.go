@@ -67,7 +67,7 @@ func (s *Supervisor) Step(ctx context.Context, folder Folder, request Request) (
 // Call implements [Runner].
 func (s *Supervisor) Call(ctx context.Context, folder Folder, command engine.Command) (out engine.Output, err error) {
 	err = s.repeat(ctx, folder, command.Step, func(folder Folder) (try, error) {
-		served, err := s.providers.serve(ctx, folder, Request{Command: command}, "")
+		served, err := s.providers.serve(ctx, folder, Request{Command: command}, "", nil)
 		if err != nil {
 			return try{}, err
 		}

@@ -124,6 +124,18 @@ func Unrecorded(completed []views.Operation, saved *state.State) (missing []diag
 	return missing
 }
 
+// ImportBlocks writes the blocks that bring the objects under management again.
+func ImportBlocks(missing []diags.Unrecorded) string {
+	var text strings.Builder
+	for _, object := range missing {
+		if object.ImportBlock == "" {
+			fmt.Fprintf(&text, "# %s reported no id\n", object.Address)
+		}
+		text.WriteString(object.ImportBlock + "\n")
+	}
+	return text.String()
+}
+
 func instanceID(instance *state.Instance) string {
 	var attributes struct{ ID string }
 	_ = instance.Attributes.Decode(&attributes) // without an id, the address alone decides

@@ -1,7 +1,11 @@
 // Package protofield reads and writes the fields of a protobuf message without its schema.
 package protofield
 
-import "google.golang.org/protobuf/encoding/protowire"
+import (
+	"slices"
+
+	"google.golang.org/protobuf/encoding/protowire"
+)
 
 // Field is one field of a message. Both slices point into the message.
 type Field struct {
@@ -59,13 +63,18 @@ func Append(message []byte, number protowire.Number, content []byte) []byte {
 	return protowire.AppendBytes(protowire.AppendTag(message, number, protowire.BytesType), content)
 }
 
-// Replace returns a message in which this is the only field with the number.
-func Replace(message []byte, number protowire.Number, content []byte) (replaced []byte) {
+// Without returns a message that lacks the fields with these numbers.
+func Without(message []byte, numbers ...protowire.Number) (rest []byte) {
 	all, _ := Split(message)
 	for _, f := range all {
-		if f.Number != number {
-			replaced = append(replaced, f.Raw...)
+		if !slices.Contains(numbers, f.Number) {
+			rest = append(rest, f.Raw...)
 		}
 	}
-	return Append(replaced, number, content)
+	return rest
+}
+
+// Replace returns a message in which this is the only field with the number.
+func Replace(message []byte, number protowire.Number, content []byte) []byte {
+	return Append(Without(message, number), number, content)
 }

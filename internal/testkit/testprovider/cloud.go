@@ -29,7 +29,8 @@ const (
 //
 //	object.NAME      the object's value
 //	fail.OP.NAME     OP fails, with the file's text as the detail
-//	crash.OP.NAME    OP panics
+//	spoil.OP.NAME    a create or an update is carried out, and then fails
+//	crash.OP.NAME OP panics
 //	stall.OP.NAME    OP waits until this file is gone, or the engine stops it
 //	stalled.OP.NAME  written by the provider when it starts to wait
 type Cloud string
@@ -66,6 +67,9 @@ func (c Cloud) Fail(op Op, name, detail string) error {
 	return c.write(c.order("fail", op, name), detail)
 }
 
+// Spoil makes a create or an update of the named object fail after it has been carried out, until [Cloud.Heal].
+func (c Cloud) Spoil(op Op, name string) error { return c.write(c.order("spoil", op, name), "") }
+
 // Crash makes op on the named object panic, until [Cloud.Heal].
 func (c Cloud) Crash(op Op, name string) error { return c.write(c.order("crash", op, name), "") }
 
@@ -80,7 +84,7 @@ func (c Cloud) AwaitStall(ctx context.Context, op Op, name string) error {
 // Heal withdraws every order for op on the named object.
 func (c Cloud) Heal(op Op, name string) error {
 	var errs []error
-	for _, kind := range []string{"fail", "crash", "stall", "stalled"} {
+	for _, kind := range []string{"fail", "spoil", "crash", "stall", "stalled"} {
 		errs = append(errs, os.RemoveAll(c.order(kind, op, name)))
 	}
 	return errors.Join(errs...)

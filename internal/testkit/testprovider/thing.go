@@ -17,6 +17,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/stringplanmodifier"
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 )
 
 // thing is the managed resource, under either of its type names.
@@ -98,11 +100,15 @@ func (t thing) put(ctx context.Context, op Op, plan tfsdk.Plan, state *tfsdk.Sta
 	if !t.begin(ctx, op, m, &ds) || failed(&ds, "Cannot write the object", t.provider.cloud.Put(m.Name.ValueString(), m.Value.ValueString())) {
 		return ds
 	}
-	return t.record(ctx, m, state, identity)
+	if files.Exists(t.provider.cloud.order("spoil", op, m.Name.ValueString())) {
+		ds.AddError("Cannot finish "+m.Name.ValueString(), "The object exists, and is not ready.")
+	}
+	return append(ds, t.record(ctx, m, state, identity)...)
 }
 
 func (t thing) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
 	resp.Diagnostics = t.put(ctx, Create, req.Plan, &resp.State, resp.Identity)
+	resp.Diagnostics.Append(resp.Private.SetKey(ctx, "origin", []byte(`"created"`))...)
 }
 
 func (t thing) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
