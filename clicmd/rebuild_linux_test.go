@@ -95,7 +95,7 @@ func (f folder) start(args ...string) (*exec.Cmd, *output) {
 	must(f.t, host.Start())
 	f.t.Cleanup(func() {
 		if host.ProcessState == nil {
-			testenv.KillTree(host.Process.Pid)
+			killTree(host.Process.Pid)
 			_ = host.Wait()
 		}
 		if f.t.Failed() {
@@ -107,14 +107,14 @@ func (f folder) start(args ...string) (*exec.Cmd, *output) {
 
 // killAll ends the host and all that it has started, as the end of a container does.
 func (f folder) killAll(host *exec.Cmd) {
-	testenv.KillTree(host.Process.Pid)
+	killTree(host.Process.Pid)
 	_ = host.Wait()
 	testenv.Eventually(f.t, "the processes to end", func() bool { return processesIn(f.dir) == nil })
 }
 
 // killEngine reports false if the host has no engine that applies.
 func killEngine(host *exec.Cmd) bool {
-	for _, pid := range testenv.Descendants(host.Process.Pid)[1:] {
+	for _, pid := range descendants(host.Process.Pid)[1:] {
 		if words, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid)); bytes.Contains(words, []byte("\x00apply\x00")) && bytes.Contains(words, []byte(".tfplan")) {
 			return syscall.Kill(pid, syscall.SIGKILL) == nil
 		}

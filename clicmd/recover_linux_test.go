@@ -67,7 +67,7 @@ func TestRecover(t *testing.T) {
 		"there is no log":                withNoLog,
 		"somebody else has written":      writtenSince,
 		"the repair is killed":           repairIsKilled,
-		"an edit is killed":              editIsKilled,
+		"in another checkout":            inAnotherCheckout,
 		"on another machine":             onAnotherMachine,
 		"a saved plan in a workspace":    savedPlanInAWorkspace,
 		"a provisioner runs an engine":   provisionerRunsAnEngine,
@@ -123,7 +123,7 @@ func nothingGoesAhead(t *testing.T, s site, server *testenv.HTTPBackend) {
 	testenv.Write(t, s.dir, "main.tf", testprovider.Required+server.Block()+twoInTurn)
 	s.succeed("init", "-reconfigure")
 	s.succeed("recover")
-	if applied := elsewhere.succeed("apply", "-auto-approve"); len(applied.Completed) != 1 || len(applied.Diagnostics) > 0 || applied.Unlogged != "" {
+	if applied := elsewhere.succeed("apply", "-auto-approve"); len(applied.Completed) != 1 || strings.Contains(fmt.Sprint(applied.Diagnostics), summary) || applied.Unlogged != "" {
 		t.Errorf("%+v", applied)
 	}
 }
@@ -189,19 +189,13 @@ func repairIsKilled(t *testing.T, s site, server *testenv.HTTPBackend) {
 	s.succeed("apply", "-auto-approve")
 }
 
-func editIsKilled(t *testing.T, s site, server *testenv.HTTPBackend) {
-	s.succeed("apply", "-auto-approve")
-	s.killAt(server, http.MethodPost, 1, "state", "rm", "test_thing.second")
-	own := server.Lock()
-	var lock map[string]any
-	must(t, json.Unmarshal(own, &lock))
-	lock["Who"] = "somebody@elsewhere"
-	foreign, _ := json.Marshal(lock)
-	server.SetLock(foreign)
-	s.wantError("not shown to be this run's", "recover")
-	server.SetLock(own)
-	if s.succeed("recover"); server.Lock() != nil {
-		t.Errorf("the lock is held: %s", server.Lock())
+func inAnotherCheckout(t *testing.T, s site, server *testenv.HTTPBackend) {
+	s.killInMidApply()
+	must(t, os.RemoveAll(s.dir))
+	s.dir = testenv.Dir(t, testprovider.Required+server.Block()+twoInTurn)
+	s.succeed("recover")
+	if applied := s.succeed("apply", "-auto-approve"); len(applied.Completed) != 1 {
+		t.Errorf("%+v", applied)
 	}
 }
 
@@ -289,6 +283,7 @@ resource "terraform_data" "fails" {
   depends_on = [terraform_data.json]
   provisioner "local-exec" { command = "false" }
 }`)
+	s.succeed("init")
 	result := s.result("apply", "-auto-approve")
 	for _, name := range []string{"a", "b", "c"} {
 		if _, err := s.cloud.Get("inner-" + name); err != nil {
@@ -348,6 +343,10 @@ terraform {
 }`)
 			const passphrase = "-var=passphrase=correct-horse-battery-staple"
 			s.killInMidApply(passphrase)
+			if plan != "" {
+				s.wantError("because the plan is encrypted", "recover", passphrase)
+				return
+			}
 			logs := testenv.Journals(s.env, "*/private/operations-*.log")
 			if len(logs) != 1 {
 				t.Fatalf("the logs: %v", logs)

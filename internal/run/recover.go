@@ -22,12 +22,12 @@ func Recover(ctx context.Context, host Host, id string, options arguments.Init, 
 		if err := s.awaitOrphans(ctx); err != nil {
 			return end, err
 		}
-		damaged, err := s.damagedRuns(ctx, id)
+		damaged, err := s.damagedRuns(ctx, id, options)
 		if err != nil {
 			return end, err
 		}
 		if len(damaged) == 0 {
-			s.record.Log("Nothing needs repair.")
+			s.record.Log("No run needs repair. Commands that tfrun only hands to the engine, such as `state rm`, have no journal: if one has left a lock, use `force-unlock`.")
 		}
 		for _, run := range damaged {
 			repair, repairErr := s.recoverRun(ctx, run, options, acceptMissing)
@@ -69,17 +69,21 @@ func (s *session) awaitOrphans(ctx context.Context) error {
 	return nil
 }
 
-// damagedRuns lists the runs to repair. A host that names a workspace gets only that one's.
-func (s *session) damagedRuns(ctx context.Context, id string) ([]recovery.Damaged, error) {
+// damagedRuns lists the runs to repair: the folder's own, and those of other folders on its state. A host that names a workspace gets only that one's.
+func (s *session) damagedRuns(ctx context.Context, id string, options arguments.Init) ([]recovery.Damaged, error) {
 	if _, err := List(ctx, s.host); err != nil {
 		s.record.Warn("Some journals cannot be read", err.Error())
 	}
-	if id != "" {
-		if _, err := findRun(s.host, id, nil); err != nil {
-			return nil, err
-		}
+	journals, _ := s.journals.List()
+	here, _ := s.preparer().Peek(ctx, prepare.Wants{Init: options}, false)
+	for _, run := range s.runsElsewhere(ctx, s.indexOf(here.Backend)) {
+		journals = append(journals, run.Journal)
 	}
-	damaged := recovery.FindDamaged(s.journals)
+	if id != "" && !slices.ContainsFunc(journals, func(j *journal.Journal) bool { return j.ID == id }) {
+		_, err := findRun(s.host, id, nil)
+		return nil, err
+	}
+	damaged := recovery.FindDamaged(journals)
 	workspace := s.steps.Journal.Workspace
 	return slices.DeleteFunc(damaged, func(run recovery.Damaged) bool {
 		return id != "" && run.Journal.ID != id || id == "" && workspace != "" && run.Kept.Backend.Workspace != workspace
@@ -111,7 +115,8 @@ func (s *session) repairer(ctx context.Context, run recovery.Damaged, options ar
 		folder, err := preparer.WithProviders(ctx, p.Folder)
 		return rebuild.Rebuilder{Folder: folder, Variables: p.Variables, Broker: s.host.Broker}, err
 	}
-	if journals, err := s.host.Journals(false); err == nil {
+	if store, err := s.host.Journals(false); err == nil {
+		journals, _ := store.List()
 		for _, other := range recovery.FindDamaged(journals) {
 			if other.Kept.MayBe(run.Kept.Backend) {
 				repairer.Others = append(repairer.Others, other.Kept.Step)

@@ -4,8 +4,11 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/tfrun-sdk/tfrun/backend"
+	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/run/account"
 	"github.com/tfrun-sdk/tfrun/internal/run/edit"
+	"github.com/tfrun-sdk/tfrun/internal/run/journal"
 	"github.com/tfrun-sdk/tfrun/internal/run/prepare"
 	"github.com/tfrun-sdk/tfrun/internal/run/recovery"
 	"github.com/tfrun-sdk/tfrun/internal/run/stage"
@@ -71,5 +74,30 @@ func (s *session) prepareInTurn(ctx context.Context, wants prepare.Wants, applyi
 			earlier = append(earlier, recovery.Earlier{Journal: j, Result: result, JustSettled: now})
 		}
 	}
+	index := s.indexOf(p.Backend)
+	earlier = append(earlier, s.runsElsewhere(ctx, index)...)
+	if operation := s.steps.Journal.Operation; operation == journal.Apply || operation == journal.Destroy {
+		s.atEnd(index.Add(s.steps.Journal, s.host.Dir, s.host.DataDir()))
+	}
 	return p, s.record.Check(recovery.Check(earlier, s.host.Dir, p.Backend, applying))
+}
+
+// indexOf returns the index of a state that other folders can reach too.
+func (s *session) indexOf(state backend.Backend) journal.StateIndex {
+	if state.StatePath != "" {
+		return journal.StateIndex{}
+	}
+	return journal.IndexOf(state.State.Digest(), s.host.Dir, s.host.Env)
+}
+
+// runsElsewhere settles and returns the other folders' applies in the index.
+func (s *session) runsElsewhere(ctx context.Context, index journal.StateIndex) (earlier []recovery.Earlier) {
+	for j, run := range index.Outside(s.journals) {
+		host := s.host
+		host.Dir = run.Dir
+		host.Env = host.Env.With(engine.EnvDataDir, run.DataDir)
+		result, _ := settle(ctx, host, j)
+		earlier = append(earlier, recovery.Earlier{Journal: j, Result: result})
+	}
+	return earlier
 }

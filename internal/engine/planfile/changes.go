@@ -17,7 +17,7 @@ const (
 // Action is what a plan does to an object, in the file's own numbers.
 type Action uint64
 
-// The actions that tfrun tells apart.
+// The actions that tfrun tells apart. Those with higher numbers forget an object.
 const (
 	Create           Action = 1
 	Update           Action = 3

@@ -27,6 +27,8 @@ type operation struct {
 	builtIn bool
 	// finished says that its effect is known, and failed that it ended in an error, or is to be taken so.
 	finished, failed bool
+	// replayed says that the engine has been given its answer again.
+	replayed bool
 }
 
 // account is what the apply had done when it died.
@@ -82,55 +84,54 @@ func (a *account) finished(address string, action plans.Action) []*operation {
 // unknownValue is in MessagePack.
 var unknownValue = []byte{0xd4, 0, 0}
 
-// forReplay is a [planfile.Replay.Edit].
+// forReplay is a [planfile.Replay.Edit]. The engine plans each object again before it applies it, and compares the two plans.
 func (a *account) forReplay(change planfile.Change) (planfile.Change, bool) {
 	did := func(action plans.Action) bool { return len(a.finished(change.Address, action)) > 0 }
 	switch {
 	case change.Action == planfile.Delete:
 		return change, !isBuiltIn(change) || did(plans.Delete)
-	case change.After == nil || !slices.Contains([]planfile.Action{planfile.Create, planfile.Update, planfile.DeleteThenCreate, planfile.CreateThenDelete}, change.Action):
-	case !isBuiltIn(change):
-		// The engine plans the object again, and compares. Which object it asks about is not known then, so any answer must pass.
-		change.After = unknownValue
-	case !did(plans.Create) && !did(plans.Update):
-		// The engine's own provider cannot be told to fail, but that same comparison fails for an id that it would not plan.
-		var after map[string]msgpack.RawMessage
-		_ = msgpack.Unmarshal(change.After, &after) // the engine wrote it
-		for name, value := range after {
-			if len(value) == 0 {
-				after[name] = []byte{0xc0} // a null
-			}
+	case !slices.Contains([]planfile.Action{planfile.Create, planfile.Update, planfile.DeleteThenCreate, planfile.CreateThenDelete}, change.Action):
+	case did(plans.Create) || did(plans.Update):
+		if !isBuiltIn(change) {
+			change.After = unknownValue // which object the engine asks about is not known then, so any answer must pass
 		}
-		after["id"], _ = msgpack.Marshal(unfinished)
-		change.After, _ = msgpack.Marshal(after)
-		if change.Action == planfile.DeleteThenCreate && !did(plans.Delete) {
-			change.Action = planfile.Update
+	default:
+		if change.Action == planfile.CreateThenDelete || change.Action == planfile.DeleteThenCreate && !did(plans.Delete) {
+			change.Action = planfile.Update // so that the old object is neither deposed nor deleted
+		}
+		if isBuiltIn(change) {
+			change.After = withWrongID(change.After) // the engine's own provider cannot be told to fail, but the comparison can
 		}
 	}
 	return change, true
 }
 
-// lackingFrom returns the address of a finished change that the replay's events do not have, or "".
-func (a *account) lackingFrom(events []oplog.Event) string {
-	type ending struct {
-		address string
-		action  plans.Action
-		stage   views.Stage
+func withWrongID(object []byte) []byte {
+	var attributes map[string]msgpack.RawMessage
+	_ = msgpack.Unmarshal(object, &attributes) // the engine wrote it
+	changed := map[string]any{}
+	for name, value := range attributes {
+		changed[name] = value
+		if len(value) == 0 {
+			changed[name] = nil
+		}
 	}
-	ended := map[ending]int{}
-	for _, e := range events {
-		ended[ending{e.Address, e.Action, e.Stage}]++
+	changed["id"] = unfinished
+	object, _ = msgpack.Marshal(changed)
+	return object
+}
+
+// lackingFrom returns the address of a finished change that the replay has not made, or "".
+func (a *account) lackingFrom(replay []oplog.Event) string {
+	completed := map[views.Operation]bool{}
+	for _, e := range replay {
+		if e.Stage == views.StageComplete {
+			completed[views.Operation{Address: e.Address, Action: e.Action}] = true
+		}
 	}
 	for _, o := range a.operations {
-		want := ending{o.Address, o.Action, views.StageComplete}
-		if o.failed && !o.builtIn {
-			want.stage = views.StageErrored
-		}
-		if !o.finished || o.Action == plans.Read || o.builtIn && o.Action == plans.Update {
-			continue
-		}
-		ended[want]--
-		if ended[want] < 0 {
+		mayBeNoChange := o.Action == plans.Read || o.Action == plans.Update && o.Answer() == nil
+		if o.finished && !mayBeNoChange && !o.replayed && (!o.builtIn || !completed[views.Operation{Address: o.Address, Action: o.Action}]) {
 			return o.Address
 		}
 	}
@@ -157,20 +158,24 @@ func (a *account) repair() (repair views.Repair) {
 
 // nameOf gives the attribute by which people find the object at its provider, unless that is sensitive.
 func (a *account) nameOf(o *operation) string {
-	for _, change := range a.changes[o.Address] {
-		value := change.Before
-		if o.Action == plans.Create {
-			value = change.After
-		}
-		if o.Action == plans.Create && o.Call != nil {
-			value = o.Call.Planned // which has what the plan did not know yet
-		}
-		leaves := message.LeavesOf(value)
-		for _, path := range []string{"id", "name", "bucket", "identifier", "function_name", "metadata.name", "display_name", "tags.Name", "name_prefix", "filename"} {
-			top, _, _ := strings.Cut(path, ".")
-			if text := leaves.Text(path); text != "" && !change.Sensitive[top] && len(a.changes[o.Address]) == 1 {
-				return fmt.Sprintf("%s = %q", path, text)
-			}
+	changes := a.changes[o.Address]
+	var value []byte
+	switch {
+	case o.Call != nil && o.Action == plans.Create:
+		value = o.Call.Planned // which has what the plan did not know yet
+	case o.Call != nil:
+		value = o.Call.Prior
+	case len(changes) == 1 && o.Action == plans.Create:
+		value = changes[0].After
+	case len(changes) == 1:
+		value = changes[0].Before
+	}
+	leaves := message.LeavesOf(value)
+	for _, path := range []string{"name", "bucket", "identifier", "function_name", "metadata.name", "display_name", "tags.Name", "name_prefix", "filename", "id"} {
+		top, _, _ := strings.Cut(path, ".")
+		sensitive := slices.ContainsFunc(changes, func(c planfile.Change) bool { return c.Sensitive[top] })
+		if text := leaves.Text(path); text != "" && !sensitive {
+			return fmt.Sprintf("%s = %q", path, text)
 		}
 	}
 	return ""

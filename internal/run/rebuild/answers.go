@@ -121,6 +121,7 @@ func (a *answers) apply(request message.Request) []byte {
 	o := found[0]
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	o.replayed = true
 	a.waiting[o.Type] = slices.DeleteFunc(a.waiting[o.Type], func(p planned) bool { return p.operation == o })
 	if o.failed {
 		return message.WithError(message.Apply, message.Tolerated(o.Answer()), unfinished)

@@ -94,7 +94,7 @@ func (r Rebuilder) Rebuild(ctx context.Context, log *oplog.Log) (*Rebuilt, error
 	if lacking := done.lackingFrom(answers.events()); lacking != "" || len(text) == 0 {
 		return nil, errors.Join(fmt.Errorf("the engine did not get as far as %s", cmp.Or(lacking, "a state")), problems)
 	}
-	return rebuilt, rebuilt.mendBuiltIns(answers.events())
+	return rebuilt, cmp.Or(rebuilt.checkNothingLost(), rebuilt.mendBuiltIns(answers.events()))
 }
 
 // needsConfiguredProviders reports whether a file may open an ephemeral resource or call a provider's function.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tfrun-sdk/tfrun/internal/engine/planfile"
 	"github.com/tfrun-sdk/tfrun/internal/provider/oplog"
 	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
 	"github.com/tfrun-sdk/tfrun/plans"
@@ -81,6 +82,21 @@ func (s *stateFile) current(address string) object {
 	for _, o := range s.objects[address] {
 		if o["deposed"] == nil {
 			return o
+		}
+	}
+	return nil
+}
+
+// checkNothingLost makes sure that an object which the run had not reached is there as it was.
+func (r *Rebuilt) checkNothingLost() error {
+	reached := map[string]bool{}
+	for address, changes := range r.account.changes {
+		forgotten := slices.ContainsFunc(changes, func(c planfile.Change) bool { return c.Action > planfile.CreateThenDelete })
+		reached[spelled(address)] = forgotten || slices.ContainsFunc(r.account.byAddress[address], func(o *operation) bool { return o.finished })
+	}
+	for address, objects := range r.prior.objects {
+		if !reached[address] && (len(r.state.objects[address]) != len(objects) || r.state.current(address).id() != r.prior.current(address).id()) {
+			return fmt.Errorf("the engine has not left %s as it was", address)
 		}
 	}
 	return nil

@@ -52,9 +52,8 @@ func KeptBy(j *journal.Journal) (kept step.Checkpoint, found bool) {
 	return kept, found
 }
 
-// FindDamaged lists those of a folder, oldest first.
-func FindDamaged(store journal.Store) (damaged []Damaged) {
-	journals, _ := store.List() // one that cannot be read cannot be repaired
+// FindDamaged picks them out of the journals.
+func FindDamaged(journals []*journal.Journal) (damaged []Damaged) {
 	for _, j := range journals {
 		if kept, found := KeptBy(j); found && (j.Has(journal.Hole) || !kept.Step.Died.IsZero() || HasUnsavedState(j)) {
 			damaged = append(damaged, Damaged{j, kept})
