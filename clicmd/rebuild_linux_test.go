@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -262,6 +263,9 @@ func withoutRandom(t *testing.T, text []byte) (state map[string]any) {
 	text = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`).ReplaceAll(text, []byte("uuid"))
 	text = regexp.MustCompile(`"deposed": ?"\w+"`).ReplaceAll(text, []byte(`"deposed": "key"`))
 	must(t, json.Unmarshal(text, &state))
+	state["resources"] = slices.DeleteFunc(state["resources"].([]any), func(resource any) bool {
+		return len(resource.(map[string]any)["instances"].([]any)) == 0 // what is left of a create that failed
+	})
 	for _, resource := range state["resources"].([]any) {
 		for _, instance := range resource.(map[string]any)["instances"].([]any) {
 			// A delete that fails clears this flag, and one that is only under way does not.

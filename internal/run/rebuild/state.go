@@ -43,6 +43,13 @@ func parseState(text []byte) (*stateFile, error) {
 		return nil, err
 	}
 	resources, _ := s.members["resources"].([]any)
+	// The engine leaves an empty entry for some resources that have failed.
+	resources = slices.DeleteFunc(resources, func(entry any) bool {
+		resource, _ := entry.(map[string]any)
+		instances, _ := resource["instances"].([]any)
+		return len(instances) == 0
+	})
+	s.members["resources"] = append([]any{}, resources...)
 	for _, entry := range resources {
 		resource, _ := entry.(map[string]any)
 		block := fmt.Sprint(resource["type"], ".", resource["name"])
