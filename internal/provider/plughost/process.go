@@ -35,7 +35,7 @@ func (p *process) Start(context.Context) error {
 	stdout, w := io.Pipe()
 	p.stdout = stdout
 	p.cmd.Stdout = w
-	p.cmd.Stderr = &p.stderr
+	p.cmd.Stderr = inBatches{&p.stderr}
 	// A grandchild may hold the pipes open for as long as it likes.
 	p.cmd.WaitDelay = 100 * time.Millisecond
 	untether, err := startTethered(p.cmd, p.terminal)
@@ -99,6 +99,17 @@ func (*process) PluginToHost(network, address string) (string, string, error) {
 
 func (*process) HostToPlugin(network, address string) (string, string, error) {
 	return network, address, nil
+}
+
+// inBatches pauses after a small write, so that more gathers in the pipe that it is copied from.
+// A provider logs dozens of lines for each call, and waking for each costs more than the call does.
+type inBatches struct{ io.Writer }
+
+func (w inBatches) Write(text []byte) (int, error) {
+	if len(text) < 16<<10 {
+		defer time.Sleep(2 * time.Millisecond)
+	}
+	return w.Writer.Write(text)
 }
 
 // tailSize holds the trace of a Go program's panic.
