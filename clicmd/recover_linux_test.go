@@ -8,8 +8,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 
 	"github.com/tfrun-sdk/tfrun/internal/testkit/testenv"
@@ -72,6 +74,7 @@ func TestRecover(t *testing.T) {
 		"a saved plan in a workspace":    savedPlanInAWorkspace,
 		"a provisioner runs an engine":   provisionerRunsAnEngine,
 		"many roots":                     manyRoots,
+		"a CI job is cancelled":          jobIsCancelled,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -314,6 +317,24 @@ func manyRoots(t *testing.T, s site, server *testenv.HTTPBackend) {
 	}
 	if out, status := s.run("all", "apply", "-auto-approve"); status != 0 || strings.Contains(out, "test_thing.first: Creating") {
 		t.Errorf("exit status %d:\n%s", status, out)
+	}
+}
+
+// A CI service interrupts the step, terminates it, and kills what it started. The manual's job then runs its last step.
+func jobIsCancelled(t *testing.T, s site, server *testenv.HTTPBackend) {
+	manual, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", "repository.md"))
+	must(t, err)
+	steps := regexp.MustCompile(`run: tfrun (all apply.*)\n(?s:.*?)run: tfrun (all recover.*)`).FindStringSubmatch(string(manual))
+	s.succeed("all", "plan", "-out-dir=plans")
+	host, stream := s.startStalled(strings.Fields(steps[1])...)
+	must(t, host.Process.Signal(os.Interrupt))
+	testenv.Eventually(t, "the interrupt", func() bool { return stream.count("nterrupt") > 0 })
+	must(t, host.Process.Signal(syscall.SIGTERM))
+	s.killAll(host)
+	must(t, s.cloud.Heal(testprovider.Create, "second"))
+	s.succeed(strings.Fields(steps[2])...)
+	if s.wantState("test_thing.first"); server.Lock() != nil {
+		t.Errorf("the lock is left: %s", server.Lock())
 	}
 }
 

@@ -46,6 +46,7 @@ func TestOnTemporal(t *testing.T) {
 		"workflow is terminated":    testTerminated,
 		"machine is gone":           testMachineIsGone,
 		"unsaved state":             testUnsavedState,
+		"killed engine":             testKilledEngine,
 		"encrypted plan":            testEncryptedPlan,
 		"large jobs at once":        testLargeJobsAtOnce,
 		"schedule":                  testSchedule,
@@ -518,6 +519,26 @@ func testUnsavedState(t *testing.T, r *rig) {
 	r.must(err)
 	r.expect(r.start(auto, root), Unchanged)
 	r.expectLedger("+a")
+}
+
+func testKilledEngine(t *testing.T, r *rig) {
+	w, _ := r.worker(t.TempDir())
+	repository, once := t.TempDir(), filepath.Join(t.TempDir(), "once")
+	root := Root{Git: repository, Dir: ".", Ref: r.commit(repository, map[string]string{"main.tf": testenv.NewHTTPBackend(t).Block() + `
+		resource "terraform_data" "a" {
+		  provisioner "local-exec" { command = "! mkdir '` + once + `' || kill -9 $PPID" }
+		}`})}
+	// The second run must not clear away the journal, nor apply.
+	for _, kind := range []diags.Kind{diags.KindEngineKilled, diags.KindStateNotSaved} {
+		if err := r.result(r.expect(r.start(auto, root), Failed)[0]).Err(); diags.KindOf(err) != kind {
+			t.Fatalf("the error is %v, and not %s", err, kind)
+		}
+	}
+	s, err := newSite(w, root, nil)
+	r.must(err)
+	_, err = command.Recover{Host: command.Host{Dir: s.host.Dir, Env: append(r.env, "TF_DATA_DIR="+s.dir)}, AcceptMissing: true}.Run(t.Context())
+	r.must(err)
+	r.expect(r.start(auto, root), Applied)
 }
 
 func testEncryptedPlan(t *testing.T, r *rig) {

@@ -2,6 +2,7 @@ package workdir_test
 
 import (
 	"archive/zip"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -172,4 +173,33 @@ func TestRefusals(t *testing.T) {
 			t.Errorf("%d: got %v", i, err)
 		}
 	}
+}
+
+// The last provisioner kills the engine, once.
+func TestAFolderStaysUntilItsKilledApplyIsRepaired(t *testing.T) {
+	t.Parallel()
+	testenv.Each(t, testenv.Both, func(t *testing.T, e testenv.Engine) {
+		state := filepath.Join(t.TempDir(), "state")
+		folder := workdir.Folder{
+			Root: t.TempDir(), Name: "acme", Backend: workdir.Backend{Type: "local", Settings: map[string]any{"path": state}},
+			Files: tree("main.tf", `
+resource "terraform_data" "last" {
+  provisioner "local-exec" { command = "kill -9 $PPID" }
+}`),
+		}
+		host, err := folder.Open(t.Context(), command.Host{Engine: e.Path(t), Env: testenv.Env(t)})
+		must(t, err)
+		_, err = command.Apply{Host: host, Args: arguments.Apply{AutoApprove: true}}.Run(t.Context())
+		wantKind(t, diags.KindEngineKilled, err)
+		wantKind(t, diags.KindStateNotSaved, folder.Remove(t.Context()))
+
+		// This host has no broker, and so no log.
+		if _, err := (command.Recover{Host: host}).Run(t.Context()); !errors.Is(err, command.ErrNotRebuilt) {
+			t.Errorf("got %v", err)
+		}
+		wantKind(t, diags.KindStateNotSaved, folder.Remove(t.Context()))
+		_, err = command.Recover{Host: host, AcceptMissing: true}.Run(t.Context())
+		must(t, err)
+		must(t, folder.Remove(t.Context()))
+	})
 }
