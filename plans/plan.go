@@ -8,12 +8,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tfrun-sdk/tfrun/state"
-
 	tfjson "github.com/hashicorp/terraform-json"
 
 	"github.com/tfrun-sdk/tfrun/internal/engine/planjson"
 	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
+	"github.com/tfrun-sdk/tfrun/state"
 )
 
 // Plan is what a saved plan will do. Its JSON form is masked.

@@ -9,22 +9,19 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/tfrun-sdk/tfrun/internal/engine"
-
 	"github.com/hashicorp/terraform-plugin-framework/provider"
 	"github.com/hashicorp/terraform-plugin-framework/providerserver"
 	"github.com/hashicorp/terraform-plugin-go/tfprotov5"
 	"github.com/hashicorp/terraform-plugin-go/tfprotov5/tf5server"
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6/tf6server"
-
-	source "github.com/tfrun-sdk/tfrun/internal/provider"
-
 	tfaddr "github.com/hashicorp/terraform-registry-address"
 	"google.golang.org/grpc"
 
 	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/project/config"
+	source "github.com/tfrun-sdk/tfrun/internal/provider"
 	"github.com/tfrun-sdk/tfrun/internal/provider/inprocess"
 )
 

@@ -111,8 +111,6 @@ func (m Masker) maskOperations(operations []views.Operation) (masked []views.Ope
 	return masked
 }
 
-// maskDiagnostic makes a diagnostic fit to be shown. A variable file is never quoted: its
-// line may hold other values, or a secret in a spelling that masking cannot know.
 func (m Masker) maskRepair(repair views.Repair) views.Repair {
 	masked := views.Repair{RunID: repair.RunID, Unlocked: repair.Unlocked, Pushed: repair.Pushed, StateBefore: repair.StateBefore}
 	masked.Restored = m.maskOperations(repair.Restored)
@@ -126,6 +124,8 @@ func (m Masker) maskRepair(repair views.Repair) views.Repair {
 	return masked
 }
 
+// maskDiagnostic makes a diagnostic fit to be shown. A variable file is never quoted: its
+// line may hold other values, or a secret in a spelling that masking cannot know.
 func (m Masker) maskDiagnostic(d diags.Diagnostic) diags.Diagnostic {
 	if d.Range != nil {
 		place := *d.Range

@@ -9,13 +9,12 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/tfrun-sdk/tfrun/internal/provider/message"
-
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	source "github.com/tfrun-sdk/tfrun/internal/provider"
+	"github.com/tfrun-sdk/tfrun/internal/provider/message"
 	"github.com/tfrun-sdk/tfrun/internal/provider/plughost"
 	"github.com/tfrun-sdk/tfrun/internal/sys/protofield"
 )

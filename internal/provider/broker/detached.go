@@ -10,11 +10,10 @@ import (
 	"os/exec"
 	"path/filepath"
 
-	source "github.com/tfrun-sdk/tfrun/internal/provider"
-
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/project/config"
+	source "github.com/tfrun-sdk/tfrun/internal/provider"
 )
 
 // Detached is the host's side of a session that a helper holds. See [RunHelper].

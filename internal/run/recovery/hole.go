@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/internal/report/verdicttext"
 	"github.com/tfrun-sdk/tfrun/internal/run/rebuild"
 	"github.com/tfrun-sdk/tfrun/internal/run/unsaved"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
@@ -141,7 +142,7 @@ func describeUnknown(repair views.Repair) string {
 // tell reports a repair that has been made.
 func (r Repairer) tell(repair views.Repair) {
 	if r.Step.Logged && repair.Missing == nil {
-		r.Record.Log("The state has the %d operations that run %s had finished.", len(repair.Restored), r.Journal.ID)
+		r.Record.Log("The state now has the %s that run %s had finished.", verdicttext.Count(len(repair.Restored), "operation"), r.Journal.ID)
 	}
 	if len(repair.Tainted) > 0 {
 		r.Record.Warn("Some objects are tainted", "These failed part-way, or their provisioners had not finished, so the next apply replaces them: "+strings.Join(repair.Tainted, ", ")+".")
