@@ -136,7 +136,7 @@ func (s *session) restoreOutputs(ctx context.Context, j *journal.Journal) plans.
 	if err != nil {
 		return nil
 	}
-	defer private.Remove()
+	defer private.Remove() //nolint:errcheck // a later run removes what is left
 	folder.Private = private.Path
 	stored, _ := step.State{Steps: s.steps.Aside(), Folder: folder}.Outputs(ctx) // decoding a withheld output says that it is
 	return kept.Restore(s.record.SoFar().Outputs, stored)
