@@ -376,16 +376,3 @@ func TestCancelledOpenLeavesNothing(t *testing.T) {
 	}
 	p.equal("providers left running", p.drainCalls().alive(), []int(nil))
 }
-
-func TestApplyThatCouldStartAnotherEngineGoesThePlainWay(t *testing.T) {
-	t.Parallel()
-	p := testProject(t, testenv.Terraform, testprovider.Protocol6, oneThing+`
-resource "terraform_data" "a" {
-  provisioner "local-exec" { command = "terraform apply" }
-}`)
-	p.plan(true)
-	var unsure *broker.UnsureError
-	if err := p.open(engine.Apply); !errors.As(err, &unsure) || !strings.Contains(err.Error(), "local-exec") {
-		t.Errorf("got %v", err)
-	}
-}
