@@ -72,6 +72,7 @@ func borrow(ctx context.Context, from lenders, root *setup, mayGuess bool) (*loa
 			return nil, err
 		}
 	}
+	l.host.InputCauses = inputCauses(from, root)
 	return l, nil
 }
 

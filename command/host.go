@@ -45,6 +45,9 @@ type Host struct {
 	IgnoreManifest bool
 	// OtherStates, if set, gives the states of other roots when a plan has drift. What their objects add to this root's is then no drift.
 	OtherStates func(ctx context.Context) []*state.State
+	// InputCauses gives the changes in other roots that reach this one, so that a digest can follow them. A key is
+	// "var.NAME", or the address of a terraform_remote_state block without instance keys. Package all sets it.
+	InputCauses map[string][]plans.Cause
 	// Secrets are masked like the values of secret variables. They are for what a run gets in
 	// some other way, such as another root's output that terraform_remote_state reads.
 	Secrets []plans.Value
@@ -155,6 +158,7 @@ func (h Host) resolve() run.Host {
 		Secrets:               h.Secrets,
 		GuardDefaultWorkspace: h.GuardDefaultWorkspace,
 		OtherStates:           h.OtherStates,
+		InputCauses:           h.InputCauses,
 		View:                  h.View,
 		ViewTimeout:           cmp.Or(h.ViewTimeout, 10*time.Second),
 		NoRemoteApproval:      h.NoRemoteApproval,

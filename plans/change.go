@@ -51,9 +51,16 @@ type Change struct {
 	// Expected lists, for drift, the attributes that nobody changed outside: the
 	// configuration's other resources did, or the provider filled them in late.
 	Expected []string `json:"expected,omitempty"`
+	// Place is where the configuration declares it. It is zero if tfrun has not seen that, as for a plan from [Parse].
+	Place Place `json:"place,omitzero"`
+	// Causes has the changes that directly bring about its replacement or its unknown values. A [Digest] follows them back.
+	Causes []Cause `json:"causes,omitempty"`
 
 	Before Value `json:"-"`
 	After  Value `json:"-"`
+
+	// edits is set when the masked values would no longer give them.
+	edits []Edit
 }
 
 type (
@@ -62,12 +69,16 @@ type (
 		plainChange
 		Before stored `json:"before"`
 		After  stored `json:"after"`
+		Edits  []Edit `json:"edits,omitzero"`
 	}
 )
 
 // MarshalJSON writes the change with its values masked, and their marks beside them.
 func (c Change) MarshalJSON() ([]byte, error) {
-	return json.Marshal(changeJSON{plainChange(c), c.Before.store(), c.After.store()})
+	if c.isSensitive() {
+		c.edits = c.Edits()
+	}
+	return json.Marshal(changeJSON{plainChange(c), c.Before.store(), c.After.store(), c.edits})
 }
 
 // UnmarshalJSON reads what MarshalJSON wrote.
@@ -77,6 +88,7 @@ func (c *Change) UnmarshalJSON(data []byte) error {
 	*c = Change(in.plainChange)
 	c.Before = in.Before.load()
 	c.After = in.After.load()
+	c.edits = in.Edits
 	return err
 }
 

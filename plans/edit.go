@@ -29,11 +29,11 @@ const (
 	Hidden EditKind = "hidden"
 	// Reordered is a list whose elements change places.
 	Reordered EditKind = "reordered"
-	// Respelled changes only in its spelling, as JSON in its spaces or null into an empty list.
+	// Respelled changes only in its spelling, as JSON in its spaces or null into an empty list or string.
 	Respelled EditKind = "respelled"
 	// Remarked stays as it is, and becomes sensitive or ceases to be.
 	Remarked EditKind = "remarked"
-	// Unknown is known only after the apply. It has the old value.
+	// Unknown is known only after the apply. It has the old value, unless that is sensitive.
 	Unknown EditKind = "unknown"
 )
 
@@ -48,6 +48,8 @@ type Edit struct {
 	// Before and After are masked JSON. Within them, a part that is not known yet is the string [NotKnown].
 	Before json.RawMessage `json:"before,omitempty"`
 	After  json.RawMessage `json:"after,omitempty"`
+	// Forces says that this edit forces the replacement.
+	Forces bool `json:"forces,omitempty"`
 	// Lines each start with "+", "-" or a space. A line of three dots stands for those that are left out.
 	Lines []string `json:"lines,omitempty"`
 }
@@ -55,12 +57,48 @@ type Edit struct {
 // NotKnown stands in an [Edit] for a part of a value that is known only after the apply.
 const NotKnown = "(known after apply)"
 
-// Edits lists how an update or a replacement changes the value, in the order of the attributes' names.
-func (c Change) Edits() []Edit { return c.edits(func(text string) string { return text }) }
+// Edits lists how the value changes, in the order of the attributes' names. The attributes of a
+// new object are each added, and those of one that goes are each removed.
+func (c Change) Edits() []Edit {
+	if c.edits != nil {
+		return slices.Clone(c.edits)
+	}
+	return c.findEdits(func(text string) string { return text })
+}
 
-func (c Change) edits(mask func(string) string) []Edit {
-	d := differ{mask: mask, withheld: c.Before.withheld || c.After.withheld}
-	d.compare(editPath{}, c.Before.tree(), c.After.tree())
+// MaskEdits returns the change with mask applied to the texts of its edits, also where JSON or YAML has spelled
+// them otherwise. Call it before [Value.Conceal], after which a text that holds a secret is hidden whole.
+func (c Change) MaskEdits(mask func(text string) string) Change {
+	hasSecret := false
+	edits := c.findEdits(func(text string) string {
+		masked := mask(text)
+		hasSecret = hasSecret || masked != text
+		return masked
+	})
+	if hasSecret || c.isSensitive() {
+		c.edits = edits
+	}
+	return c
+}
+
+func (c Change) isSensitive() bool { return c.Before.IsSensitive() || c.After.IsSensitive() }
+
+func (c Change) findEdits(mask func(string) string) []Edit {
+	d := differ{mask: mask, withheld: c.Before.withheld || c.After.withheld, edits: []Edit{}}
+	switch before, after := c.Before.tree(), c.After.tree(); {
+	case before.isNull():
+		d.list(editPath{}, Added, after)
+	case after.isNull():
+		d.list(editPath{}, Removed, before)
+	default:
+		d.compare(editPath{}, before, after)
+	}
+	for i, e := range d.edits {
+		d.edits[i].Forces = slices.ContainsFunc(c.ReplacePaths, func(path []string) bool {
+			shared := min(len(path), len(e.Steps))
+			return slices.EqualFunc(path[:shared], e.Steps[:shared], func(a, b string) bool { return mask(a) == b })
+		})
+	}
 	return d.edits
 }
 
@@ -115,6 +153,33 @@ type differ struct {
 	edits    []Edit
 }
 
+// list gives the leaves of a value that comes or goes whole. A list is one leaf.
+func (d *differ) list(at editPath, kind EditKind, t markedTree) {
+	object, _ := t.node.(map[string]any)
+	switch names := t.members(); {
+	case t.isNull():
+	case t.unknown == true:
+		d.add(at, Edit{Kind: Unknown})
+	case object != nil && len(names) > 0 && t.sensitive != true:
+		for _, name := range names {
+			d.list(at.member(d.mask(name)), kind, t.child(name))
+		}
+	case kind == Added:
+		d.add(at, Edit{Kind: Added, After: d.shown(t)})
+	default:
+		d.add(at, Edit{Kind: Removed, Before: d.shown(t)})
+	}
+}
+
+// members names an object's members in order, with the unknown ones, which are missing from its value.
+func (t markedTree) members() []string {
+	object, _ := t.node.(map[string]any)
+	unknown, _ := t.unknown.(map[string]any)
+	names := slices.AppendSeq(slices.Collect(maps.Keys(object)), maps.Keys(unknown))
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
 func (d *differ) add(at editPath, e Edit) {
 	e.Path = at.text
 	e.Steps = append([]string{}, at.steps...)
@@ -130,14 +195,16 @@ func (d *differ) compare(at editPath, a, b markedTree) {
 	case isEqual && isSecret && d.withheld && a.node != nil:
 		d.add(at, Edit{Kind: Hidden})
 	case isEqual:
-		if a.node != nil && !bytes.Equal(d.shown(a), d.shown(b)) {
+		if a.node != nil && !reflect.DeepEqual(a.sensitive, b.sensitive) && !bytes.Equal(d.shown(a), d.shown(b)) {
 			d.add(at, Edit{Kind: Remarked})
 		}
+	case isSecret && b.unknown == true:
+		d.add(at, Edit{Kind: Unknown})
 	case isSecret:
 		d.add(at, Edit{Kind: Hidden})
 	case b.unknown == true:
 		d.add(at, Edit{Kind: Unknown, Before: d.shown(a)})
-	case jsontree.IsEmpty(a.node) && jsontree.IsEmpty(b.node) && !jsontree.AnyTrue(b.unknown):
+	case jsontree.IsEmpty(a.node) && jsontree.IsEmpty(b.node) && !jsontree.AnyTrue(b.unknown), a.node == "" && b.isNull(), a.isNull() && b.node == "":
 		d.add(at, Edit{Kind: Respelled})
 	default:
 		d.compareUnequal(at, a, b)
@@ -174,8 +241,7 @@ func (d *differ) compareUnequal(at editPath, a, b markedTree) {
 }
 
 func (d *differ) compareObjects(at editPath, a, b markedTree, x, y map[string]any) {
-	unknown, _ := b.unknown.(map[string]any) // an unknown member is missing from the value
-	names := slices.Concat(slices.Collect(maps.Keys(x)), slices.Collect(maps.Keys(y)), slices.Collect(maps.Keys(unknown)))
+	names := slices.Concat(a.members(), b.members())
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
 		_, inX := x[name]
@@ -206,9 +272,8 @@ func (d *differ) masked(t markedTree) any {
 	}
 	switch node := t.node.(type) {
 	case map[string]any:
-		unknown, _ := t.unknown.(map[string]any)
 		object := map[string]any{}
-		for _, name := range slices.Concat(slices.Collect(maps.Keys(node)), slices.Collect(maps.Keys(unknown))) {
+		for _, name := range t.members() {
 			object[d.mask(name)] = d.masked(t.child(name))
 		}
 		return object

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -62,6 +64,13 @@ func (v Value) IsNull() bool { return v.text == nil && v.unknown == "" }
 
 // IsKnown reports whether every part is known before apply.
 func (v Value) IsKnown() bool { return v.unknown == "" }
+
+// UnknownAttributes names, in order, the attributes of an object that are not wholly known before apply.
+func (v Value) UnknownAttributes() []string {
+	marks, _ := jsontree.Tree(v.unknown).(map[string]any)
+	maps.DeleteFunc(marks, func(_ string, mark any) bool { return !jsontree.AnyTrue(mark) })
+	return slices.Sorted(maps.Keys(marks))
+}
 
 // IsSensitive reports whether any part is sensitive.
 func (v Value) IsSensitive() bool { return v.sensitive != "" }

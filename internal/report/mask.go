@@ -28,8 +28,8 @@ var (
 type Masker struct {
 	// Secrets grows as the run learns of more.
 	Secrets *redact.Set
-	// generated holds what a state marks as sensitive. A provider marks whole
-	// attributes, harmless or not, so this is taken only out of messages.
+	// generated holds what a state or a plan marks as sensitive. A provider marks whole
+	// attributes, harmless or not, so this is taken only out of messages and edits.
 	generated *redact.Set
 	// Origins maps the names of private copies to the paths that the user gave,
 	// or to "" for values that were given directly.
@@ -216,6 +216,9 @@ func (m Masker) maskPlan(plan *plans.Plan) {
 			c.Before, c.After = c.Before.Conceal(m.Secrets.Holds), c.After.Conceal(m.Secrets.Holds)
 			c.Address, c.PreviousAddress = m.Secrets.Address(c.Address), m.Secrets.Address(c.PreviousAddress)
 			c.ImportID = m.Secrets.Text(c.ImportID)
+			for j := range c.Causes {
+				c.Causes[j].Address = m.Secrets.Address(c.Causes[j].Address)
+			}
 			for _, path := range c.ReplacePaths {
 				for j := range path {
 					path[j] = m.Secrets.Text(path[j])
@@ -232,9 +235,25 @@ func (m Masker) maskActions(plan *plans.Plan) {
 	}
 }
 
-func (m Masker) learnRetired(plan *plans.Plan) {
+func (m Masker) learnFromPlan(plan *plans.Plan) {
 	for _, c := range plan.Changes {
 		m.Secrets.Add(retiredSecrets(c)...)
+		if c.After.IsSensitive() {
+			after, _ := c.After.Reveal()
+			m.generated.Add(hiddenText(after, c.After)...)
+		}
+	}
+}
+
+// maskEdits also hides a sensitive value where a provider has copied it without its mark, as from tags to tags_all.
+func (m Masker) maskEdits(plan *plans.Plan) {
+	if m.Secrets.Empty() && m.generated.Empty() {
+		return
+	}
+	for _, changes := range [][]plans.Change{plan.Changes, plan.Drift, plan.Outputs} {
+		for i := range changes {
+			changes[i] = changes[i].MaskEdits(m.prose)
+		}
 	}
 }
 

@@ -81,7 +81,8 @@ func (r *Recorder) BrokerSkipped(step engine.Step, reason string) {
 func (r *Recorder) PlanReady(plan *plans.Plan, saved bool, loadDiff func(context.Context) (string, error)) {
 	// Marking more as sensitive could change the verdict, so that is taken first.
 	var verdict plans.Verdict
-	r.learnRetired(plan)
+	r.learnFromPlan(plan)
+	r.maskEdits(plan)
 	if !r.Secrets.Empty() {
 		verdict = plan.Classify(plans.Noise{}).Verdict
 		r.maskPlan(plan)

@@ -27,6 +27,7 @@ type Host struct {
 
 	// The rest may be nil.
 	OtherStates       func(context.Context) []*state.State
+	InputCauses       map[string][]plans.Cause
 	Hold              func(context.Context) (release func(), err error)
 	Broker, Providers provider.Source
 }

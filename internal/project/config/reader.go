@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 
+	"github.com/tfrun-sdk/tfrun/internal/engine/planfile"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 	"github.com/tfrun-sdk/tfrun/internal/sys/textfile"
 )
@@ -39,7 +40,7 @@ func Parse(texts map[string][]byte) *Module {
 	m := newModule("")
 	for _, override := range []bool{false, true} {
 		for _, name := range slices.Sorted(maps.Keys(texts)) {
-			if isOverride(name) != override {
+			if isOverride(filepath.Base(name)) != override {
 				continue
 			}
 			if file, _ := textfile.Parse(texts[name], name, strings.HasSuffix(name, ".json")); file != nil {
@@ -49,6 +50,28 @@ func Parse(texts map[string][]byte) *Module {
 		}
 	}
 	return m
+}
+
+// TreeOfPlan reads the configuration that a saved plan holds. Only Root and ByCall are set.
+func TreeOfPlan(sources []planfile.Source) *Tree {
+	texts, dirs := map[string]map[string][]byte{}, map[string]string{}
+	for _, source := range sources {
+		dir := filepath.Dir(source.Path)
+		if texts[dir] == nil {
+			texts[dir] = map[string][]byte{}
+		}
+		texts[dir][source.Path] = source.Text
+		dirs[source.Module] = dir
+	}
+	modules := map[string]*Module{}
+	for dir := range texts {
+		modules[dir] = Parse(texts[dir])
+	}
+	tree := &Tree{Root: modules[dirs[""]], ByCall: map[string]*Module{}}
+	for call, dir := range dirs {
+		tree.ByCall[call] = modules[dir]
+	}
+	return tree
 }
 
 func newModule(dir string) *Module {

@@ -19,6 +19,13 @@ type definitions map[string]*definition
 
 type definition struct {
 	mentions []mention
+	// arguments has the expressions under each [Ref.Argument].
+	arguments map[string][]hcl.Expression
+	place     hcl.Range
+}
+
+func (d *definition) isRepeated() bool {
+	return d.arguments["count"] != nil || d.arguments["for_each"] != nil
 }
 
 // mention is a reference whose name has not been looked up.
@@ -32,28 +39,28 @@ func define(m *config.Module) definitions {
 	for _, block := range m.Blocks("locals") {
 		attrs, _ := block.Body.JustAttributes()
 		for name, attr := range attrs {
-			defined.at("local."+name).addExpression("value", attr.Expr)
+			defined.at("local."+name, attr.Range).addExpression("value", attr.Expr)
 		}
 	}
 	for _, block := range slices.Concat(m.Blocks("data", "type", "name"), m.Blocks("ephemeral", "type", "name"), m.Blocks("module", "name"), m.Blocks("output", "name")) {
-		defined.at(block.Type+"."+strings.Join(block.Labels, ".")).addBody("", block.Body)
+		defined.at(block.Type+"."+strings.Join(block.Labels, "."), block.DefRange).addBody("", block.Body)
 	}
 	for _, block := range m.Blocks("resource", "type", "name") {
-		defined.at(strings.Join(block.Labels, ".")).addBody("", block.Body)
+		defined.at(strings.Join(block.Labels, "."), block.DefRange).addBody("", block.Body)
 	}
 	for _, block := range m.Blocks("provider", "name") {
-		defined.at(Providers).addBody("", block.Body)
+		defined.at(Providers, block.DefRange).addBody("", block.Body)
 	}
-	for name := range m.Variables {
-		defined.at("var." + name)
+	for name, variable := range m.Variables {
+		defined.at("var."+name, variable.Range)
 	}
 	return defined
 }
 
 // at returns the definition to add to. An override file adds to the one that it overrides.
-func (d definitions) at(name string) *definition {
+func (d definitions) at(name string, place hcl.Range) *definition {
 	if d[name] == nil {
-		d[name] = &definition{}
+		d[name] = &definition{arguments: map[string][]hcl.Expression{}, place: place}
 	}
 	return d[name]
 }
@@ -84,6 +91,7 @@ func (d *definition) addBody(top string, body hcl.Body) {
 }
 
 func (d *definition) addExpression(argument string, expr hcl.Expression) {
+	d.arguments[argument] = append(d.arguments[argument], expr)
 	continued := continuations(expr)
 	for _, traversal := range expr.Variables() {
 		m := mentionOf(traversal)

@@ -8,6 +8,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/internal/engine/planfile"
 	"github.com/tfrun-sdk/tfrun/internal/engine/planjson"
+	"github.com/tfrun-sdk/tfrun/internal/project/causes"
 	"github.com/tfrun-sdk/tfrun/internal/project/config"
 	"github.com/tfrun-sdk/tfrun/internal/report"
 	"github.com/tfrun-sdk/tfrun/internal/run/journal"
@@ -27,6 +28,8 @@ type Reader struct {
 	// View is asked whether it shows the diff. OtherStates is command.Host's. Both may be nil.
 	View        views.View
 	OtherStates func(context.Context) []*state.State
+	// InputCauses is command.Host's.
+	InputCauses map[string][]plans.Cause
 	// AtEnd runs a function when the run has ended.
 	AtEnd func(func())
 }
@@ -85,6 +88,9 @@ func (r Reader) announce(ctx context.Context, planned Planned, document []byte, 
 		parsed.ExpectDriftFrom(r.OtherStates(ctx))
 	}
 	countLostDynamicBlocks(parsed.Drift, planned.Folder.Project.Tree)
+	if parsed.HasChanges() {
+		causes.Trace(parsed, configurationOf(file, saved, planned.Folder.Project.Tree), r.InputCauses)
+	}
 	if !r.Record.Secrets.Empty() {
 		r.Record.Secrets.Add(formerSecrets(parsed, planned.Folder.Project.Tree, r.Record.Secrets)...)
 	}
@@ -93,6 +99,16 @@ func (r Reader) announce(ctx context.Context, planned Planned, document []byte, 
 	planned.Plan = parsed
 	planned.Changed = planned.Changed || parsed.HasChanges()
 	return planned, nil
+}
+
+// configurationOf prefers a saved plan's own, since the folder's may have changed.
+func configurationOf(file *planfile.File, saved bool, folder *config.Tree) *config.Tree {
+	if saved && file.Readable {
+		if sources, err := file.AllSources(); err == nil {
+			return config.TreeOfPlan(sources)
+		}
+	}
+	return folder
 }
 
 // listsNoChanges reports whether a plan's JSON has no entry for any object, changed or not.
