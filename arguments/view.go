@@ -19,6 +19,8 @@ type View struct {
 	Plugins         []string
 	NoColor         bool
 	CompactWarnings bool
+	// Digest shows a plan's digest in place of the engine's diff.
+	Digest bool
 	// ShowNoise lists the drift that is otherwise folded into a count.
 	ShowNoise bool
 	// NoInput forbids prompts.
@@ -44,6 +46,7 @@ func (v *View) Flags() []Flag {
 		{Name: "view", Argument: "PATH", Value: flagvalue.List(&v.Plugins), Help: "Also send the events to a view plugin. Repeatable."},
 		{Name: "no-color", Value: flagvalue.Bool(&v.NoColor), Help: "Print without colour."},
 		{Name: "compact-warnings", Value: flagvalue.Bool(&v.CompactWarnings), Help: "Give each warning one line."},
+		{Name: "digest", Value: flagvalue.Bool(&v.Digest), Help: "Print the plan's digest in place of its diff."},
 		{Name: "show-noise", Value: flagvalue.Bool(&v.ShowNoise), Help: "List the drift that is folded as noise."},
 		{Name: "input", Argument: "false", Value: flagvalue.Not(&v.NoInput), Help: "Fail rather than prompt."},
 		{Name: "concise", OpenTofu: "1.7", Value: flagvalue.Bool(&v.Concise), Help: "Leave out progress lines."},

@@ -53,7 +53,7 @@ func Commands(config Config) map[string]cli.CommandFactory {
 		initCommand(),
 		validateCommand(),
 		outputCommand(),
-		showCommand(),
+		showCommand(), explainCommand(),
 		gatherCommand(),
 		movesCommand(), splitCommand(),
 		upgradeCommand(),

@@ -72,8 +72,7 @@ func writeDocument(ctx context.Context, inv *invocation, status int, printJSON f
 	if err != nil {
 		var problems diags.Diagnostics
 		problems.Fail(&diags.InvalidArgumentsError{}, "Cannot write the file of -json-into", err.Error()+".")
-		inv.showProblems(ctx, problems)
-		return 1
+		return inv.conclude(ctx, problems, nil)
 	}
 	return status
 }

@@ -1,4 +1,4 @@
-// Package htmlview writes a run as one HTML page, with its changes, its problems and a
+// Package htmlview writes a run as one HTML page, with its digest, its problems and a
 // timeline of the apply. The page needs no other file, no script and no network. It is a
 // package of its own, so that other hosts do not link html/template.
 package htmlview
@@ -6,11 +6,14 @@ package htmlview
 import (
 	"context"
 	_ "embed" // for the page
+	"fmt"
 	"html/template"
 	"io"
 	"maps"
 	"slices"
+	"strings"
 
+	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/views"
 )
 
@@ -39,6 +42,9 @@ type root struct {
 	Run *run
 }
 
+// Anchor is the id of the root's part of the page.
+func (r *root) Anchor() string { return anchor(r.Name) }
+
 // Destroys reports whether the root's plan removes an object.
 func (r *root) Destroys() bool { return r.Result != nil && r.Result.Planned.Remove > 0 }
 
@@ -46,7 +52,7 @@ func (v *view) reset() {
 	v.own = &run{}
 	v.roots = map[string]*root{}
 	v.perRoot = views.PerRoot(func(e views.RootStarted) views.View {
-		v.roots[e.Root] = &root{Run: &run{}}
+		v.roots[e.Root] = &root{Run: &run{root: e.Root}}
 		return v.roots[e.Root].Run
 	})
 }
@@ -74,13 +80,39 @@ func (v *view) Render(ctx context.Context, event views.Event) error {
 }
 
 func (v *view) write() error {
-	page, err := template.New("report").Parse(pageText)
+	page, err := template.New("report").Funcs(template.FuncMap{"sourceLines": sourceLines}).Parse(pageText)
 	if err != nil {
 		return err
 	}
 	roots := slices.SortedFunc(maps.Values(v.roots), func(a, b *root) int { return a.Compare(b.RootResult) })
-	return page.Execute(v.w, struct {
-		Run   *run
-		Roots []*root
-	}{v.own, roots})
+	runs := map[string]*run{"": v.own}
+	for name, root := range v.roots {
+		if root.Run != nil {
+			runs[name] = root.Run
+		}
+	}
+	var text strings.Builder
+	err = page.Execute(&text, struct {
+		Run    *run
+		Roots  []*root
+		Digest *digest
+	}{v.own, roots, digestOf(runs)})
+	if err != nil {
+		return err
+	}
+	// A browser, like a terminal, obeys the characters that reverse the direction of text.
+	_, err = io.WriteString(v.w, views.SafeText(text.String()))
+	return err
+}
+
+// sourceLines numbers the lines that a diagnostic quotes.
+func sourceLines(snippet *diags.Snippet) string {
+	var lines []string
+	for i, code := range strings.Split(snippet.Code, "\n") {
+		lines = append(lines, fmt.Sprintf("%d: %s", snippet.StartLine+i, code))
+	}
+	for _, value := range snippet.Values {
+		lines = append(lines, value.Traversal+" "+value.Statement)
+	}
+	return strings.Join(lines, "\n")
 }

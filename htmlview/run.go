@@ -1,6 +1,7 @@
 package htmlview
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -14,13 +15,15 @@ import (
 type run struct {
 	Version      views.Version
 	Plan         *plans.Plan
-	Changes      []change
-	Diff         string
+	Diff         []diffPart
 	Totals       views.Totals
 	NeverStarted []views.TrackedOperation
-	Spans        []span
-	Result       views.Result
-	tracker      views.Tracker
+	// Slowest is the chain among the Spans that took the time.
+	Spans, Slowest []span
+	Result         views.Result
+	// root is empty unless the command is over many.
+	root    string
+	tracker views.Tracker
 	// running indexes the spans that have not ended.
 	running map[work]int
 }
@@ -43,6 +46,11 @@ type span struct {
 
 func (s span) Took() time.Duration { return s.End.Sub(s.Start).Round(time.Millisecond) }
 
+// Counts words the plan's counts.
+func (r *run) Counts() string {
+	return cmp.Or(views.RootResult{Result: &views.Result{Planned: r.Plan.Summary()}}.Changes(), "No changes")
+}
+
 // Render takes the events of the one run.
 func (r *run) Render(ctx context.Context, event views.Event) error {
 	if err := r.tracker.Render(ctx, event); err != nil {
@@ -54,8 +62,7 @@ func (r *run) Render(ctx context.Context, event views.Event) error {
 	case views.PlanReady:
 		diff, err := e.Diff(ctx)
 		r.Plan = e.Plan
-		r.Changes = summarise(e.Plan)
-		r.Diff = diff
+		r.Diff = partsOf(r.root, diff)
 		if !errors.Is(err, views.ErrNoDiff) {
 			return err
 		}
@@ -70,6 +77,7 @@ func (r *run) Render(ctx context.Context, event views.Event) error {
 			return o.State != views.OperationNeverStarted
 		})
 		r.layOut(e.Time)
+		r.Slowest = slowestChain(r.Spans, r.Plan)
 	}
 	return nil
 }

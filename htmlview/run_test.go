@@ -1,6 +1,7 @@
 package htmlview
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -30,5 +31,23 @@ func TestTimeline(t *testing.T) {
 		if len(r.Spans) != len(want) || r.Spans[i] != want[i] {
 			t.Fatalf("got %+v", r.Spans)
 		}
+	}
+}
+
+func TestSlowestChain(t *testing.T) {
+	operation := func(address string, start, end int) span {
+		return span{work: work{address, plans.Create}, Start: time.UnixMilli(int64(start)), End: time.UnixMilli(int64(end))}
+	}
+	spans := []span{
+		operation("network", 0, 2000), operation("quick", 0, 100), operation("coincidence", 0, 9010),
+		operation("db[0]", 2010, 9000), operation("beside", 2010, 3000), operation("app", 9020, 9500),
+	}
+	plan := &plans.Plan{Changes: []plans.Change{{Address: "app", Causes: []plans.Cause{{Address: "db", Count: 2}}}}}
+	var got []string
+	for _, s := range slowestChain(spans, plan) {
+		got = append(got, s.Address)
+	}
+	if !slices.Equal(got, []string{"network", "db[0]", "app"}) {
+		t.Errorf("got %v", got)
 	}
 }

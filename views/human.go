@@ -5,8 +5,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"regexp"
-	"strings"
 	"sync"
 
 	"golang.org/x/term"
@@ -21,7 +19,7 @@ import (
 // set, and live progress; elsewhere it writes plain lines. Set its fields before
 // the run. It serves one run at a time, or one command over many roots.
 type Human struct {
-	// Options gives NoColor, CompactWarnings, ShowNoise, Concise, SeparateWarnings and ConsolidateErrors.
+	// Options gives Digest, NoColor, CompactWarnings, ShowNoise, Concise, SeparateWarnings and ConsolidateErrors.
 	Options arguments.View
 	// Errors receives the errors. When it is nil they go with the rest.
 	Errors io.Writer
@@ -88,7 +86,7 @@ func (h *Human) painter(w io.Writer) func(style, string) string {
 }
 
 // ShowsDiff implements [DiffView].
-func (*Human) ShowsDiff() bool { return true }
+func (h *Human) ShowsDiff() bool { return !h.Options.Digest }
 
 // Render implements [View].
 func (h *Human) Render(ctx context.Context, event Event) error {
@@ -125,11 +123,7 @@ func (h *Human) Render(ctx context.Context, event Event) error {
 	case PlanReady:
 		h.planShown = true
 		if !e.Saved {
-			h.println(plain, "\n"+h.colourDiff(diffText(ctx, e))+"\n")
-			found := e.Plan.Classify(h.Noise)
-			if lines := verdictLines(e.Plan, found, h.Options.ShowNoise); lines != nil {
-				h.println(plain, "Verdict: "+string(found.Verdict)+"\n  "+strings.Join(lines, "\n  ")+"\n")
-			}
+			h.showPlan(ctx, e)
 		}
 		h.flushProblems()
 	case ChangeSummary:
@@ -185,29 +179,6 @@ func (h *Human) progress(e Progress) {
 	if h.live == nil || e.Phase == PhaseProvision || e.Phase == PhaseAction && e.Stage == StageProgress || ended {
 		h.println(plain, safetext.Line(e.Message))
 	}
-}
-
-var (
-	diffTitle  = regexp.MustCompile(`^ *# .* (will|must) be |^Plan: `)
-	diffStyles = map[string]style{"+": green, "-": red, "~": yellow, "<=": cyan, "-/+": red, "+/-": red}
-)
-
-// colourDiff looks only at how each line starts, since one line can hold megabytes.
-func (h *Human) colourDiff(diff string) string {
-	if !h.inColour(h.out) {
-		return diff
-	}
-	paint := h.painter(h.out)
-	var lines []string
-	for line, length := range markedLines(diff) {
-		if symbol := line[:length]; symbol != "" {
-			line = paint(diffStyles[strings.TrimSpace(symbol)], symbol) + line[length:]
-		} else if diffTitle.MatchString(line[:min(len(line), 4096)]) {
-			line = paint(bold, line)
-		}
-		lines = append(lines, line)
-	}
-	return strings.Join(lines, "\n")
 }
 
 func (h *Human) finish(r Result) {

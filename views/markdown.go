@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/internal/report/diffmarks"
+	"github.com/tfrun-sdk/tfrun/internal/report/digesttext"
 	"github.com/tfrun-sdk/tfrun/internal/sys/prcomment"
 	"github.com/tfrun-sdk/tfrun/internal/sys/safetext"
 	"github.com/tfrun-sdk/tfrun/plans"
@@ -73,8 +75,14 @@ func (m *Markdown) document(r Result) string {
 	}
 	text += b.Fit(problemLines(r.Diagnostics, diags.SeverityError), prcomment.CodeBlock)
 	text += b.Fit(testRows(r.Tests), prcomment.After("\n| Status | File | Run |\n|---|---|---|\n"))
-	text += b.Fit(m.changeRows(), prcomment.After("\n| Action | Resource |\n|---|---|\n"))
+	var whole []string
 	if m.plan != nil {
+		digest := m.plan.Digest()
+		brief := digesttext.Lines(digest, digesttext.Brief)
+		text += b.Fit(brief, digestFrame)
+		if whole = digesttext.Lines(digest, digesttext.Whole); slices.Equal(whole, brief) {
+			whole = nil
+		}
 		found := m.plan.Classify(m.Noise)
 		lines := verdictLines(m.plan, found, m.ShowNoise)
 		text += b.Fit(lines, func(body string) string {
@@ -89,11 +97,16 @@ func (m *Markdown) document(r Result) string {
 	if len(r.Outputs) > 0 {
 		text += b.Fit(strings.Split(outputsText(r.Outputs), "\n"), prcomment.Folded("Outputs", "hcl"))
 	}
+	diff := ""
 	if m.diff != "" {
-		text += b.Fit(highlightLines(m.diff), prcomment.Folded("Diff", "diff"))
+		diff = b.Fit(diffmarks.ForMarkdown(m.diff), prcomment.Folded("Diff", "diff"))
 	}
-	return text + b.Notice()
+	text += b.Fit(whole, prcomment.Folded("Every object and value", "diff"))
+	return text + diff + b.Notice()
 }
+
+// digestFrame has the lines coloured by their first characters.
+func digestFrame(body string) string { return "\n" + safetext.Block("diff", body) }
 
 func problemLines(problems diags.Diagnostics, severities ...diags.Severity) (lines []string) {
 	for _, d := range problems {
@@ -131,25 +144,6 @@ func heading(r Result, plan *plans.Plan) string {
 		text += fmt.Sprintf("\nOperations finished: %d. Failed: %d.\n", len(r.Completed), len(r.Failed))
 	}
 	return text
-}
-
-// changeRows puts what destroys first, so that it is the last thing to be cut.
-func (m *Markdown) changeRows() (rows []string) {
-	if m.plan == nil {
-		return nil
-	}
-	var destructive []string
-	for _, c := range m.plan.Changes {
-		if c.Action == plans.Delete || c.Action == plans.Replace {
-			destructive = append(destructive, fmt.Sprintf("| **%s** | %s |", changeText(c), safetext.Cell(c.Address)))
-		} else {
-			rows = append(rows, fmt.Sprintf("| %s | %s |", changeText(c), safetext.Cell(c.Address)))
-		}
-	}
-	for _, address := range m.plan.Invocations {
-		rows = append(rows, fmt.Sprintf("| invoke | %s |", safetext.Cell(address)))
-	}
-	return slices.Concat(destructive, rows)
 }
 
 // testRows puts what did not pass first, so that it is the last thing to be cut.

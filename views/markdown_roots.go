@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/internal/report/diffmarks"
+	"github.com/tfrun-sdk/tfrun/internal/report/digesttext"
 	"github.com/tfrun-sdk/tfrun/internal/report/verdicttext"
 	"github.com/tfrun-sdk/tfrun/internal/sys/prcomment"
 	"github.com/tfrun-sdk/tfrun/internal/sys/safetext"
@@ -17,8 +19,9 @@ import (
 // markdownRoot is what the comment has to say of one root.
 type markdownRoot struct {
 	RootResult
-	// destroyed lists what the root's latest plan deletes or replaces, and diff is that plan's.
-	destroyed, diff []string
+	// plan is the root's latest, and diff is that plan's.
+	plan *plans.Plan
+	diff []string
 }
 
 func (m *Markdown) noteRoot(ctx context.Context, event Event) {
@@ -38,14 +41,10 @@ func (m *Markdown) noteRoot(ctx context.Context, event Event) {
 		if e.Saved && root.diff != nil { // it is the plan that was shown
 			return
 		}
-		root.destroyed, root.diff = nil, nil
-		for _, c := range e.Plan.Changes {
-			if c.Action == plans.Delete || c.Action == plans.Replace {
-				root.destroyed = append(root.destroyed, fmt.Sprintf("| %s | **%s** | %s |", safetext.Cell(name), changeText(c), safetext.Cell(c.Address)))
-			}
-		}
+		root.plan = e.Plan
+		root.diff = nil
 		if e.Plan.HasChanges() {
-			root.diff = highlightLines(diffText(ctx, e))
+			root.diff = diffmarks.ForMarkdown(diffText(ctx, e))
 		}
 		if found := e.Plan.Classify(m.Noise); len(found.Drift) > 0 {
 			root.diff = append(verdictLines(e.Plan, found, m.ShowNoise), root.diff...)
@@ -61,11 +60,16 @@ func (m *Markdown) rootsDocument(r Result) string {
 		Heading:  rootsHeading(r, roots),
 		Columns:  []string{"Root", "Status", "Changes", "Note"},
 		Problems: prcomment.Part{Lines: problemLines(r.Diagnostics, diags.SeverityError, diags.SeverityWarning), Frame: prcomment.CodeBlock},
-		Affected: prcomment.Part{Frame: prcomment.After("\n| Root | Action | Resource |\n|---|---|---|\n")},
 	}
+	planned := map[string]*plans.Plan{}
+	for name, root := range m.roots {
+		if root.plan != nil {
+			planned[name] = root.plan
+		}
+	}
+	overview.Affected = prcomment.Part{Lines: digesttext.Lines(plans.DigestOf(planned), digesttext.Brief), Frame: digestFrame}
 	for _, root := range roots {
 		overview.Entries = append(overview.Entries, root.entry())
-		overview.Affected.Lines = append(overview.Affected.Lines, root.destroyed...)
 	}
 	return overview.Text(m.budget())
 }

@@ -103,7 +103,7 @@ func TestACommentOnManyRootsKeepsWhatMattersMost(t *testing.T) {
 		play(t, view, views.Finished{Result: views.NewResult("plan", nil)})
 
 		text := comment.String()
-		order := regexp.MustCompile("(?s)\\| `z-fails` .*\\| `y-destroys` .*\\| `added-0` .*No credentials.*\\*\\*delete\\*\\*")
+		order := regexp.MustCompile("(?s)\\| `z-fails` .*\\| `y-destroys` .*\\| `added-0` .*No credentials.*- delete y-destroys: a.b")
 		if len(text) > view.MaxBytes || !order.MatchString(text) || strings.Count(text, "<details>") != strings.Count(text, "</details>") {
 			rt.Fatalf("%d bytes:\n%s", len(text), text)
 		}

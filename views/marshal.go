@@ -43,6 +43,7 @@ type message struct {
 	Hook       *hook             `json:"hook,omitempty"`
 	Outputs    json.RawMessage   `json:"outputs,omitempty"`
 	Plan       *plans.Plan       `json:"plan,omitempty"`
+	Digest     *plans.Digest     `json:"digest,omitempty"`
 	Saved      bool              `json:"saved,omitempty"`
 	Result     json.RawMessage   `json:"result,omitempty"`
 

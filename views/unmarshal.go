@@ -66,6 +66,8 @@ func (m *message) event(meta Meta) Event {
 		return ChangeSummary{meta, m.Changes.Operation, m.Changes.Summary}
 	case m.Type == "plan_ready" && m.Plan != nil:
 		return PlanReady{Meta: meta, Plan: m.Plan, Saved: m.Saved}
+	case m.Type == "plan_digest" && m.Digest != nil:
+		return PlanDigest{meta, *m.Digest}
 	case m.Type == "root_started":
 		return RootStarted{meta, m.Operation, m.Provisional}
 	case m.Type == "root_finished" && m.RootResult != nil:

@@ -87,7 +87,7 @@ func TestTextStaysText(t *testing.T) {
 		if err := renderer.Convert(markdown.Bytes(), &page); err != nil {
 			t.Fatal(err)
 		}
-		for tag, want := range map[string]int{"<img": 0, "<a ": 0, "<h1": 0, "<em>": 0, "</details>": 1, "<td>": 4} {
+		for tag, want := range map[string]int{"<img": 0, "<a ": 0, "<h1": 0, "<em>": 0, "</details>": strings.Count(markdown.String(), "```\n\n</details>\n"), "<td>": 0} {
 			if got := strings.Count(page.String(), tag); got != want {
 				t.Fatalf("%q gave %d of %s:\n%s", text, got, tag, &markdown)
 			}
@@ -101,7 +101,7 @@ func TestMarkdownKeepsToItsCap(t *testing.T) {
 		view := views.NewMarkdown(&out)
 		view.MaxBytes = limit
 		play(t, view, eventsWith("aws_instance.web", 5000)...)
-		for _, want := range []string{"5000 to add, 0 to change, 1 to destroy", "Shortened", "**delete** | `db.last`"} {
+		for _, want := range []string{"5000 to add, 0 to change, 1 to destroy", "Shortened", "- delete db.last"} {
 			if out.Len() > limit || !strings.Contains(out.String(), want) || strings.Count(out.String(), "```")%2 != 0 {
 				t.Errorf("limit %d: %d bytes, want %q in:\n%.800s", limit, out.Len(), want, &out)
 			}

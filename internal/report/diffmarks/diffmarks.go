@@ -1,4 +1,5 @@
-package views
+// Package diffmarks finds the marks in the engine's own diff of a plan, for the views that colour it.
+package diffmarks
 
 import (
 	"iter"
@@ -12,12 +13,12 @@ var (
 	textOpening = regexp.MustCompile(`<<-EOT( # forces replacement)?$`)
 )
 
-// markedLines gives each line of the engine's diff, with the length of its start up to and
+// Lines gives each line of the engine's diff, with the length of its start up to and
 // including the symbol of a change, or 0 if it has none.
 //
 // Inside a value of several lines the engine's symbols have one column, and the value's own
 // text starts to the right of it. A dash there is only text.
-func markedLines(diff string) iter.Seq2[string, int] {
+func Lines(diff string) iter.Seq2[string, int] {
 	return func(yield func(string, int) bool) {
 		// nameColumn is where the open value's name and its closing EOT stand, or -1.
 		nameColumn := -1
@@ -41,9 +42,9 @@ func markedLines(diff string) iter.Seq2[string, int] {
 	}
 }
 
-// highlightLines moves each symbol to the first column, where Markdown's highlighting of diffs wants it.
-func highlightLines(diff string) (lines []string) {
-	for line, length := range markedLines(diff) {
+// ForMarkdown moves each symbol to the first column, where Markdown's highlighting of diffs wants it.
+func ForMarkdown(diff string) (lines []string) {
+	for line, length := range Lines(diff) {
 		symbol := strings.TrimLeft(line[:length], " ")
 		if len(symbol) == len("+ ") {
 			line = symbol + line[:length-len(symbol)] + line[length:]

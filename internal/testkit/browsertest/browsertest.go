@@ -132,6 +132,38 @@ func (b *Browser) DoubleClick(selector string) {
 	b.Eval(fmt.Sprintf(`[1, 2].forEach(detail => document.querySelector(%q).dispatchEvent(new MouseEvent("click", {detail})))`, selector))
 }
 
+// PressEnter presses the key on whatever has the focus.
+func (b *Browser) PressEnter() {
+	b.t.Helper()
+	for _, kind := range []string{"keyDown", "keyUp"} {
+		b.call("Input.dispatchKeyEvent", map[string]any{"type": kind, "key": "Enter", "text": "\r", "windowsVirtualKeyCode": 13})
+	}
+}
+
+// faintText lists the texts whose contrast with what is behind them is under WCAG's 4.5. Disabled controls are exempt.
+const faintText = `(() => {
+	const parse = colour => colour.match(/[\d.]+/g).map(Number);
+	const over = ([r, g, b, alpha = 1], below) => [r, g, b].map((c, i) => c * alpha + below[i] * (1 - alpha));
+	const behind = e => e ? over(parse(getComputedStyle(e).backgroundColor), behind(e.parentElement)) : [255, 255, 255];
+	const linear = c => (c /= 255) <= 0.04045 ? c / 12.92 : ((c + 0.055) / 1.055) ** 2.4;
+	const light = ([r, g, b]) => 0.2126 * linear(r) + 0.7152 * linear(g) + 0.0722 * linear(b) + 0.05;
+	return [...document.body.querySelectorAll(":not(:disabled, option)")].filter(e => {
+		const ratio = light(over(parse(getComputedStyle(e).color), behind(e))) / light(behind(e));
+		return Math.max(ratio, 1 / ratio) < 4.5 && [...e.childNodes].some(node => node.data?.trim());
+	}).slice(0, 5).map(e => e.textContent.slice(0, 40));
+})()`
+
+// RequireContrast fails the test if any text is too faint, in dark mode or in light.
+func (b *Browser) RequireContrast() {
+	b.t.Helper()
+	for _, scheme := range []string{"dark", "light"} {
+		b.call("Emulation.setEmulatedMedia", map[string]any{"features": []map[string]string{{"name": "prefers-color-scheme", "value": scheme}}})
+		if faint := b.Eval(faintText); faint != "" {
+			b.t.Errorf("too faint in %s mode: %s", scheme, faint)
+		}
+	}
+}
+
 // RequireToFitAPhone narrows the window, and fails the test if the page is then wider than it.
 func (b *Browser) RequireToFitAPhone() {
 	b.t.Helper()
