@@ -46,6 +46,59 @@ func TestPage(t *testing.T) {
 	}
 }
 
+func TestEachRunKeepsItsAddress(t *testing.T) {
+	t.Parallel()
+	const mistyped = `
+resource "terraform_data" "db" { count = tonumber(file("count")) }
+check "size" {
+  assert {
+    condition     = length(terraform_data.db) > 1
+    error_message = "There is no spare."
+  }
+}`
+	dir := testenv.Dir(t, mistyped)
+	testenv.Write(t, dir, "count", "1")
+	testenv.OpenTofu.Run(t, dir, testenv.Env(t), "apply", "-auto-approve")
+	p := startService(t, testenv.OpenTofu, dir, "")
+	b := browsertest.Start(t)
+	b.Visit(p.url + "#пароль")
+	b.Await("#notice", "That token is wrong.")
+	b.Visit(p.link)
+	b.Await("#status", "no runs yet")
+
+	testenv.Write(t, dir, "count", "2")
+	b.Eval(`document.querySelector("#start").focus()`)
+	b.PressEnter()
+	b.Await("#status", "waiting for approval")
+	b.PressEnter()
+	b.Await("#decision", "1 to add")
+	b.Await("#digest", "+ create terraform_data.db[1]")
+	first := b.Eval(`location.href`)
+
+	// Somebody else plans to delete everything.
+	testenv.Write(t, dir, "count", "0")
+	second := strings.TrimPrefix(p.start(), "/runs/")
+	b.Await("#others", second+", waiting for approval")
+	b.Eval(`(document.body.innerText = "", location.reload())`)
+	b.Await("#decision", "1 to add")
+	b.Await("#runs", ", running ("+second+")")
+	if runs := p.runs(); len(runs) != 2 || b.Eval(`location.href`) != first {
+		t.Errorf("there are the runs %v, and the page is at %s", runs, b.Eval(`location.href`))
+	}
+
+	b.Visit(p.url + "?run=" + second)
+	b.Await("#decision .error", "Destroys terraform_data.db[0]")
+	b.Await("#problems .warning", "There is no spare.")
+	b.RequireContrast()
+	b.RequireToFitAPhone()
+	b.Screenshot()
+	b.Visit(p.url + "?run=absent")
+	b.Await("#notice", "There is no such run.")
+	if b.Eval(`document.querySelector("#approve").disabled`) != "true" {
+		t.Error("a run that does not exist can be approved")
+	}
+}
+
 // twelve replaces one resource, and then creates 12 of which the second waits for the file "go".
 const twelve = `
 resource "terraform_data" "swapped" {
@@ -93,6 +146,7 @@ func TestPageThroughALongApplyAndARestart(t *testing.T) {
 	b.Await("#status", "cancelled")
 	b.Await("#totals", "3 of 14 done, 1 failed, 10 never started")
 	b.Await("#progress", "terraform_data.later[9]\tcreate: never started")
+	b.Await("#progress .error", "terraform_data.slow\tcreate: failed")
 	b.RequireToFitAPhone()
 	b.Screenshot()
 

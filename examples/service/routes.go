@@ -64,8 +64,11 @@ func localOnly(next http.Handler) http.Handler {
 // needToken takes the token from a header. A browser would attach a cookie by
 // itself, and share it with every other port of this machine.
 func needToken(token string, next http.Handler) http.Handler {
+	wanted := []byte("Bearer " + token)
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-		if subtle.ConstantTimeCompare([]byte(req.Header.Get("Authorization")), []byte("Bearer "+token)) != 1 {
+		given := req.Header.Get("Authorization")
+		unescaped, _ := url.PathUnescape(given) // a browser sends only Latin letters in a header
+		if subtle.ConstantTimeCompare([]byte(given), wanted)|subtle.ConstantTimeCompare([]byte(unescaped), wanted) == 0 {
 			w.Header().Set("WWW-Authenticate", "Bearer")
 			http.Error(w, "The token is missing or wrong.", http.StatusUnauthorized)
 			return

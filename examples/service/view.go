@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -15,9 +16,11 @@ import (
 // message is the service's own wire format. Its text comes from configurations
 // and providers, so a client must never treat it as markup.
 type message struct {
-	// Kind is "status", "plan", "progress", "totals", "problem", "output" or "end".
+	// Kind is "status", "summary", "digest", "plan", "progress", "totals", "problem", "output" or "end".
 	Kind string `json:"kind"`
 	Text string `json:"text"`
+	// Tone is "error" or "warning" for what needs attention.
+	Tone string `json:"tone,omitempty"`
 	// A progress message replaces the earlier one with the same Row, which counts from 1.
 	Row     int    `json:"row,omitempty"`
 	Address string `json:"address,omitempty"`
@@ -45,18 +48,18 @@ func (f *feed) Render(ctx context.Context, event views.Event) error {
 	case views.StepStarted:
 		f.add(message{Kind: "status", Text: "running " + e.Step})
 	case views.PlanReady:
-		f.add(message{Kind: "plan", Text: describe(ctx, e)})
+		f.addPlan(ctx, e)
 		f.addProgress()
 	case views.Progress:
 		if e.Phase == views.PhaseApply {
 			f.addProgress()
 		}
 	case views.Diagnostic:
-		f.add(message{Kind: "problem", Text: fmt.Sprintf("%s: %s", e.Diagnostic.Severity, e.Diagnostic)})
+		f.add(message{Kind: "problem", Tone: string(e.Diagnostic.Severity), Text: fmt.Sprintf("%s: %s", e.Diagnostic.Severity, e.Diagnostic)})
 	case views.Finished:
 		f.addProgress()
 		f.addOutputs(e.Result.Outputs)
-		f.add(message{Kind: "end", Text: string(e.Result.Status)})
+		f.add(message{Kind: "end", Tone: statusTones[e.Result.Status], Text: string(e.Result.Status)})
 	}
 	return nil
 }
@@ -70,12 +73,17 @@ var stateWords = map[views.OperationState]string{
 	views.OperationUnknown:      "outcome unknown",
 }
 
+var (
+	stateTones  = map[views.OperationState]string{views.OperationFailed: "error", views.OperationUnknown: "error", views.OperationNeverStarted: "warning"}
+	statusTones = map[views.Status]string{views.Failed: "error", views.Cancelled: "warning"}
+)
+
 // addProgress sends the operations whose state has changed, and the totals.
 func (f *feed) addProgress() {
 	operations := f.tracker.Operations()
 	for i, o := range operations {
 		if i >= len(f.shown) || f.shown[i].State != o.State {
-			f.add(message{Kind: "progress", Row: i + 1, Address: o.Address, Text: fmt.Sprintf("%s: %s", o.Action, stateWords[o.State])})
+			f.add(message{Kind: "progress", Tone: stateTones[o.State], Row: i + 1, Address: o.Address, Text: fmt.Sprintf("%s: %s", o.Action, stateWords[o.State])})
 		}
 	}
 	f.shown = operations
@@ -94,16 +102,30 @@ func (f *feed) doing() string {
 	return f.status
 }
 
-// describe gives the engine's diff. A run that another host made may have recorded none.
-func describe(ctx context.Context, e views.PlanReady) string {
-	if diff, err := e.Diff(ctx); err == nil {
-		return strings.TrimSpace(diff)
+// addPlan sends the counts and the destroys, the digest, and the engine's diff.
+func (f *feed) addPlan(ctx context.Context, e views.PlanReady) {
+	counts := views.RootResult{Result: &views.Result{Planned: e.Plan.Summary()}}.Changes()
+	f.add(message{Kind: "summary", Text: cmp.Or(counts, "no changes")})
+	var destroyed []string
+	for _, change := range e.Plan.Changes {
+		if change.Action == plans.Delete || change.Action == plans.Replace {
+			destroyed = append(destroyed, change.Address)
+		}
 	}
-	var text strings.Builder
-	for _, change := range slices.Concat(e.Plan.Changes, e.Plan.Outputs) {
-		fmt.Fprintf(&text, "%s %s\n", change.Action, change.Address)
+	if most := 8; len(destroyed) > most {
+		destroyed = append(destroyed[:most], fmt.Sprintf("and %d more", len(destroyed)-most))
 	}
-	return text.String()
+	if destroyed != nil {
+		f.add(message{Kind: "summary", Tone: "error", Text: "Destroys " + strings.Join(destroyed, ", ")})
+	}
+	if e.Plan.HasChanges() {
+		f.add(message{Kind: "digest", Text: views.DigestText(e.Plan.Digest(), false)})
+	}
+	diff, err := e.Diff(ctx)
+	if err != nil { // a run that another host made may have recorded none
+		diff = views.DigestText(e.Plan.Digest(), true)
+	}
+	f.add(message{Kind: "plan", Text: strings.TrimSpace(diff)})
 }
 
 func (f *feed) addOutputs(outputs plans.Outputs) {
@@ -117,6 +139,9 @@ func (f *feed) addOutputs(outputs plans.Outputs) {
 }
 
 func (f *feed) add(m message) {
+	// A browser, like a terminal, obeys the characters that reverse the direction of text.
+	m.Text = views.SafeText(m.Text)
+	m.Address = views.SafeLine(m.Address)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.messages = append(f.messages, m)

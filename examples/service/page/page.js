@@ -3,24 +3,34 @@ const $ = id => document.getElementById(id);
 // following stops the stream of the run on show. It is unset while there is none, or it has broken.
 let following;
 
+// A run's address is /?run=ID, so a reload or a shared link never shows another plan.
+const chosenRun = () => new URLSearchParams(location.search).get("run");
+
 // The token comes in the link's fragment, and is kept out of the history.
 function takeToken() {
   if (location.hash) sessionStorage.token = location.hash.slice(1);
-  history.replaceState(null, "", "/");
+  history.replaceState(null, "", "/" + location.search);
 }
 
 async function call(method, path, signal) {
-  const token = sessionStorage.token ?? "";
+  const token = (sessionStorage.token ?? "").toWellFormed().replace(/[^ -~]+/g, encodeURIComponent);
   const response = await fetch(path, { method, signal, headers: { Authorization: "Bearer " + token } });
   $("login").hidden = response.status !== 401;
-  if (response.status === 401) throw new Error("Enter the service's token: the #TOKEN part of the link that it printed when it last started.");
+  if (response.status === 401) {
+    throw new Error((token ? "That token is wrong. " : "") + "Enter the service's token: the #TOKEN part of the link that it printed when it last started.");
+  }
   if (!response.ok) throw new Error(await response.text());
   return response;
 }
 
-function show({ kind, text, row, address }) {
+function callRun(method, verb, signal) {
+  return call(method, `/runs/${encodeURIComponent(chosenRun())}/${verb}`, signal);
+}
+
+function show({ kind, text, tone = "", row, address }) {
   if (kind === "status" || kind === "end") {
     $("status").textContent = text;
+    $("status").className = tone;
     $("approve").disabled = text !== "waiting for approval";
     $("cancel").disabled = kind === "end";
   } else if (kind === "totals") {
@@ -28,10 +38,12 @@ function show({ kind, text, row, address }) {
   } else if (kind === "progress") {
     const line = $("progress").rows[row - 1] ?? $("progress").insertRow();
     line.replaceChildren();
+    line.className = tone;
     line.insertCell().textContent = address;
     line.insertCell().textContent = text;
   } else {
-    $({ plan: "plan", problem: "problems", output: "outputs" }[kind]).append(text + "\n");
+    const part = Object.assign(document.createElement("div"), { className: tone, textContent: text });
+    $({ problem: "problems", output: "outputs" }[kind] ?? kind).append(part);
   }
 }
 
@@ -39,14 +51,15 @@ function show({ kind, text, row, address }) {
 async function follow() {
   following?.abort();
   const { signal } = following = new AbortController();
-  for (const id of ["status", "problems", "totals", "progress", "outputs", "plan"]) $(id).replaceChildren();
+  for (const id of ["status", "summary", "digest", "problems", "totals", "progress", "outputs", "plan"]) $(id).replaceChildren();
   $("approve").disabled = $("cancel").disabled = true;
-  if (!$("runs").value) {
+  $("runs").value = chosenRun();
+  if (!chosenRun()) {
     $("status").textContent = "no runs yet";
     return;
   }
   try {
-    const response = await call("GET", `/runs/${$("runs").value}/events`, signal);
+    const response = await callRun("GET", "events", signal);
     const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
     for (let rest = "", chunk; !(chunk = await reader.read()).done && !signal.aborted;) {
       const lines = (rest + chunk.value).split("\n");
@@ -58,19 +71,22 @@ async function follow() {
   }
 }
 
-function addRun(id) {
-  if (![...$("runs").options].some(option => option.value === id)) $("runs").prepend(new Option(id, id));
+function listRun({ run_id, started, status }) {
+  const option = [...$("runs").options].find(option => option.value === run_id) ?? new Option("", run_id);
+  const text = `${new Date(started).toLocaleString()}, ${status} (${run_id})`;
+  if (option.text !== text) option.text = text;
+  if (!option.parentNode) $("runs").prepend(option);
 }
 
 function choose(id) {
-  addRun(id);
-  $("runs").value = id;
+  history.pushState(null, "", "/?run=" + encodeURIComponent(id));
+  $("notice").textContent = "";
   follow();
 }
 
 // showOthers keeps in sight the runs that go on while another is on show.
 function showOthers(runs) {
-  const others = runs.filter(run => run.status === "running" && run.run_id !== $("runs").value);
+  const others = runs.filter(run => run.status === "running" && run.run_id !== chosenRun());
   const items = others.map(run => {
     // An item is reused, so that a click that spans a refresh still counts.
     const item = [...$("others").children].find(item => item.dataset.id === run.run_id) ?? document.createElement("li");
@@ -96,10 +112,11 @@ function report(error) {
 // refresh lists the runs, and picks up the one on show once the service answers again.
 async function refresh() {
   const runs = await (await call("GET", "/runs")).json();
-  const chosen = $("runs").value;
-  for (const run of runs) addRun(run.run_id);
-  $("runs").value = chosen || runs.at(-1)?.run_id;
-  if (!following || $("runs").value !== chosen) {
+  runs.forEach(listRun);
+  const takesLatest = !chosenRun() && runs.length > 0;
+  if (takesLatest) history.replaceState(null, "", "/?run=" + encodeURIComponent(runs.at(-1).run_id));
+  if ($("runs").value !== chosenRun()) $("runs").value = chosenRun();
+  if (!following || takesLatest) {
     $("notice").textContent = "";
     follow();
   }
@@ -112,6 +129,7 @@ function onPress(id, action) {
   $(id).onclick = async event => {
     if (busy || event.detail > 1) return;
     busy = true;
+    $("status").focus(); // so that a second Enter presses nothing
     $("notice").textContent = "";
     await action().catch(report);
     busy = false;
@@ -122,10 +140,11 @@ onPress("start", async () => choose((await (await call("POST", "/runs")).json())
 for (const verb of ["approve", "cancel"]) {
   onPress(verb, () => {
     $(verb).disabled = true;
-    return call("POST", `/runs/${$("runs").value}/${verb}`);
+    return callRun("POST", verb);
   });
 }
-$("runs").onchange = follow;
+$("runs").onchange = () => choose($("runs").value);
+onpopstate = follow;
 $("login").onsubmit = event => {
   event.preventDefault();
   sessionStorage.token = $("token").value.trim().split("#").pop(); // the whole link will do
