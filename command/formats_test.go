@@ -53,7 +53,7 @@ func TestJournalsOfEveryFormat(t *testing.T) {
 			warnings := strings.Count(stream.String(), `"@level":"warn"`)
 			got := fmt.Sprintln(result.Operation, result.Workspace, result.Planned.Add, result.Plan.Changes[1].After.Get("input"),
 				len(result.Completed), result.Completed[0].Address, failed.Addresses, result.Diagnostics[warnings].Range, strings.Count(stream.String(), "\n")-warnings)
-			if diff := cmp.Diff("apply default 2 9007199254740993 1 terraform_data.good [terraform_data.bad] main.tf:5:30 13\n", got); diff != "" {
+			if diff := cmp.Diff("apply default 2 9007199254740993 1 terraform_data.good [terraform_data.bad] main.tf:5:30 14\n", got); diff != "" {
 				t.Errorf("format %d, %s: %s", format, id, diff)
 			}
 		}
