@@ -233,7 +233,7 @@ func (d *differ) compareUnequal(at editPath, a, b markedTree) {
 		d.add(at, Edit{Kind: Added, After: d.shown(b)})
 	case b.isNull():
 		d.add(at, Edit{Kind: Removed, Before: d.shown(a)})
-	case bytes.Equal(d.shown(a), d.shown(b)):
+	case bytes.Equal(d.shown(a), d.shown(b)), d.holdsSecret(b.node): // whose old value was one too
 		d.add(at, Edit{Kind: Hidden})
 	default:
 		d.add(at, Edit{Kind: Changed, Before: d.shown(a), After: d.shown(b)})
