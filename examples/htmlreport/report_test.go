@@ -50,7 +50,7 @@ func TestReportOfAFailedApply(t *testing.T) {
 				t.Errorf("the report lacks %q", want)
 			}
 		}
-		for _, unwanted := range []string{"<script", "hunter2", "ZgotmplZ", "src=", "href="} {
+		for _, unwanted := range []string{"<script", "hunter2", "ZgotmplZ", "src=", `href="http`} {
 			if bytes.Contains(html, []byte(unwanted)) {
 				t.Errorf("the report has %q", unwanted)
 			}

@@ -196,7 +196,7 @@ func TestRestartPicksUpTheApply(t *testing.T) {
 			return testenv.Journals([]string{"TFRUN_STATE_DIR=" + dir + "-state"}, filepath.Base(run)+"/result*") != nil
 		})
 		seen := p.until(run, "succeeded")
-		for _, want := range []string{"1 to add", "progress create: complete", "output note = ", "output password = "} {
+		for _, want := range []string{"summary 1 to add", "digest + create", "Plan: 1 to add", "progress create: complete", "output note = ", "output password = "} {
 			if strings.Count(seen, want) != 1 {
 				t.Errorf("want %q once:\n%s", want, seen)
 			}
