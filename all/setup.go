@@ -50,7 +50,7 @@ func hostFor(root roots.Root, host command.Host) command.Host {
 	case root.Variant != "" && (len(root.BackendConfig) > 0 || root.Workspace == ""): // init records one backend there
 		env = env.With(engine.EnvDataDir, filepath.Join(dataDir, "variants", root.Variant))
 	}
-	host.Env = env
+	host.Env = root.Environ(env)
 	host.Dir = root.Dir
 	host.Cwd = ""
 	host.Workspace = cmp.Or(root.Workspace, host.Workspace)

@@ -36,16 +36,17 @@ type Single struct {
 // ErrWhichVariant is the cause when a folder has variants, and nothing tells which is meant.
 var ErrWhichVariant = errors.New("no variant is chosen")
 
-// Resolve returns the host to run with. For a folder with no manifest, and with an error, that is the Host as it is.
+// Resolve returns the host to run with. For a folder that no manifest speaks of, and with an error, that is the Host as it is.
 func (c Single) Resolve(ctx context.Context) (command.Host, error) {
-	if c.Variant == "" && manifest.Find(folderOf(c.Host)) == nil {
+	if m, _ := manifest.Of(c.Host.Dir, nil); c.Variant == "" && m.Paths == nil { // the query reports mistakes
 		return c.Host, nil
 	}
 	given := c.Host
 	given.View = nil
 	s := newSession(ctx, "plan", given, Options{}, c.Secret)
 	defer s.events.Close()
-	selection, err := roots.Query{Dir: s.host.Dir, Filter: roots.Filter{Dirs: []string{"."}}, Exact: true, Env: s.host.Env}.Select(ctx)
+	query := roots.Query{Dir: s.host.Dir, Filter: roots.Filter{Dirs: []string{"."}}, Exact: true, Env: s.host.Env, Workspaces: WorkspacesOf(given)}
+	selection, err := query.Select(ctx)
 	if err != nil {
 		return c.Host, err
 	}
@@ -106,5 +107,5 @@ func (c Single) choose(host command.Host, found []roots.Root) (roots.Root, error
 		return roots.Root{}, report.InvalidArguments("No such variant", "The folder has no variant %q. It has: %s.", c.Variant, strings.Join(names, ", "))
 	}
 	return roots.Root{}, diags.Failure(errors.Join(ErrWhichVariant, &diags.InvalidArgumentsError{}), "Choose a variant",
-		fmt.Sprintf("The folder's manifest has the variants %s. Put -variant=NAME before the command.", strings.Join(names, ", ")))
+		fmt.Sprintf("The folder has the variants %s. Put -variant=NAME before the command.", strings.Join(names, ", ")))
 }

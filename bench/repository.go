@@ -90,10 +90,31 @@ module "shared" { source = %q }
 `
 
 const remoteState = `data "terraform_remote_state" "before" {
-  backend = "s3"
-  config  = { bucket = "states", key = "%d.tfstate" }
+  backend   = "s3"
+  workspace = terraform.workspace
+  config    = { bucket = "states", key = "%d.tfstate" }
 }
 `
+
+// withVariants gives each root of [manyRoots] three variants, from one manifest and a file of each.
+func withVariants(count int) func(context.Context, *project) error {
+	const manifest = `{"version": 1, "defaults": {"variants": {
+  "dev": {"workspace": "dev", "var_files": ["dev.tfvars"]},
+  "staging": {"workspace": "staging", "var_files": ["staging.tfvars"], "after": "dev"},
+  "prod": {"workspace": "prod", "var_files": ["prod.tfvars"], "after": "staging"}}}}`
+	return func(ctx context.Context, p *project) error {
+		top := filepath.Join(p.home, "repository")
+		err := write(top, "tfrun.json", manifest)
+		for i := range count {
+			root := filepath.Join(top, "roots", fmt.Sprint(i))
+			err = errors.Join(err, write(root, "variables.tf", `variable "env" {}`))
+			for _, name := range []string{"dev", "staging", "prod"} {
+				err = errors.Join(err, write(root, name+".tfvars", fmt.Sprintf("env = %q\n", name)))
+			}
+		}
+		return errors.Join(err, manyRoots(count)(ctx, p))
+	}
+}
 
 // selecting takes the most time that is acceptable, or zero.
 func selecting(limit time.Duration) func(*project) []contender {

@@ -46,6 +46,7 @@ func workloads() []workload {
 		{name: "known-folder", source: network, resources: 20, repeat: 1, contenders: job{target: 15, run: planAndShow}.contenders},
 		{name: "ten-roots", source: network, resources: copies * 20, repeat: 1, contenders: repositoryContenders},
 		{name: "select-1000", source: network, resources: selectedRoots, repeat: 1, setUp: manyRoots(1000), contenders: selecting(2 * time.Second)},
+		{name: "select-1000x3", source: network, resources: 3 * selectedRoots, repeat: 1, setUp: withVariants(1000), contenders: selecting(3 * time.Second)},
 		{name: "select-4000", source: network, resources: selectedRoots, repeat: 1, setUp: manyRoots(4000), contenders: selecting(0)},
 		{name: "view-3000", resources: 3000, repeat: 1, contenders: job{target: 1 / 1.3, run: readPlan}.contenders},
 		{name: "view-20mb", resources: 1, repeat: 1, setUp: writeLargeValue, contenders: job{target: 1 / 1.3, run: readPlan}.contenders},

@@ -102,8 +102,10 @@ func (o Operation) order() roots.Order {
 		return roots.Reverse
 	case Drift:
 		return roots.Unordered
+	case Apply:
+		return roots.Forward
 	}
-	return roots.Forward
+	return roots.ByDependencies
 }
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

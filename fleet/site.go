@@ -59,6 +59,7 @@ func hostFor(w *Worker, root Root, scratch string) command.Host {
 	host.Env = slices.DeleteFunc(slices.Clone(host.Env), func(entry string) bool {
 		return strings.HasPrefix(entry, "TF_WORKSPACE=") || strings.HasPrefix(entry, "TF_DATA_DIR=")
 	})
+	host.Env = root.Environ(host.Env)
 	host.Dir = root.Dir
 	host.Workspace = root.Workspace
 	host.IgnoreManifest = true // the request has what it says

@@ -113,6 +113,12 @@ func mistakesIn(r Root) (found []string) {
 			add("the backend setting %q is a credential, which would be stored in the history; put it in a file or in the workers' environment", name)
 		}
 	}
+	for _, name := range sortedKeys(r.Env) {
+		namesFile := strings.HasSuffix(name, "_CREDENTIALS") && absolutePath.MatchString(r.Env[name])
+		if !namesFile && backend.IsCredential(strings.ToLower(name), r.Env[name]) {
+			add("the variable %s is a credential, which would be stored in the history; put it in the workers' environment", name)
+		}
+	}
 	for _, name := range sortedKeys(r.Vars) {
 		if !json.Valid(r.Vars[name]) {
 			add("the value of %q is not JSON", name)

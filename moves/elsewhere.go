@@ -36,10 +36,15 @@ type environment struct {
 	canPlan bool
 }
 
-func variantsOf(dir string) []string {
-	m, _ := manifest.Read(manifest.Find(dir)) // the run reports mistakes
-	return slices.Sorted(maps.Keys(m.Variants))
+// listingsOf gives a folder's variants by their names. Those that are its workspaces are among them only if they are given.
+func listingsOf(dir string, workspaces []string) map[string]manifest.Listing {
+	m, _ := manifest.Of(dir, nil) // the run reports mistakes
+	listings := m.Listings(workspaces)
+	delete(listings, "")
+	return listings
 }
+
+func variantsOf(dir string) []string { return slices.Sorted(maps.Keys(listingsOf(dir, nil))) }
 
 // otherWorkspaces lists the backend's, but for the rehearsed one and for an empty default one.
 func (r *rehearsal) otherWorkspaces(ctx context.Context) ([]string, error) {
@@ -65,10 +70,11 @@ func (r *rehearsal) otherWorkspaces(ctx context.Context) ([]string, error) {
 }
 
 func (r *rehearsal) otherEnvironments(ctx context.Context) (found []environment, err error) {
-	m, _ := manifest.Read(manifest.Find(r.dir)) // open has read it
+	workspaces, err := r.otherWorkspaces(ctx)
+	variants := listingsOf(r.dir, workspaces)
 	covered := map[string]bool{}
-	for _, name := range variantsOf(r.dir) {
-		settings := m.Listings()[name]
+	for _, name := range slices.Sorted(maps.Keys(variants)) {
+		settings := variants[name]
 		covered[settings.Workspace] = true
 		isOwn := name == r.args.Variant || r.args.Variant == "" && (settings.Workspace == r.workspace || filepath.Base(engine.DataDir(environ.Or(r.real.Env))) == name)
 		if host := r.given; !isOwn {
@@ -77,12 +83,11 @@ func (r *rehearsal) otherEnvironments(ctx context.Context) (found []environment,
 			found = append(found, environment{name: "the variant " + name, host: host, args: Args{Variant: name, NoRefresh: true}, canPlan: true})
 		}
 	}
-	workspaces, err := r.otherWorkspaces(ctx)
 	for _, name := range workspaces {
 		if host := r.real; !covered[name] {
 			host.Workspace = name
 			args := Args{BackendConfig: r.args.BackendConfig, NoRefresh: true}
-			found = append(found, environment{name: "the workspace " + name, host: host, args: args, canPlan: len(r.args.Vars)+len(host.Vars) == 0 && m.Variants == nil})
+			found = append(found, environment{name: "the workspace " + name, host: host, args: args, canPlan: len(r.args.Vars)+len(host.Vars) == 0 && len(variants) == 0})
 		}
 	}
 	// A backend file such as env/prod.hcl has its like for each other environment.
@@ -91,7 +96,7 @@ func (r *rehearsal) otherEnvironments(ctx context.Context) (found []environment,
 		for _, other := range entries {
 			name := other.Name()
 			isLike := filepath.Ext(name) == filepath.Ext(entry) && name != filepath.Base(entry) && !strings.HasPrefix(name, ".") && !config.IsTestFile(name)
-			if isLike && !strings.Contains(entry, "=") && m.Variants == nil && setsBackend(files.Resolve(r.dir, entry), name) {
+			if isLike && !strings.Contains(entry, "=") && len(variants) == 0 && setsBackend(files.Resolve(r.dir, entry), name) {
 				found = append(found, environment{name: "the state of " + filepath.Join(filepath.Dir(entry), name)})
 			}
 		}

@@ -22,6 +22,8 @@ type changes struct {
 	below map[string]string
 	// owned holds those of each folder of configuration, without those in other such folders below it.
 	owned map[string][]string
+	// manifests holds the changed manifest of each folder that has one.
+	manifests map[string]string
 	// loose holds those that are no engine's settings, such as a configuration file or a root's variables.
 	loose []string
 }
@@ -37,13 +39,16 @@ func ancestors(path string) iter.Seq[string] {
 
 // newChanges takes the paths of the files that some root takes settings from.
 func newChanges(paths []string, tree *survey.Tree, settings map[string]bool) *changes {
-	c := &changes{is: map[string]bool{}, below: map[string]string{}, owned: map[string][]string{}}
+	c := &changes{is: map[string]bool{}, below: map[string]string{}, owned: map[string][]string{}, manifests: map[string]string{}}
 	for _, path := range slices.Backward(paths) { // so that the first stays
 		if isWrittenByEngine(path, tree) {
 			continue
 		}
 		c.paths = append(c.paths, path)
 		c.is[path] = true
+		if manifest.IsFileName(filepath.Base(path)) {
+			c.manifests[filepath.Dir(path)] = path
+		}
 		owner := ""
 		for dir := range ancestors(path) {
 			c.below[dir] = path

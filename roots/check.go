@@ -2,9 +2,11 @@ package roots
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
-	"strings"
 
+	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/internal/project/manifest"
 	"github.com/tfrun-sdk/tfrun/internal/project/survey"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 	"github.com/tfrun-sdk/tfrun/internal/sys/suggest"
@@ -33,8 +35,8 @@ func (r *repository) check(e *entry) {
 			r.refuse(e, "it depends on %s, which has no configuration", name)
 		}
 	}
-	for _, path := range slices.Concat(e.VarFiles, backendFiles(e.BackendConfig)) {
-		if !files.Exists(files.Resolve(e.Dir, path)) {
+	for _, path := range e.written.Files() {
+		if !files.Exists(files.Resolve(e.Dir, path)) && !e.problems.HasErrors() {
 			r.refuse(e, "there is no file %q", path)
 		}
 	}
@@ -43,6 +45,32 @@ func (r *repository) check(e *entry) {
 			r.refuse(e, `it has the same state as %s. Give each a "workspace" or a "backend_config" of its own`, other.Variant)
 		}
 	}
+}
+
+// checkDefaultVariables refuses a default value that no root below its manifest takes. It would be passed over in silence.
+func (r *repository) checkDefaultVariables() (problems diags.Diagnostics) {
+	below := map[string][]*survey.Folder{}
+	for _, folder := range r.tree.Roots {
+		for _, path := range r.byDir[folder.Dir][0].manifests.Paths {
+			below[filepath.Dir(path)] = append(below[filepath.Dir(path)], folder)
+		}
+	}
+	for _, dir := range sortedKeys(below) {
+		path, names := r.tree.Manifests.DefaultVariables(dir)
+		for _, name := range names {
+			isWholeTree := files.Within(r.tree.Dir, dir) && !r.query.Exact
+			if !isWholeTree || slices.ContainsFunc(below[dir], func(f *survey.Folder) bool { return f.Declares(name) }) {
+				continue
+			}
+			var variables []string
+			for _, folder := range below[dir] {
+				variables = append(variables, declared(folder, "variable")...)
+			}
+			problems.Fail(&diags.InvalidConfigError{}, "Invalid manifest",
+				fmt.Sprintf("%s: no root below it declares the variable %q%s.", r.tree.Rel(path), name, manifest.DidYouMean(name, variables)))
+		}
+	}
+	return problems
 }
 
 func (r *repository) checkOutput(e, owner *entry, output string) {
@@ -66,9 +94,4 @@ func declared(folder *survey.Folder, kind string) (names []string) {
 		}
 	}
 	return names
-}
-
-// backendFiles picks the files among the entries of -backend-config.
-func backendFiles(entries []string) []string {
-	return slices.DeleteFunc(slices.Clone(entries), func(entry string) bool { return entry == "" || strings.Contains(entry, "=") })
 }

@@ -39,7 +39,7 @@ func (ev *evaluator) evaluate(e *entry) []*static.Root {
 func (ev *evaluator) variablesOf(e *entry, root *config.Module) func(string) (cty.Value, bool) {
 	read := func(given arguments.Vars) func() *inputs.Variables {
 		return sync.OnceValue(func() *inputs.Variables {
-			variables, _ := inputs.ReadVariables(root, ev.query.Env, given, &redact.Set{}) // the run reports mistakes
+			variables, _ := inputs.ReadVariables(root, e.Environ(ev.query.Env), given, &redact.Set{}) // the run reports mistakes
 			return variables
 		})
 	}
@@ -60,7 +60,7 @@ func (ev *evaluator) variablesOf(e *entry, root *config.Module) func(string) (ct
 }
 
 func (ev *evaluator) folderOf(e *entry) project.Folder {
-	return project.Folder{Dir: e.Dir, Env: ev.query.Env, Workspace: cmp.Or(e.Workspace, ev.query.Workspace)}
+	return project.Folder{Dir: e.Dir, Env: e.Environ(ev.query.Env), Workspace: cmp.Or(e.Workspace, ev.query.Workspace)}
 }
 
 func (ev *evaluator) workspaceOf(e *entry) string {

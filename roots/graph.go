@@ -7,18 +7,22 @@ type Order int
 
 // The orders.
 const (
-	// Forward takes a root after those that it depends on, as an apply must.
+	// Forward takes a root after those that it depends on, and after the variants in its After, as an apply must.
 	Forward Order = iota
-	// Reverse takes it before them, as a destroy must.
+	// Reverse takes it before those that it depends on, as a destroy must. After still holds, unless the two conflict.
 	Reverse
 	// Unordered takes the roots as they are listed.
 	Unordered
+	// ByDependencies is Forward without After, which is all that a plan needs.
+	ByDependencies
 )
 
 // Graph hands out roots, by their index, as the ones before them finish. The same
 // calls always get the same answers. It is not safe for concurrent use.
 type Graph struct {
-	// waitsFor counts each root's unfinished prerequisites.
+	// The nodes are the roots, and after them a gate for each variant that some root comes after.
+	roots int
+	// waitsFor counts each node's unfinished prerequisites.
 	waitsFor  []int
 	followers [][]int
 	ready     []int
@@ -36,27 +40,67 @@ func indexByName(roots []Root) map[string]int {
 
 // NewGraph orders the roots. A dependency that is not among them is passed over.
 func NewGraph(roots []Root, order Order) *Graph {
-	g := &Graph{waitsFor: make([]int, len(roots)), followers: make([][]int, len(roots)), blockers: slices.Repeat([]int{-1}, len(roots))}
+	withVariants := order == Forward || order == Reverse && len(newGraph(roots, order, true).sorted()) == len(roots)
+	return newGraph(roots, order, withVariants)
+}
+
+func newGraph(roots []Root, order Order, withVariants bool) *Graph {
+	g := &Graph{roots: len(roots)}
+	for range roots {
+		g.addNode()
+	}
 	index := indexByName(roots)
 	for i, root := range roots {
 		for _, name := range root.Dependencies() {
-			first, listed := index[name]
-			second := i
-			if order == Reverse {
-				first, second = second, first
-			}
-			if listed && order != Unordered {
-				g.followers[first] = append(g.followers[first], second)
-				g.waitsFor[second]++
+			if other, listed := index[name]; listed && order == Reverse {
+				g.addEdge(i, other)
+			} else if listed && order != Unordered {
+				g.addEdge(other, i)
 			}
 		}
 	}
-	for i, count := range g.waitsFor {
+	if withVariants {
+		g.addGates(roots)
+	}
+	for i, count := range g.waitsFor[:g.roots] {
 		if count == 0 {
 			g.ready = append(g.ready, i)
 		}
 	}
 	return g
+}
+
+func (g *Graph) addNode() int {
+	g.waitsFor = append(g.waitsFor, 0)
+	g.followers = append(g.followers, nil)
+	g.blockers = append(g.blockers, -1)
+	return len(g.waitsFor) - 1
+}
+
+func (g *Graph) addEdge(first, second int) {
+	g.followers[first] = append(g.followers[first], second)
+	g.waitsFor[second]++
+}
+
+// addGates saves an edge from each root of one variant to each of the next.
+func (g *Graph) addGates(roots []Root) {
+	gates := map[string]int{}
+	for i, root := range roots {
+		if root.Variant == "" || root.ReadOnly {
+			continue
+		}
+		if _, has := gates[root.Variant]; !has {
+			gates[root.Variant] = g.addNode()
+		}
+		g.addEdge(i, gates[root.Variant])
+	}
+	for i, root := range roots {
+		for _, variant := range root.After {
+			if gate, has := gates[variant]; has && !root.ReadOnly {
+				g.addEdge(gate, i)
+			}
+		}
+	}
 }
 
 // Ready reports whether [Graph.Take] has a root to give.
@@ -82,7 +126,9 @@ func (g *Graph) Finish(root int, succeeded bool) {
 			g.blockers[follower] = blocker
 		}
 		g.waitsFor[follower]--
-		if g.waitsFor[follower] == 0 {
+		if g.waitsFor[follower] == 0 && follower >= g.roots {
+			g.Finish(follower, true)
+		} else if g.waitsFor[follower] == 0 {
 			g.ready = append(g.ready, follower)
 		}
 	}
@@ -98,7 +144,7 @@ func (g *Graph) sorted() (order []int) {
 	return order
 }
 
-// Cycle returns the names along one cycle of dependencies, with the first again at the end, or nil.
+// Cycle returns the names along one cycle of dependencies and of variants that come after others, with the first again at the end, or nil.
 func Cycle(roots []Root) []string {
 	g := NewGraph(roots, Forward)
 	g.sorted()
@@ -107,15 +153,20 @@ func Cycle(roots []Root) []string {
 		i, listed := index[name]
 		return listed && g.waitsFor[i] > 0
 	}
-	// Every root that is left depends on another that is left.
+	// Every root that is left waits for another that is left.
 	var trail []string
-	for i := slices.IndexFunc(g.waitsFor, func(count int) bool { return count > 0 }); i >= 0; {
+	for i := slices.IndexFunc(g.waitsFor[:g.roots], func(count int) bool { return count > 0 }); i >= 0; {
 		name := roots[i].name()
 		if start := slices.Index(trail, name); start >= 0 {
 			return append(trail[start:], name)
 		}
 		trail = append(trail, name)
 		names := roots[i].Dependencies()
+		for _, other := range roots {
+			if !other.ReadOnly && slices.Contains(roots[i].After, other.Variant) {
+				names = append(names, other.name())
+			}
+		}
 		i = index[names[slices.IndexFunc(names, isLeft)]]
 	}
 	return nil

@@ -11,6 +11,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/backend"
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/project/manifest"
 	"github.com/tfrun-sdk/tfrun/internal/project/survey"
 	"github.com/tfrun-sdk/tfrun/internal/report/verdicttext"
 	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
@@ -22,6 +23,8 @@ import (
 type Filter struct {
 	// Dirs keeps the roots in these folders, at any depth. DIR@VARIANT keeps one variant of those.
 	Dirs []string
+	// Variant keeps the roots of that variant, such as all of staging.
+	Variant string
 	// Exclude leaves out the roots in these folders. They can still lend their outputs.
 	Exclude []string
 	// ChangedSince is a git ref. It keeps the roots that the difference from the merge
@@ -29,15 +32,16 @@ type Filter struct {
 	ChangedSince string
 }
 
-// Flags declares -changed-since and -exclude.
+// Flags declares -changed-since, -exclude and -variant.
 func (f *Filter) Flags() []arguments.Flag {
 	return []arguments.Flag{
 		{Name: "changed-since", Argument: "REF", Value: flagvalue.String(&f.ChangedSince), Help: "Select only the roots that differ from the merge base with a git ref, and those that depend on them."},
 		{Name: "exclude", Argument: "DIR", Value: flagvalue.List(&f.Exclude), Help: "Leave out the roots in this folder. Repeatable."},
+		{Name: "variant", Argument: "NAME", Value: flagvalue.String(&f.Variant), Help: "Select only the roots of this variant."},
 	}
 }
 
-// Query finds the roots under a folder, and selects among them. It runs no engine.
+// Query finds the roots under a folder, and selects among them. It runs no engine itself.
 type Query struct {
 	// Dir is the folder that names and relative paths start from. Empty means the current one.
 	Dir string
@@ -49,6 +53,9 @@ type Query struct {
 	Workspace     string
 	BackendConfig arguments.BackendConfig
 	Vars          arguments.Vars
+	// Workspaces names those of a root whose manifest takes its variants from them. It may be
+	// called for several roots at once. Without it, such a root is refused. See all.WorkspacesOf.
+	Workspaces func(context.Context, Root) ([]string, error)
 	// Exact takes a folder in Dirs that has configuration as a root, and none below it. It leaves
 	// that root's manifest unchecked against the configuration, which may be another commit's.
 	Exact bool
@@ -82,7 +89,8 @@ type Selection struct {
 func (q Query) Select(ctx context.Context) (Selection, error) {
 	q.Env = environ.Or(q.Env)
 	dataDir := engine.DataDir(q.Env)
-	r := newRepository(q, survey.New(cmp.Or(q.Dir, "."), dataDir))
+	listed := &workspaceLists{list: q.Workspaces}
+	r := newRepository(q, survey.New(cmp.Or(q.Dir, "."), dataDir), func(root Root) ([]string, error) { return listed.of(ctx, root) })
 	places, problems := r.places()
 	if problems.HasErrors() {
 		return Selection{}, problems.Err()
@@ -101,6 +109,7 @@ func (q Query) Select(ctx context.Context) (Selection, error) {
 		selection.States[e.Name] = e.state.id
 	}
 	problems.Add(r.warnOfUnits(places)...)
+	problems.Add(r.checkDefaultVariables()...)
 	if q.ChangedSince != "" && !problems.HasErrors() {
 		var more diags.Diagnostics
 		selection.Deleted, more = r.keepChanged(ctx, candidates, places)
@@ -129,7 +138,7 @@ func (q Query) Select(ctx context.Context) (Selection, error) {
 		}
 	}
 	if problems.HasErrors() {
-		return Selection{}, problems.Err()
+		return Selection{}, problems.Folded().Err() // many roots may share one manifest
 	}
 	unsorted := rootsOf(needed)
 	for _, i := range NewGraph(unsorted, Forward).sorted() {
@@ -171,6 +180,7 @@ func (r *repository) find(ctx context.Context, places []place) (candidates []*en
 	if problems.HasErrors() {
 		return nil, problems
 	}
+	r.listWorkspacesAhead()
 	for _, folder := range r.tree.Roots {
 		r.add(folder.Dir)
 	}
@@ -187,10 +197,20 @@ func (r *repository) find(ctx context.Context, places []place) (candidates []*en
 	}
 	for _, e := range r.entries {
 		i := slices.IndexFunc(places, func(p place) bool { return p.holds(e.Root) })
-		if i >= 0 && !r.tree.IsExcluded(e.Dir) {
+		// A root whose manifest cannot be read may have the variant.
+		hasVariant := r.query.Variant == "" || r.query.Variant == e.Variant || e.Variant == "" && e.problems.HasErrors()
+		if i >= 0 && hasVariant && !r.tree.IsExcluded(e.Dir) {
 			e.why = "it is in " + places[i].given
 			candidates = append(candidates, e)
 		}
+	}
+	if r.query.Variant != "" && candidates == nil && !problems.HasErrors() {
+		var variants []string
+		for _, e := range r.entries {
+			variants = append(variants, e.Variant)
+		}
+		others := slices.DeleteFunc(variants, func(name string) bool { return name == "" || name == r.query.Variant })
+		problems.Fail(&diags.InvalidArgumentsError{}, "No such variant", fmt.Sprintf("No root here has the variant %q%s.", r.query.Variant, manifest.DidYouMean(r.query.Variant, others)))
 	}
 	return candidates, problems
 }
@@ -213,7 +233,7 @@ func (r *repository) noRoots(places []place) map[string]string {
 func (r *repository) warnOfUnits(places []place) (problems diags.Diagnostics) {
 	var names []string
 	for _, dir := range r.tree.Units {
-		if r.byDir[dir] == nil && r.isInPlaces(dir, places) {
+		if r.byDir[dir] == nil && r.isInPlaces(dir, places) && !r.tree.Manifests.Ignores(dir) {
 			names = append(names, r.tree.Rel(dir))
 		}
 	}
@@ -259,8 +279,13 @@ func (r *repository) checkOrder(candidates []*entry) error {
 		e := r.byName[name]
 		readsNext := func(state RemoteState) bool { return state.Root == cycle[i+1] }
 		read := slices.IndexFunc(e.RemoteStates, readsNext)
+		if !slices.Contains(e.Dependencies(), cycle[i+1]) {
+			causes = append(causes, fmt.Sprintf("%s comes after the variant of %s", name, cycle[i+1]))
+			advice = ` To let one root go first, give its variant "after": "" in a tfrun.json of its own.`
+			continue
+		}
 		if read < 0 {
-			causes = append(causes, fmt.Sprintf("%s names %s", r.tree.Rel(e.folder.Manifests[0]), cycle[i+1]))
+			causes = append(causes, fmt.Sprintf("%s names %s", cmp.Or(r.manifestsOf(e), name), cycle[i+1]))
 			continue
 		}
 		if r.query.Exact { // Roots that are named one by one may read each other's states.
@@ -268,7 +293,7 @@ func (r *repository) checkOrder(candidates []*entry) error {
 			return r.checkOrder(candidates)
 		}
 		causes = append(causes, fmt.Sprintf("%s reads the state of %s in terraform_remote_state.%s", name, cycle[i+1], e.RemoteStates[read].Name))
-		advice = ` To read a root's state without waiting for it, list it under "independent_of" in tfrun.json.`
+		advice += ` To read a root's state without waiting for it, list it under "independent_of" in tfrun.json.`
 	}
 	return diags.Failure(&diags.InvalidConfigError{}, "The roots have no order",
 		fmt.Sprintf("These roots depend on each other: %s.\n\n%s.%s", strings.Join(cycle, " -> "), strings.Join(causes, ";\n"), advice))

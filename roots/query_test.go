@@ -93,7 +93,7 @@ func TestMistakesNameTheirFileAndCause(t *testing.T) {
 	for manifest, want := range map[string]string{
 		`{"version": 2}`:                           `b/tfrun.json: this tfrun reads files with "version": 1`,
 		"{\"version\": 1,\n\"vars\": {,}}":         "b/tfrun.json: line 2: invalid character",
-		`{"version": 1, "depends": []}`:            `b/tfrun.json: unknown field "depends"`,
+		`{"version": 1, "depends": []}`:            `b/tfrun.json: there is no member "depends"`,
 		`{"version": 1, "depends_on": "../a"}`:     "b/tfrun.json: line 1: depends_on cannot be a JSON string",
 		`{"version": 1, "depends_on": ["../c"]}`:   `b/tfrun.json: "../c" is not a folder`,
 		`{"version": 1, "vars": {"names": 1}}`:     `b/tfrun.json: the root declares no variable "names", but it has "name"`,

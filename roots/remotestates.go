@@ -67,7 +67,7 @@ func (ev *evaluator) locateRead(e *entry, arguments static.Settings) location {
 			settings[name] = value
 		}
 	}
-	return locateState(arguments["backend"], settings, backend.Folder{Dir: e.Dir, Env: ev.query.Env, Workspace: arguments["workspace"]})
+	return locateState(arguments["backend"], settings, backend.Folder{Dir: e.Dir, Env: e.Environ(ev.query.Env), Workspace: arguments["workspace"]})
 }
 
 // linkRemoteStates finds the root that each terraform_remote_state block reads.

@@ -2,7 +2,9 @@ package roots
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -19,19 +21,22 @@ type repository struct {
 	query Query
 	tree  *survey.Tree
 	// entries is in the order that they were met.
-	entries   []*entry
-	byDir     map[string][]*entry
-	byName    map[string]*entry
-	owners    owners
-	evaluator *evaluator
+	entries []*entry
+	byDir   map[string][]*entry
+	byName  map[string]*entry
+	// workspaces gives those of a root that takes its variants from them.
+	workspaces func(Root) ([]string, error)
+	owners     owners
+	evaluator  *evaluator
 }
 
 // entry is a root, with what is known of it.
 type entry struct {
 	Root
 	folder *survey.Folder
-	// written is what the manifest says, with other roots as paths.
-	written manifest.Settings
+	// written is what the manifests say, with other roots as paths.
+	written   manifest.Settings
+	manifests manifest.Root
 	// independent names the roots whose states it may read without depending on them.
 	// independentDirs holds folders of roots that it is not taken to read.
 	independent, independentDirs []string
@@ -47,9 +52,9 @@ type entry struct {
 	why string
 }
 
-func newRepository(query Query, tree *survey.Tree) *repository {
+func newRepository(query Query, tree *survey.Tree, workspaces func(Root) ([]string, error)) *repository {
 	ev := &evaluator{query: query, tree: tree, library: static.NewLibrary(), used: map[*config.Module]map[string][]string{}}
-	return &repository{query: query, tree: tree, byDir: map[string][]*entry{}, byName: map[string]*entry{}, evaluator: ev}
+	return &repository{query: query, tree: tree, byDir: map[string][]*entry{}, byName: map[string]*entry{}, workspaces: workspaces, evaluator: ev}
 }
 
 // add returns the roots of a folder: one, or one for each variant.
@@ -58,20 +63,24 @@ func (r *repository) add(dir string) []*entry {
 		return known
 	}
 	folder := r.tree.Root(dir)
-	m, err := manifest.Read(folder.Manifests)
-	listings := m.Listings()
+	m, err := r.tree.Manifests.For(dir, folder.Declares)
+	var workspaces []string
+	var listErr error
+	if m.FromWorkspaces {
+		workspaces, listErr = r.workspaces(r.rootOf(dir, "", m.Listings(nil)[""]))
+	}
+	listings := m.Listings(workspaces)
 	for _, variant := range sortedKeys(listings) {
-		s := listings[variant]
-		e := &entry{folder: folder, written: s, Root: Root{
-			Name: r.tree.Rel(dir), Dir: dir, Variant: variant,
-			Workspace: s.Workspace, Engine: s.Engine, BackendConfig: s.BackendConfig, State: s.State,
-			VarFiles: s.VarFiles, Vars: s.Vars, Secrets: s.Secrets, Placeholders: s.Placeholders,
-		}}
-		if variant != "" {
-			e.Name += "@" + variant
+		listing := listings[variant]
+		e := &entry{folder: folder, written: listing.Settings, manifests: m, Root: r.rootOf(dir, variant, listing)}
+		if mistake, ok := errors.AsType[*manifest.Error](err); ok {
+			e.problems.Fail(&diags.InvalidConfigError{}, "Invalid manifest", fmt.Sprintf("%s: %s.", r.tree.Rel(mistake.Path), mistake.Err))
 		}
-		if err != nil {
-			r.refuse(e, "%s", err)
+		if listing.Err != nil {
+			r.refuse(e, "%s", listing.Err)
+		}
+		if listErr != nil {
+			e.problems.Fail(listErr, "Cannot list the workspaces of "+e.Name, listErr.Error())
 		}
 		if other := r.byName[e.Name]; other != nil {
 			e.problems.Fail(&diags.InvalidConfigError{}, "Two roots have one name", fmt.Sprintf("%q is both a folder and a variant. Rename one.", e.Name))
@@ -84,10 +93,33 @@ func (r *repository) add(dir string) []*entry {
 	return r.byDir[dir]
 }
 
-// refuse notes a mistake in a root's manifest.
+func (r *repository) rootOf(dir, variant string, l manifest.Listing) Root {
+	name := r.tree.Rel(dir)
+	if variant != "" {
+		name += "@" + variant
+	}
+	return Root{
+		Name: name, Dir: dir, Variant: variant, After: l.After,
+		Workspace: l.Workspace, Engine: l.Engine, BackendConfig: l.BackendConfig, State: l.State, Env: l.Env,
+		VarFiles: l.VarFiles, Vars: l.Vars, Secrets: l.Secrets, Placeholders: l.Placeholders,
+	}
+}
+
+// manifestsOf names the manifests that speak of a root.
+func (r *repository) manifestsOf(e *entry) string {
+	var paths []string
+	for _, path := range e.manifests.Paths {
+		paths = append(paths, r.tree.Rel(path))
+	}
+	return strings.Join(paths, " and ")
+}
+
+// refuse notes a mistake in what the manifests say of a root.
 func (r *repository) refuse(e *entry, format string, args ...any) {
-	path := r.tree.Rel(e.folder.Manifests[0])
-	if e.Variant != "" {
+	path := r.manifestsOf(e)
+	if filepath.Dir(e.manifests.Paths[0]) != e.Dir {
+		path += ", for " + e.Name
+	} else if e.Variant != "" {
 		path += ", for " + e.Variant
 	}
 	e.problems.Fail(&diags.InvalidConfigError{}, "Invalid manifest", path+": "+fmt.Sprintf(format, args...)+".")

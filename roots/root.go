@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/tfrun-sdk/tfrun/arguments"
+	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
 )
 
 // Root is one root module with one state. Its JSON form is part of the fleet's histories.
@@ -32,6 +33,9 @@ type Root struct {
 	// it to the state's identity. Empty means a name made of Git, Dir, Workspace and BackendConfig.
 	State string `json:"state,omitempty"`
 
+	// Env sets variables of the engine's environment, such as AWS_PROFILE. The fleet refuses a credential here.
+	Env map[string]string `json:"env,omitempty"`
+
 	// VarFiles are relative to Dir. Vars, Secrets and Inputs win over them.
 	VarFiles []string `json:"var_files,omitempty"`
 	// Vars gives variables values that are not secret.
@@ -50,6 +54,8 @@ type Root struct {
 
 	// Variant is set for each of the roots that one folder's manifest lists.
 	Variant string `json:"variant,omitempty"`
+	// After names variants. This root is applied or destroyed only when all the selected roots of those have been.
+	After []string `json:"after,omitempty"`
 	// RemoteStates lists the terraform_remote_state blocks that read other roots, which
 	// this one then depends on.
 	RemoteStates []RemoteState `json:"remote_states,omitempty"`
@@ -110,6 +116,14 @@ func (r Root) Lenders() []string {
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
+}
+
+// Environ returns an environment with the root's Env set in it.
+func (r Root) Environ(env []string) []string {
+	for _, name := range sortedKeys(r.Env) {
+		env = environ.Env(env).With(name, r.Env[name])
+	}
+	return env
 }
 
 // OwnVars gives the root's VarFiles and Vars.

@@ -98,7 +98,7 @@ func (ev *evaluator) locateWith(e *entry, settings static.Settings) location {
 		maps.Copy(settings, readings[len(readings)-1].BackendSettings())
 		maps.Copy(settings, settingsIn(given.Settings()))
 	}
-	return locateState(e.backendType(), settings, backend.Folder{Dir: e.Dir, Env: ev.query.Env, Workspace: ev.workspaceOf(e)})
+	return locateState(e.backendType(), settings, backend.Folder{Dir: e.Dir, Env: e.Environ(ev.query.Env), Workspace: ev.workspaceOf(e)})
 }
 
 func settingsIn(object []byte) static.Settings {

@@ -10,6 +10,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/project/config"
 	"github.com/tfrun-sdk/tfrun/internal/project/inputs"
+	"github.com/tfrun-sdk/tfrun/internal/project/manifest"
 	"github.com/tfrun-sdk/tfrun/internal/project/pins"
 	"github.com/tfrun-sdk/tfrun/internal/project/static"
 	"github.com/tfrun-sdk/tfrun/internal/project/survey"
@@ -28,6 +29,9 @@ func (r *repository) keepChanged(ctx context.Context, candidates []*entry, place
 		problems.AddError(err)
 		return nil, problems
 	}
+	paths = slices.DeleteFunc(paths, func(path string) bool {
+		return !manifest.IsFileName(filepath.Base(path)) && r.tree.Manifests.Ignores(path)
+	})
 	settings := map[string]bool{}
 	for _, e := range r.entries {
 		for _, path := range r.evaluator.settingsOf(e) {
@@ -96,7 +100,7 @@ func (ev *evaluator) settingsOf(e *entry) (paths []string) {
 			paths = append(paths, files.Resolve(e.Dir, v.Path))
 		}
 	}
-	for _, path := range backendFiles(slices.Concat(e.BackendConfig, ev.query.BackendConfig)) {
+	for _, path := range (manifest.Settings{BackendConfig: slices.Concat(e.BackendConfig, ev.query.BackendConfig)}).Files() {
 		paths = append(paths, files.Resolve(e.Dir, path))
 	}
 	return paths
@@ -126,6 +130,7 @@ func (r *repository) touches(e *entry, c *reader) iter.Seq2[string, string] {
 		}
 		pinFiles := pins.Files()
 		for dir := range ancestors(filepath.Join(e.Dir, "any")) {
+			note(c.manifests[dir], ", which may give it settings")
 			for _, file := range pinFiles {
 				if path := filepath.Join(dir, file.Name); c.is[path] {
 					note(path, ", which may pin its engine")

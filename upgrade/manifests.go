@@ -17,11 +17,16 @@ import (
 
 // jobsFor gives a job for a root, or one for each variant in its manifest.
 func jobsFor(ctx context.Context, u *setup, root *survey.Folder) (jobs []*job) {
-	m, _ := manifest.Read(root.Manifests) // Resolve reports it
-	for _, variant := range slices.Sorted(maps.Keys(m.Listings())) {
+	host := u.Host
+	host.Dir = root.Dir
+	m, _ := manifest.Of(root.Dir, nil) // Resolve reports mistakes, and those of listing the workspaces
+	var workspaces []string
+	if m.FromWorkspaces {
+		common := m.Listings(nil)[""]
+		workspaces, _ = all.WorkspacesOf(host)(ctx, roots.Root{Dir: root.Dir, Engine: common.Engine, BackendConfig: common.BackendConfig, Env: common.Env})
+	}
+	for _, variant := range slices.Sorted(maps.Keys(m.Listings(workspaces))) {
 		j := &job{folder: root, Root: Root{Dir: u.estate.Rel(root.Dir), Variant: variant}, setup: u}
-		host := u.Host
-		host.Dir = root.Dir
 		var err error
 		j.followed, err = all.Single{Host: host, Variant: variant, NoValues: true}.Resolve(ctx)
 		if u.estate.IsExcluded(root.Dir) {
@@ -35,7 +40,7 @@ func jobsFor(ctx context.Context, u *setup, root *survey.Folder) (jobs []*job) {
 
 // addManifestValues puts the manifest's values before the job's own. Other roots' outputs are read in the copy of the tree.
 func (j *job) addManifestValues(ctx context.Context, box *sandbox.Sandbox) error {
-	if j.folder.Manifests == nil {
+	if !j.followed.IgnoreManifest { // which Resolve sets when it follows one
 		return nil
 	}
 	host := j.setup.Host

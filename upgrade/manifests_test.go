@@ -2,6 +2,7 @@ package upgrade_test
 
 import (
 	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -35,5 +36,20 @@ func TestAnUpgradeFollowsManifestsAndKeepsStatesApart(t *testing.T) {
 	}
 	if want := "appa=clean true, appb=clean true, network=clean true, one=failed false, two=failed false"; strings.Join(got, ", ") != want {
 		t.Errorf("got %v, want %s: %v", got, want, err)
+	}
+}
+
+func TestAnUpgradeBelowTheManifestFollowsItsDefaults(t *testing.T) {
+	t.Parallel()
+	host := command.Host{Dir: t.TempDir(), Env: testenv.Env(t), Engine: testenv.Terraform.Path(t)}
+	testenv.Write(t, host.Dir, "tfrun.json", `{"version": 1, "defaults": {"vars": {"size": 2}}}`)
+	testenv.Write(t, host.Dir, "team/app/main.tf", "variable \"size\" { default = 0 }\nresource \"terraform_data\" \"a\" { input = var.size }")
+	if _, err := (all.Apply{Host: host, Args: all.ApplyArgs{AutoApprove: true}}).Run(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	host.Dir = filepath.Join(host.Dir, "team")
+	result, err := upgrade.Tree{Host: host, Args: upgrade.Args{To: testenv.Terraform.Version}}.Run(t.Context())
+	if err != nil || result.Roots[0].Verdict != "clean" {
+		t.Errorf("got %+v: %v", result.Roots, err)
 	}
 }

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/tfrun-sdk/tfrun/all"
+	"github.com/tfrun-sdk/tfrun/command"
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/fleet"
 	"github.com/tfrun-sdk/tfrun/roots"
@@ -34,8 +36,8 @@ func (s *source) filterFlags(flags *flag.FlagSet) {
 // roots selects as `tfrun all` does, except that a folder with configuration stands for itself alone.
 // The roots are in the order of the folders, and those that only lend their outputs come last.
 func (s source) roots(ctx context.Context, dirs []string) (found []fleet.Root, warnings diags.Diagnostics, err error) {
-	if len(dirs) == 0 && s.filter.ChangedSince == "" {
-		return nil, nil, errors.New("name at least one root's folder, or give -changed-since")
+	if len(dirs) == 0 && s.filter.ChangedSince+s.filter.Variant == "" {
+		return nil, nil, errors.New("name at least one root's folder, or give -changed-since or -variant")
 	}
 	s.filter.Dirs = dirs
 	var places []string
@@ -45,7 +47,7 @@ func (s source) roots(ctx context.Context, dirs []string) (found []fleet.Root, w
 			return nil, nil, outsideCheckout(dir)
 		}
 	}
-	selection, err := roots.Query{Filter: s.filter, Exact: true}.Select(ctx)
+	selection, err := roots.Query{Filter: s.filter, Exact: true, Workspaces: all.WorkspacesOf(command.Host{})}.Select(ctx)
 	if err != nil {
 		return nil, nil, err
 	}

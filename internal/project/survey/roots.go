@@ -79,7 +79,7 @@ func (t *Tree) noteTests(dir string) {
 func (t *Tree) whyNoRoot(f *Folder, called map[string]bool) string {
 	isSource := func(end string) bool { return t.Units != nil && len(end) > 1 && strings.HasSuffix(f.Dir, end) }
 	switch {
-	case f.Manifests != nil:
+	case t.Manifests.MakesRoot(f.Dir):
 		return ""
 	case slices.Contains(t.Units, f.Dir) || slices.ContainsFunc(t.uses.unitSources, isSource):
 		return "Terragrunt runs it"

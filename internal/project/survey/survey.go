@@ -34,9 +34,11 @@ type Tree struct {
 	// Units holds the folders that have a file of Terragrunt's.
 	Units []string
 	// Folders holds every folder that has been loaded, by its path.
-	Folders  map[string]*Folder
-	excluded []string
-	uses     uses
+	Folders map[string]*Folder
+	// Manifests reads those in the tree and above it.
+	Manifests manifest.Lookup
+	excluded  []string
+	uses      uses
 }
 
 // Folder is one folder of configuration.
@@ -44,8 +46,6 @@ type Folder struct {
 	Dir string
 	// Readings holds the module as Terraform reads it, and then, if it has .tofu files, as OpenTofu does.
 	Readings []*config.Module
-	// Manifests holds the paths of the files that are named as a root's manifest.
-	Manifests []string
 	// Unparsable says that it has errors, so it may have calls that are not known.
 	Unparsable bool
 	// Modules, for a root, is the root and all the local modules that it reaches.
@@ -128,7 +128,7 @@ func (t *Tree) Walk(ctx context.Context, tops, exclude []string) (problems diags
 			if path != top && t.isPassedOver(path) {
 				return fs.SkipDir
 			}
-			if HasConfiguration(path) {
+			if HasConfiguration(path) && !t.Manifests.Ignores(path) {
 				found = append(found, t.load(path))
 			}
 			return ctx.Err()
@@ -168,7 +168,7 @@ func (t *Tree) load(dir string) *Folder {
 	if f := t.Folders[dir]; f != nil {
 		return f
 	}
-	f := &Folder{Dir: dir, Manifests: manifest.Find(dir), callees: map[string]*Folder{}}
+	f := &Folder{Dir: dir, callees: map[string]*Folder{}}
 	f.hasState = files.Exists(filepath.Join(dir, engine.StateFileName)) || files.Exists(filepath.Join(dir, engine.WorkspacesDir))
 	t.Folders[dir] = f
 	for _, openTofu := range []bool{false, true} {
@@ -190,6 +190,11 @@ func (t *Tree) load(dir string) *Folder {
 		}
 	}
 	return f
+}
+
+// Declares reports whether the folder has a variable of that name, as either engine reads it. One that does not parse may have any.
+func (f *Folder) Declares(variable string) bool {
+	return f.Unparsable || slices.ContainsFunc(f.Readings, func(m *config.Module) bool { return m.Variables[variable] != nil })
 }
 
 // Root loads a folder as a root, whether or not a walk would choose it.

@@ -16,18 +16,18 @@ func (o Options) checkManifest(p Prepared, options arguments.Init) error {
 	if o.IgnoreManifest {
 		return nil
 	}
-	m, err := manifest.Read(manifest.Find(o.Dir))
+	m, err := manifest.Of(o.Dir, func(name string) bool { return p.Folder.Project.Root.Variables[name] != nil })
 	lacking := fmt.Sprint("it cannot be read: ", err)
-	for _, settings := range m.Listings() {
+	for _, listing := range m.Listings([]string{p.Backend.Workspace}) {
 		if err != nil {
 			break
 		}
-		if lacking = o.lackOf(settings, p, options); lacking == "" {
+		if lacking = o.lackOf(listing.Settings, p, options); lacking == "" {
 			return nil
 		}
 	}
 	return report.InvalidArguments("The run does not follow the folder's manifest",
-		"The folder has a tfrun.json, and %s. Run it with the host that all.Single gives, or set Host.IgnoreManifest.", lacking)
+		"A tfrun.json speaks of the folder, and %s. Run it with the host that all.Single gives, or set Host.IgnoreManifest.", lacking)
 }
 
 // lackOf names one of the settings that the run does not have, or gives "".
@@ -35,6 +35,11 @@ func (o Options) lackOf(settings manifest.Settings, p Prepared, options argument
 	for _, name := range slices.Concat(slices.Collect(maps.Keys(settings.Vars)), slices.Collect(maps.Keys(settings.Secrets)), slices.Collect(maps.Keys(settings.Inputs))) {
 		if !p.Variables.Given[name] {
 			return fmt.Sprintf("the run has no value for its variable %q", name)
+		}
+	}
+	for name, value := range settings.Env {
+		if o.Env.Get(name) != value {
+			return "the run does not have its value of " + name
 		}
 	}
 	for _, path := range settings.VarFiles {

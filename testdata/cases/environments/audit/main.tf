@@ -1,0 +1,5 @@
+terraform {
+  backend "local" {}
+}
+variable "env" {}
+resource "terraform_data" "trail" { input = var.env }

@@ -1,0 +1,1 @@
+path = "../staging-network.tfstate"
