@@ -57,12 +57,11 @@ func TestOnlyAPlanThatCameOutOtherwiseIsAskedAboutAgain(t *testing.T) {
 		host := hostWith(t, e, chain)
 		once := &recorder{approvals: 1}
 		result, err := all.Apply{Host: host, Approve: once.approve}.Run(t.Context())
-		expect(t, result, "net=applied app=declined reader=applied")
-		once.expect(t, "net=planned app=provisional reader=planned", "app=planned")
-		if !errors.Is(err, views.ErrDeclined) || stored(host, "app", "seen") != "null" {
+		expect(t, result, "net=applied app=applied reader=applied")
+		once.expect(t, "net=planned app=provisional reader=planned")
+		if err != nil || stored(host, "app", "seen") != `"blue"` {
 			t.Errorf("the error is %v, and app has %s", err, stored(host, "app", "seen"))
 		}
-		applyAll(t, host)
 
 		// A known output reaches the other roots' plans, so one approval covers its whole effect.
 		rename(t, host, "green")
@@ -108,20 +107,21 @@ func TestSavedPlans(t *testing.T) {
 			t.Errorf("only the plan with real inputs may be saved, and there are %v", saved)
 		}
 		host = hostWith(t, e, chain) // the second job has a checkout of its own
-		if err := apply(host, "net=applied app=declined reader=applied"); !errors.Is(err, views.ErrDeclined) {
-			t.Errorf("the error is %v", err)
-		}
-		applyAll(t, host)
+		must(t, apply(host, "net=applied app=applied reader=applied"))
 
-		// The saved plan is applied, whatever the folder says by now.
 		rename(t, host, "green")
 		save("net=planned app=planned reader=planned")
 		testenv.Write(t, host.Dir, "net/more.tf", `resource "terraform_data" "more" {}`)
+		if err := apply(host, "net=skipped app=skipped reader=skipped"); diags.KindOf(err) != diags.KindStalePlan || !strings.Contains(err.Error(), "other code") {
+			t.Errorf("the error is %v", err)
+		}
+		must(t, os.Remove(filepath.Join(host.Dir, "net", "more.tf")))
 		_ = apply(host, "net=applied app=applied reader=applied")
 		if got := stored(host, "app", "seen"); got != `"green"` {
 			t.Errorf("app has seen %s", got)
 		}
 		// Now they are stale, and a new plan is not what was approved.
+		e.Run(t, filepath.Join(host.Dir, "net"), host.Env, "apply", "-auto-approve", "-var=name=red")
 		_ = apply(host, "net=declined app=skipped reader=skipped")
 
 		save("net=planned app=unchanged reader=unchanged")
@@ -209,7 +209,7 @@ output "checked" { value = regex("^[0-9a-f-]+$", var.id) }
 	testenv.Write(t, host.Dir, "net/tfrun.json", `{"version": 1, "placeholders": {"id": "abc-123"}}`)
 	result, _ = all.Plan{Host: host}.Run(t.Context())
 	expect(t, result, "net=planned app=provisional reader=planned")
-	if got := result.Roots[1].Plan.Outputs[0].After.String(); got != `"abc-123"` {
+	if got := result.Roots[1].Plan.Outputs[0].After.String(); got != `"(known after net is applied)"` {
 		t.Errorf("the output is %s", got)
 	}
 }

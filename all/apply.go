@@ -11,6 +11,8 @@ import (
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/command"
 	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/internal/report"
+	"github.com/tfrun-sdk/tfrun/internal/report/verdicttext"
 	"github.com/tfrun-sdk/tfrun/internal/report/workflow"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 	"github.com/tfrun-sdk/tfrun/plans"
@@ -27,6 +29,11 @@ func apply(ctx context.Context, s *session, args ApplyArgs, approve Approver) er
 	}
 	if err := openToApply(ctx, s, args); err != nil {
 		return err
+	}
+	if args.PlanDir != "" && approve == nil && !args.AutoApprove && !args.Partial {
+		if err := checkApprovalSuffices(s); err != nil {
+			return err
+		}
 	}
 	if err := resume(ctx, s, args.RunID); err != nil {
 		return err
@@ -59,6 +66,21 @@ func openToApply(ctx context.Context, s *session, args ApplyArgs) error {
 		return openPlanDir(ctx, s, files.Resolve(s.host.Dir, args.PlanDir))
 	}
 	return openToPlan(ctx, s, args.Filter)
+}
+
+// checkApprovalSuffices refuses to begin a change that is known to stop half-way.
+func checkApprovalSuffices(s *session) error {
+	var names []string
+	for _, u := range s.selected() {
+		if u.outcome.NeedsApproval {
+			names = append(names, u.Name)
+		}
+	}
+	if names == nil {
+		return nil
+	}
+	return report.InvalidArguments("The approved plans do not cover the whole change",
+		"These will need approval again: %s. Nothing was applied. Add -partial to go as far as the plans do, and then plan and approve the rest.", verdicttext.SomeOf(names))
 }
 
 // unapproved returns the roots that have a plan that nobody has been asked about.
@@ -111,7 +133,7 @@ func decline(s *session, u *unit, nobodyToAsk bool) {
 }
 
 // applyOrPlanAgain applies a root's approved plan if that still holds. If not, it plans again, and
-// goes on only if the new plan has the approved changes, or none. Otherwise the new plan waits for review.
+// goes on only if the new plan has the approved changes with their gaps filled, or none. Otherwise the new plan waits for review.
 func applyOrPlanAgain(ctx context.Context, s *session, u *unit, autoApprove bool) bool {
 	if u.outcome.Status == views.Failed && !u.followsChange { // nothing has happened that could mend its plan
 		return false
@@ -135,12 +157,12 @@ func applyOrPlanAgain(ctx context.Context, s *session, u *unit, autoApprove bool
 	if err := checkSameVariables(u); err != nil {
 		return u.fail("plan", err)
 	}
-	if !planRoot(ctx, s, u, l, s.scratch.Path) || u.missed.Load() != nil {
+	if !planRoot(ctx, s, u, l, s.scratch.Path) || u.plan == nil || u.missed.Load() != nil {
 		return false
 	}
 	u.final = false
 	u.plan.isFresh = true
-	u.plan.approved = autoApprove || !u.plan.Changed || u.plan.Changes != "" && u.plan.Changes == earlier.Changes
+	u.plan.approved = autoApprove || !u.plan.Changed || u.plan.Changes != "" && u.plan.Changes == earlier.Changes || earlier.Expected.allows(u.plan)
 	return u.plan.approved && applyPlan(ctx, s, u, l)
 }
 

@@ -49,13 +49,18 @@ type ApplyArgs struct {
 	AutoApprove bool
 	// PlanDir is an earlier plan's OutDir. Giving it selects its roots, and approves its plans.
 	PlanDir string
+	// Partial applies a PlanDir as far as its approval goes, though a root is known to need another and there is no approver.
+	Partial bool
 	// RunID names the command. Repeating it with the same id carries on, and applies nothing twice.
 	RunID string
 }
 
+func jobsFlag(jobs *int) arguments.Flag {
+	return arguments.Flag{Name: "jobs", Argument: "N", Value: flagvalue.Positive(jobs), Help: "Run at most N roots at once. The default is 4."}
+}
+
 // Flags declares the group's flags.
 func (o *Options) Flags() []arguments.Flag {
-	jobs := arguments.Flag{Name: "jobs", Argument: "N", Value: flagvalue.Positive(&o.Jobs), Help: "Run at most N roots at once. The default is 4."}
 	var single arguments.Plan
 	// like declares a flag of one root's plan, bound to another field.
 	like := func(name string, value flagvalue.Value) arguments.Flag {
@@ -65,7 +70,7 @@ func (o *Options) Flags() []arguments.Flag {
 		return f
 	}
 	return slices.Concat(o.Filter.Flags(), []arguments.Flag{
-		jobs,
+		jobsFlag(&o.Jobs),
 		like("refresh", flagvalue.Not(&o.NoRefresh)),
 		like("refresh-only", flagvalue.Bool(&o.RefreshOnly)),
 		like("minimal-refresh", flagvalue.Bool(&o.MinimalRefresh)),
@@ -89,6 +94,7 @@ func (a *ApplyArgs) Flags() []arguments.Flag {
 	return append(a.Options.Flags(),
 		arguments.Flag{Name: "auto-approve", Value: flagvalue.Bool(&a.AutoApprove), Help: "Apply without asking, also what has to be planned again."},
 		arguments.Flag{Name: "out-dir", Argument: "DIR", Value: flagvalue.String(&a.PlanDir), Help: "Apply the plans that plan saved in this folder."},
+		arguments.Flag{Name: "partial", Value: flagvalue.Bool(&a.Partial), Help: "Apply saved plans as far as they go, though a root will need approval again."},
 		arguments.Flag{Name: "run-id", Argument: "ID", Value: flagvalue.String(&a.RunID), Help: "Name the command. The same command with the same id carries on where it stopped."},
 	)
 }
@@ -108,7 +114,7 @@ func (a ApplyArgs) Validate() diags.Diagnostics {
 	if len(a.RunID) > maxRunID {
 		problems.AddError(report.InvalidArguments("Invalid run id", "The id of a command over many roots has at most %d characters.", maxRunID))
 	}
-	if a.PlanDir != "" && (len(a.Dirs)+len(a.Exclude) > 0 || a.ChangedSince != "") {
+	if a.PlanDir != "" && (len(a.Dirs)+len(a.Exclude) > 0 || a.ChangedSince+a.Variant != "") {
 		problems.AddError(report.InvalidArguments("Cannot select roots beside saved plans", "The folder of plans says which roots are applied. Select them when you plan."))
 	}
 	return problems

@@ -24,6 +24,8 @@ type lenders struct {
 	destroy bool
 	// options are for the plan that tells whether an output is null.
 	options Options
+	// second makes every placeholder another value than it was the first time.
+	second bool
 }
 
 func (s *session) lenders() lenders {
@@ -42,6 +44,8 @@ type loan struct {
 	digests map[string]string
 	// unknown names the outputs that placeholders stand in for.
 	unknown []string
+	guesses guesses
+	second  bool
 	// futureStates holds the remote states whose planned outputs differ from the stored ones.
 	futureStates []futureState
 }
@@ -58,7 +62,7 @@ func digest(value any) string { return checksum(jsontree.Marshal(value)) }
 
 // borrow gathers a root's inputs and remote states. Unless it may guess, an output that does not exist yet is an error.
 func borrow(ctx context.Context, from lenders, root *setup, mayGuess bool) (*loan, error) {
-	l := &loan{vars: slices.Clone(root.vars), host: root.host, digests: map[string]string{}}
+	l := &loan{vars: slices.Clone(root.vars), host: root.host, digests: map[string]string{}, second: from.second}
 	for _, variable := range sortedKeys(root.Inputs) {
 		if root.overridden[variable] {
 			continue
@@ -177,9 +181,21 @@ func (l *loan) take(root *setup, lender *unit, name string, o output, wanted cty
 		return o
 	}
 	l.unknown = append(l.unknown, fmt.Sprintf("%q of %s", name, lender.Name))
-	if given, ok := lender.Placeholders[name]; ok && jsontree.AnyTrue(o.Unknown) {
-		return output{Value: jsontree.Tree(given), Kind: o.Kind}
+	if !jsontree.AnyTrue(o.Unknown) {
+		return o
 	}
-	o.Value = fill(o.Value, o.Unknown, wanted, name)
+	if given, ok := lender.Placeholders[name]; ok {
+		o = output{Value: jsontree.Tree(given), Unknown: true, Kind: o.Kind}
+	} else {
+		o.Value = fill(o.Value, o.Unknown, wanted, name)
+		o.Value = atUnknown(o.Value, o.Unknown, o.inItsForm)
+	}
+	o.Value = atUnknown(o.Value, o.Unknown, func(made any) any {
+		if l.second {
+			made = vary(made)
+		}
+		l.guesses.add(lender.Name, made)
+		return made
+	})
 	return o
 }

@@ -25,6 +25,9 @@ type Root struct {
 	views.RootResult
 	// Plan is the root's latest plan, or nil if it has none that can be read.
 	Plan *plans.Plan `json:"-"`
+	// Stdout and Stderr are what the engine printed under [Exec], with the secrets masked.
+	Stdout string `json:"stdout,omitempty"`
+	Stderr string `json:"stderr,omitempty"`
 }
 
 // SecretSource looks up a secret that a manifest names. Nil means the variable
@@ -32,7 +35,7 @@ type Root struct {
 type SecretSource func(ctx context.Context, name string) (string, error)
 
 // Approver decides on all the plans that have changes. It is asked again about any root that
-// had to be planned again, and came out otherwise. It can give a reason with [command.Decline].
+// had to be planned again, and came out with more than the values that were not known. It can give a reason with [command.Decline].
 type Approver func(ctx context.Context, planned []Root) (bool, error)
 
 // Each approves when an approver of one root, such as those of package approve, accepts every plan.
@@ -50,7 +53,7 @@ func Each(approve command.Approver) Approver {
 	}
 }
 
-// List finds the roots and selects among them, as the other commands do. It runs no engine.
+// List finds the roots and selects among them, as the other commands do. It runs an engine only to list workspaces.
 type List struct {
 	Host   command.Host
 	Filter roots.Filter
@@ -62,7 +65,7 @@ type List struct {
 func (c List) Run(ctx context.Context) (roots.Selection, error) {
 	query := roots.Query{
 		Dir: c.Host.Dir, Filter: c.Filter, Env: c.Host.Env, Workspace: c.Host.Workspace,
-		BackendConfig: c.Host.InitDefaults.BackendConfig, Vars: withFilesIn(folderOf(c.Host), c.Vars),
+		BackendConfig: c.Host.InitDefaults.BackendConfig, Vars: withFilesIn(folderOf(c.Host), c.Vars), Workspaces: WorkspacesOf(c.Host),
 	}
 	return query.Select(ctx)
 }

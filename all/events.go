@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tfrun-sdk/tfrun/command"
+	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/report/workflow"
 	"github.com/tfrun-sdk/tfrun/views"
 )
@@ -31,6 +32,14 @@ func (v rootView) Render(ctx context.Context, event views.Event) error {
 	case views.Finished: // RootFinished takes its place
 	case views.PlanReady:
 		v.sendPlan(ctx, e)
+	case views.Diagnostic:
+		if v.unit.followsPlan && isFailedLookUp(e.Diagnostic) {
+			e.Diagnostic.Severity = diags.SeverityWarning
+			e.Meta = views.Meta{Time: e.Time}
+		}
+		v.events.Send(views.ForRoot(e, v.unit.Name))
+	case views.PlannedChange: // whose key may be made up
+		v.events.Send(views.ForRoot(views.Unmarshal([]byte(v.unit.guesses.show(string(views.Marshal(e))))), v.unit.Name))
 	default:
 		v.events.Send(views.ForRoot(event, v.unit.Name))
 	}
@@ -65,6 +74,7 @@ func (u *unit) end(result *command.Result, provisional bool, note string) {
 	u.outcome.Plan = result.Plan
 	u.outcome.Provisional = provisional
 	u.outcome.Note = note
+	u.outcome.NeedsApproval = provisional && u.outcome.NeedsApproval
 	u.announce()
 }
 
@@ -72,11 +82,15 @@ func (u *unit) end(result *command.Result, provisional bool, note string) {
 func (u *unit) fail(operation string, err error) bool {
 	u.announceStart(operation, false)
 	result := resultOf(operation, err, nil)
-	for _, d := range result.Diagnostics {
-		u.events.Send(views.Diagnostic{Meta: u.meta(), Diagnostic: d})
-	}
+	u.tell(result.Diagnostics)
 	u.end(&command.Result{Result: result}, false, "")
 	return false
+}
+
+func (u *unit) tell(problems diags.Diagnostics) {
+	for _, d := range problems {
+		u.events.Send(views.Diagnostic{Meta: u.meta(), Diagnostic: d})
+	}
 }
 
 func (u *unit) announceStart(operation string, provisional bool) {

@@ -30,6 +30,7 @@ func (s *session) finish(ctx context.Context, err error) (*Result, error) {
 	}
 	result.Result = resultOf(s.operation, errors.Join(err, failureOf(result.Roots)), s.warnings)
 	result.RunID = s.runID
+	result.Commit = s.commit
 	sumUp(result)
 	switch {
 	case result.Status != views.Succeeded:
@@ -55,8 +56,11 @@ func (r Root) needsAttention() bool {
 	}
 	isQuiet := r.Result.Verdict == plans.VerdictClean || r.Result.Verdict == plans.VerdictUnchecked
 	onlyRefreshes := r.Plan != nil && r.Plan.Header.Mode == plans.RefreshOnly
-	return r.Provisional || len(r.Result.Drift) > 0 || r.Result.Changed && (!onlyRefreshes || !isQuiet)
+	return r.isUnsure() || len(r.Result.Drift) > 0 || r.Result.Changed && (!onlyRefreshes || !isQuiet)
 }
+
+// isUnsure reports whether nobody knows yet what the root's plan will be.
+func (r Root) isUnsure() bool { return r.Provisional || r.Status == views.Deferred }
 
 func resultOf(operation string, err error, warnings diags.Diagnostics) views.Result {
 	problems := slices.Clone(warnings)
@@ -66,13 +70,14 @@ func resultOf(operation string, err error, warnings diags.Diagnostics) views.Res
 
 // settle marks a root as skipped if the command ends without having run it.
 func (u *unit) settle(operation string, commandErr error) {
-	ranToItsEnd := u.applied || operation == "plan" && u.outcome.Status == views.Succeeded
-	if ranToItsEnd || u.outcome.Status != views.Succeeded && u.outcome.Status != views.Skipped {
+	isPlanned := u.outcome.Status == views.Succeeded || u.outcome.Status == views.Deferred
+	if u.applied || operation == "plan" && isPlanned || !isPlanned && u.outcome.Status != views.Skipped {
 		return
 	}
 	u.outcome.Status = views.Skipped
 	u.outcome.Result = nil
 	u.outcome.Provisional = false
+	u.outcome.NeedsApproval = false
 	u.outcome.Note = u.passedOver
 	if u.passedOver == "" && commandErr != nil {
 		u.outcome.Note = "The command ended before this root's turn."
@@ -105,8 +110,7 @@ func sumUp(result *Result) {
 		if root.Result == nil {
 			continue
 		}
-		// Nobody knows that a provisional plan stays empty.
-		result.Changed = result.Changed || root.Result.Changed || root.Provisional
+		result.Changed = result.Changed || root.Result.Changed || root.isUnsure()
 		result.Unchecked += root.Result.Unchecked
 		if slices.Index(verdicts, root.Result.Verdict) > slices.Index(verdicts, result.Verdict) {
 			result.Verdict = root.Result.Verdict

@@ -38,7 +38,9 @@ func (o *outputs) change() bool {
 
 // postpone forgets the root's run.
 func (u *unit) postpone() {
+	why := u.outcome.Why
 	u.outcome = Root{RootResult: skipped(u.Root)}
+	u.outcome.Why = why
 	u.plan = nil
 	u.lends = nil
 	u.applied = false

@@ -4,7 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"path"
 	"slices"
+	"strings"
 
 	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
@@ -34,6 +36,9 @@ type output struct {
 	Before any             `json:"before"`
 	Kind   json.RawMessage `json:"type,omitempty"`
 
+	// Source is the attribute that an unknown value is taken from, such as "arn", if it has only one.
+	Source string `json:"source,omitempty"`
+
 	Sensitive bool `json:"sensitive"`
 	// Changes says that the state has another value. Unsure says that it may come from a placeholder.
 	Changes bool `json:"changes"`
@@ -55,8 +60,8 @@ func (root *setup) holdsSecret(name string, value any) bool {
 	return slices.ContainsFunc(jsontree.Leaves(value), root.secrets.Holds) || slices.Contains(root.SecretOutputs, name)
 }
 
-// plannedOutputs gives the outputs as they will be once the plan is applied.
-func plannedOutputs(root *setup, plan *plans.Plan, document *planjson.Document, provisional bool) *outputs {
+// plannedOutputs gives the outputs as they will be once the plan is applied. covered is nil unless the plan is provisional.
+func plannedOutputs(root *setup, plan *plans.Plan, document *planjson.Document, covered *expected) *outputs {
 	types := plan.OutputTypes
 	if len(types) < len(document.OutputChanges) { // as for an encrypted plan
 		types = document.OutputTypes()
@@ -67,8 +72,19 @@ func plannedOutputs(root *setup, plan *plans.Plan, document *planjson.Document, 
 		o.Kind = types[name]
 		o.Sensitive = jsontree.AnyTrue(jsontree.Tree(change.AfterSensitive)) || root.holdsSecret(name, o.Value)
 		o.Changes = change.Action() != string(plans.NoOp)
-		o.Unsure = provisional && o.Changes
+		if covered != nil && covered.outputs[name].Guessed {
+			o.Unknown = covered.outputs[name].unknown()
+			o.Changes = true
+		}
+		o.Unsure = covered != nil && o.Changes
 		planned.ByName[name] = o
+	}
+	for _, change := range plan.Outputs {
+		if o := planned.ByName[change.Address]; len(change.Causes) == 1 && len(change.Causes[0].Via) > 0 {
+			via := change.Causes[0].Via
+			o.Source = strings.TrimPrefix(path.Ext(via[len(via)-1].Name), ".")
+			planned.ByName[change.Address] = o
+		}
 	}
 	return planned
 }
@@ -130,7 +146,7 @@ func isNullByDesign(ctx context.Context, from lenders, lender *unit, name string
 		if err != nil {
 			return nil, err
 		}
-		return plannedOutputs(lender.setup, result.Plan, document, false), nil
+		return plannedOutputs(lender.setup, result.Plan, document, nil), nil
 	})
 	return err == nil && !planned.ByName[name].Changes
 }

@@ -15,6 +15,8 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
 )
 
+const placeholderWord = "placeholder"
+
 // fill returns a JSON tree with a placeholder of the wanted type at each part that unknown marks.
 // The known parts stay, and so does the length of a list. Name says which output or part it is.
 func fill(value, unknown any, wanted cty.Type, name string) any {
@@ -69,7 +71,7 @@ func placeholder(wanted cty.Type, name string) any {
 	case wanted.IsTupleType():
 		return fill(nil, slices.Repeat([]any{true}, wanted.Length()), wanted, name)
 	case wanted.IsMapType():
-		return map[string]any{"placeholder": placeholder(wanted.ElementType(), name)}
+		return map[string]any{placeholderWord: placeholder(wanted.ElementType(), name)}
 	case wanted.IsObjectType():
 		object := map[string]any{}
 		for key, kind := range wanted.AttributeTypes() {
@@ -86,20 +88,46 @@ func placeholder(wanted cty.Type, name string) any {
 // namesList fits the names that tell a list where nothing else does.
 var namesList = regexp.MustCompile(`(^|_)(ids|arns|names|zones|azs|subnets|cidrs|blocks|ips|addresses|urls|hosts|servers|groups|list)$`)
 
-// placeholderText differs from name to name, since a set would fold equal elements. Providers
-// check the form of two common kinds of text, which are told by a word in the name.
+// placeholderText differs from name to name, since a set would fold equal elements.
 func placeholderText(name string) string {
-	words := strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return r == '_' || r == '-' })
-	text := "placeholder-" + strings.Join(words, "-")
-	for _, word := range slices.Backward(words) {
+	return inFormOf(name, placeholderWord+"-"+strings.Join(wordsOf(name), "-"))
+}
+
+func wordsOf(name string) []string {
+	return strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return r == '_' || r == '-' })
+}
+
+// inFormOf gives a text one of the two common forms that providers check, if a word in the name tells so.
+func inFormOf(name, text string) string {
+	for _, word := range slices.Backward(wordsOf(name)) {
 		switch word {
 		case "arn", "arns":
 			return "arn:aws:iam::000000000000:role/" + text
 		case "cidr", "cidrs":
-			return fmt.Sprintf("10.%d.0.0/16", crc32.ChecksumIEEE([]byte(name))%256)
+			return fmt.Sprintf("10.%d.0.0/16", crc32.ChecksumIEEE([]byte(text))%256)
 		}
 	}
 	return text
+}
+
+// formStart fits the part of an ARN or a URL that its successor is likely to share.
+var formStart = regexp.MustCompile(`^arn:([^:]*:){4}([a-z-]+[/:])?|^[a-z]+://`)
+
+// inItsForm mends a placeholder whose name told nothing of its form, by the output's earlier value or by its source.
+func (o output) inItsForm(made any) any {
+	if list, isList := made.([]any); isList && len(list) == 1 {
+		return []any{o.inItsForm(list[0])}
+	}
+	text, _ := made.(string)
+	earlier := jsontree.Leaves(o.Before)
+	_, isObject := o.Before.(map[string]any)
+	switch {
+	case !strings.HasPrefix(text, placeholderWord):
+		return made
+	case len(earlier) > 0 && !isObject && !o.Sensitive && formStart.MatchString(earlier[0]):
+		return formStart.FindString(earlier[0]) + text
+	}
+	return inFormOf(o.Source, text)
 }
 
 // shapeOf gives the type that a JSON tree suggests, which is dynamic for null.

@@ -49,3 +49,16 @@ func TestFillKeepsWhatIsKnown(t *testing.T) {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }
+
+func TestAPlaceholderTakesTheFormThatIsKnown(t *testing.T) {
+	for want, o := range map[string]output{
+		"arn:aws:sns:us-east-1:1:placeholder-x":        {Before: "arn:aws:sns:us-east-1:1:events"},
+		"https://placeholder-x":                        {Before: []any{"https://example.com/queue"}},
+		"arn:aws:iam::000000000000:role/placeholder-x": {Source: "arn"},
+		"placeholder-x":                                {Before: "https://secret", Sensitive: true, Source: "id"},
+	} {
+		if got := o.inItsForm(placeholderText("x")); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}

@@ -13,7 +13,6 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/engine/planjson"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
-	"github.com/tfrun-sdk/tfrun/plans"
 	"github.com/tfrun-sdk/tfrun/roots"
 )
 
@@ -25,13 +24,16 @@ type rootPlan struct {
 	// an approval holds for no plan that is made after another apply. A provisional plan has no hash.
 	Changed bool   `json:"changed"`
 	Changes string `json:"changes,omitempty"`
+	// Expected is set for a provisional plan that may be approved.
+	Expected *expected `json:"expected,omitempty"`
 	// Inputs is [loan.digests].
 	Inputs map[string]string `json:"inputs,omitempty"`
 	// ReadsData says that the root has data sources, which may see what other roots change.
 	ReadsData bool `json:"reads_data,omitempty"`
 
-	// dir has the file.
-	dir string
+	// dir has the file. basis is as in [expected], and document is the plan's JSON while it may have to be compared with one.
+	dir, basis string
+	document   *planjson.Document
 	// approved is set by an approver, or by giving the folder. isFresh says that
 	// the plan was made after the roots before it were applied.
 	approved, isFresh bool
@@ -45,6 +47,7 @@ func plan(ctx context.Context, s *session, args PlanArgs) error {
 	if err := openToPlan(ctx, s, args.Filter); err != nil {
 		return err
 	}
+	s.commit = s.selection.Commit(ctx)
 	if args.OutDir == "" {
 		planAll(ctx, s, "")
 		return nil
@@ -73,13 +76,16 @@ func openToPlan(ctx context.Context, s *session, filter roots.Filter) (err error
 
 // planAll plans every root that is not applied yet. It saves the plans in dir, unless that is empty.
 func planAll(ctx context.Context, s *session, dir string) {
-	order := roots.Forward
+	order := roots.ByDependencies
 	if s.destroy { // every root is planned with the outputs that exist now
 		order = roots.Unordered
 	}
 	s.walk(ctx, order, func(u *unit) bool {
 		if u.final {
 			return false
+		}
+		if u.deferAfterLender(s) {
+			return true
 		}
 		l, err := borrow(ctx, s.lenders(), u.setup, !s.destroy)
 		if err != nil {
@@ -92,29 +98,38 @@ func planAll(ctx context.Context, s *session, dir string) {
 // planRoot plans one root. Only a plan of the root's own folder, with real values, is saved.
 func planRoot(ctx context.Context, s *session, u *unit, l *loan, dir string) bool {
 	u.plan = nil
+	u.guesses = l.guesses
 	provisional := l.unknown != nil
 	made := &rootPlan{Inputs: l.digests, dir: dir}
-	args := s.options.forPlan(s.destroy, l.vars)
-	args.Backend = u.backend()
-	host := l.host
-	var copied *standIn
-	switch {
-	case l.futureStates != nil:
-		var err error
-		copied, err = makeStandIn(ctx, s, u, l)
-		defer copied.remove(&s.sandboxes)
-		if err != nil {
-			return u.fail("plan", fmt.Errorf("making a private copy of %s: %w", u.Name, err))
-		}
-		host = copied.host
-	case dir != "" && !provisional:
-		made.File = keyOf(u.Root) + ".tfplan"
-		args.Out = filepath.Join(dir, made.File)
+	second := planWithOtherGuesses(ctx, s, u, l)
+	run, copied, err := planCommand(ctx, s, u, l)
+	defer copied.remove(&s.sandboxes)
+	if err != nil {
+		return u.fail("plan", err)
 	}
-
-	result, err := command.Plan{Host: u.begin(s, host, "plan", provisional), Args: args}.Run(ctx)
+	if dir != "" && !provisional && copied == nil {
+		made.File = keyOf(u.Root) + ".tfplan"
+		run.Args.Out = filepath.Join(dir, made.File)
+	}
+	var text []byte
+	var covered *expected
+	if l.guesses.lenders != nil {
+		run.Rewrite = func(document []byte) (shown []byte, err error) {
+			text = document
+			covered, shown, err = expect(guessedPlan{document, l.guesses}, second)
+			return shown, err
+		}
+	}
+	run.Host = u.begin(s, run.Host, "plan", provisional)
+	result, err := run.Run(ctx)
+	if err != nil && u.deferIfWaiting(result.Result) {
+		return true
+	}
 	if dir == s.scratch.Path {
 		result.PlanFile = ""
+	}
+	if text == nil && result.Plan != nil {
+		text = result.Plan.Document()
 	}
 	note := provisionalNote(l, err)
 	if copied != nil {
@@ -122,23 +137,81 @@ func planRoot(ctx context.Context, s *session, u *unit, l *loan, dir string) boo
 		note = strings.TrimSpace(note + " " + copied.doubtOf(result.Plan))
 		provisional = note != ""
 	}
+	if provisional && covered == nil {
+		covered, _, _ = expect(guessedPlan{text: text}, guessedPlan{}) // a plan that cannot be read covers nothing
+	}
+	u.outcome.NeedsApproval = err == nil && (covered == nil || covered.isOpen)
+	if provisional && u.outcome.NeedsApproval {
+		note += " Which objects change depends on that."
+	}
 	u.end(result, provisional, note)
 	if err != nil {
 		return false
 	}
 	made.Changed = result.Changed
 	u.plan = made
-	document, err := documentOf(result)
-	if err != nil {
+	document, err := planjson.Decode(text)
+	if err != nil { // a remote service has kept it to itself
 		u.lends = unreadOutputs(ctx, u.setup, result.Changed)
 		return true
 	}
-	if !provisional && dir != "" {
-		made.Changes = digest([]any{digestChanges(document), u.code(), stateVersion(ctx, u.setup, result.Plan)})
+	if dir != "" {
+		made.identify(document, covered, u.code(), stateVersion(ctx, u.setup, result.Plan))
 	}
 	made.ReadsData = readsData(document.Configuration.Root)
-	u.lends = plannedOutputs(u.setup, result.Plan, document, provisional)
+	u.lends = plannedOutputs(u.setup, result.Plan, document, covered)
 	return true
+}
+
+// identify notes what an approval of the plan covers. covered is nil unless it is provisional.
+func (p *rootPlan) identify(document *planjson.Document, covered *expected, code, stateVersion string) {
+	p.basis = digest([]any{code, stateVersion})
+	if covered != nil {
+		covered.Basis = p.basis
+		p.Expected = covered
+		return
+	}
+	p.Changes = digest([]any{digestChanges(document), code, stateVersion})
+	p.document = document
+}
+
+// planCommand gives the plan of a root with its loan: in a stand-in, if it reads states that are yet to be. Remove that even with an error.
+func planCommand(ctx context.Context, s *session, u *unit, l *loan) (run command.Plan, copied *standIn, err error) {
+	run = command.Plan{Host: l.host, Args: s.options.forPlan(s.destroy, l.vars)}
+	run.Args.Backend = u.backend()
+	if l.futureStates == nil {
+		return run, nil, nil
+	}
+	copied, err = makeStandIn(ctx, s, u, l)
+	if err != nil {
+		return run, copied, fmt.Errorf("making a private copy of %s: %w", u.Name, err)
+	}
+	run.Host = copied.host
+	return run, copied, nil
+}
+
+// planWithOtherGuesses plans a root that has placeholders with other ones, for nobody to see. If that fails, the result has no JSON.
+func planWithOtherGuesses(ctx context.Context, s *session, u *unit, first *loan) (second guessedPlan) {
+	if first.guesses.lenders == nil {
+		return second
+	}
+	from := s.lenders()
+	from.second = true
+	l, err := borrow(ctx, from, u.setup, true)
+	if err != nil {
+		return second
+	}
+	run, copied, err := planCommand(ctx, s, u, l)
+	defer copied.remove(&s.sandboxes)
+	if err != nil {
+		return second
+	}
+	run.Host.RunsDir = filepath.Join(s.scratch.Path, "runs-"+keyOf(u.Root))
+	result, err := run.Run(ctx)
+	if err != nil || result.Plan == nil {
+		return second
+	}
+	return guessedPlan{result.Plan.Document(), l.guesses}
 }
 
 func provisionalNote(l *loan, planErr error) string {
@@ -168,8 +241,7 @@ func unreadOutputs(ctx context.Context, root *setup, changed bool) *outputs {
 // digestChanges is the same for two plans that do the same.
 func digestChanges(document *planjson.Document) string {
 	changes := slices.DeleteFunc(slices.Clone(document.ResourceChanges), func(r planjson.Resource) bool {
-		stays := r.Change.Action() == string(plans.NoOp) && r.PreviousAddress == "" && r.Change.Importing == nil
-		return stays || r.Type == engine.RemoteStateType
+		return doesNothing(r) || r.Type == engine.RemoteStateType
 	})
 	return digest([]any{changes, document.OutputChanges, document.ActionInvocations})
 }

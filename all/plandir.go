@@ -1,6 +1,7 @@
 package all
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -11,8 +12,10 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine/planfile"
 	"github.com/tfrun-sdk/tfrun/internal/report"
+	"github.com/tfrun-sdk/tfrun/internal/report/verdicttext"
 	"github.com/tfrun-sdk/tfrun/internal/run/journal"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
@@ -28,6 +31,8 @@ const indexVersion = 1
 type index struct {
 	Version int  `json:"version"`
 	Destroy bool `json:"destroy,omitempty"`
+	// Commit is that of the checkout, if it is one of git's.
+	Commit string `json:"commit,omitempty"`
 	// Roots lists every selected root. One whose plan failed or was skipped has none.
 	Roots []indexEntry `json:"roots"`
 }
@@ -36,6 +41,11 @@ type indexEntry struct {
 	Name        string    `json:"name"`
 	Provisional bool      `json:"provisional,omitempty"`
 	Plan        *rootPlan `json:"plan,omitempty"`
+	// NeedsApproval says that the root will be planned again, and is not known to come out as approved.
+	NeedsApproval bool `json:"needs_approval,omitempty"`
+	// Why says why it was selected, and Sources is [setup.sources].
+	Why     string `json:"why,omitempty"`
+	Sources string `json:"sources,omitempty"`
 	// SHA256 is that of the plan's file.
 	SHA256  string          `json:"sha256,omitempty"`
 	Request journal.Request `json:"request"`
@@ -66,9 +76,12 @@ func clearPlanDir(dir string) error {
 }
 
 func writeIndex(s *session, dir string) error {
-	saved := index{Version: indexVersion, Destroy: s.destroy, Roots: []indexEntry{}}
+	saved := index{Version: indexVersion, Destroy: s.destroy, Commit: s.commit, Roots: []indexEntry{}}
 	for _, u := range s.selected() {
 		entry := indexEntry{Name: u.Name, Provisional: u.outcome.Provisional, Plan: u.plan, Request: describeRequest(u.setup, rand.Text()), Reads: u.learned}
+		entry.NeedsApproval = u.outcome.NeedsApproval || u.plan == nil
+		entry.Why = u.outcome.Why
+		entry.Sources = u.sources()
 		if u.plan != nil && u.plan.File != "" {
 			file, err := planfile.Read(filepath.Join(dir, u.plan.File))
 			if err != nil {
@@ -114,6 +127,7 @@ func openPlanDir(ctx context.Context, s *session, dir string) error {
 	}
 	s.destroy = saved.Destroy
 	s.plansDigest = digest(saved)
+	s.commit = saved.Commit
 	var filter roots.Filter
 	for _, entry := range saved.Roots {
 		filter.Dirs = append(filter.Dirs, entry.Name)
@@ -131,6 +145,7 @@ func openPlanDir(ctx context.Context, s *session, dir string) error {
 	for _, entry := range saved.Roots {
 		err = errors.Join(err, adopt(s.byName[entry.Name], entry, dir, s.scratch.Path))
 	}
+	err = cmp.Or(checkSameSources(s, saved), err)
 	for _, entry := range saved.Roots {
 		for _, read := range entry.Reads {
 			if s.addLender(ctx, read.Root); err == nil && s.byName[read.Root] != nil {
@@ -141,12 +156,29 @@ func openPlanDir(ctx context.Context, s *session, dir string) error {
 	return err
 }
 
+// checkSameSources goes by content, so the commit that merges an approved change will do.
+func checkSameSources(s *session, saved index) error {
+	var names []string
+	for _, entry := range saved.Roots {
+		if u := s.byName[entry.Name]; u != nil && entry.Sources != "" && entry.Sources != u.sources() {
+			names = append(names, entry.Name)
+		}
+	}
+	if names == nil {
+		return nil
+	}
+	return diags.Failure(&diags.StalePlanError{}, "The plans were made from other code", fmt.Sprintf(
+		"The files or the settings of %s differ from those that were planned. Nothing was applied. Check out %s, or plan again.", verdicttext.SomeOf(names), cmp.Or(saved.Commit, "that code")))
+}
+
 // adopt gives a root its saved plan. It works on a copy, so that what is checked is what is applied.
 func adopt(u *unit, entry indexEntry, dir, scratch string) error {
 	if u == nil {
 		return report.InvalidArguments("A planned root is gone", "The plans have %s, which is not a root here. Apply them from the folder and the commit that they were made in.", entry.Name)
 	}
 	u.ReadOnly = false
+	u.outcome.NeedsApproval = entry.NeedsApproval
+	u.outcome.Why = entry.Why
 	u.plannedWith = entry.Request
 	u.plan = entry.Plan
 	if u.plan != nil {

@@ -39,7 +39,7 @@ func (c Recover) Run(ctx context.Context) (*Result, error) {
 	if err := s.choose(ctx, c.Args.Filter); err != nil {
 		return s.finish(ctx, err)
 	}
-	s.walkOnce(ctx, roots.Forward, func(u *unit) bool {
+	s.walkOnce(ctx, roots.ByDependencies, func(u *unit) bool {
 		host := u.begin(s, u.host, s.operation, false)
 		result, _ := command.Recover{Host: host, Vars: u.vars, BackendConfig: u.BackendConfig, AcceptMissing: c.Args.AcceptMissing}.Run(ctx) // the result has the error
 		u.applied = true

@@ -32,8 +32,8 @@ type session struct {
 
 	destroy, detailedExitCode bool
 	runID                     string
-	// plansDigest identifies the saved plans that the command was given, if any.
-	plansDigest string
+	// plansDigest identifies the saved plans that the command was given, if any. commit is that of the plans.
+	plansDigest, commit string
 
 	// units holds the selected roots and those that lend them outputs, each after its dependencies.
 	units     []*unit
@@ -113,6 +113,7 @@ func (s *session) open(ctx context.Context, filter roots.Filter) error {
 func (s *session) add(ctx context.Context, root roots.Root) {
 	u := newUnit(newSetup(ctx, root, s.host, s.options.Vars, s.secret), s.events)
 	u.watched = s.selection.MayReadMore(root)
+	u.outcome.Why = s.selection.Why[root.Name]
 	u.host.GuardDefaultWorkspace = !s.destroy
 	u.host.OtherStates = func(ctx context.Context) []*state.State { return statesBeside(ctx, s, u) }
 	s.units = append(s.units, u)
@@ -168,8 +169,9 @@ func (s *session) walk(ctx context.Context, order roots.Order, step func(*unit) 
 func (s *session) walkOnce(ctx context.Context, order roots.Order, step func(*unit) bool) {
 	roots.Walk(s.roots(), order, s.options.Jobs, func(i, blocker int) func() bool {
 		u := s.units[i]
-		if order == roots.Forward {
+		if order == roots.Forward || order == roots.ByDependencies {
 			u.followsChange = slices.ContainsFunc(u.Dependencies(), func(name string) bool { return s.byName[name].passesChangeOn() })
+			u.followsPlan = slices.ContainsFunc(u.Dependencies(), func(name string) bool { return s.byName[name].passesPlanOn() })
 		}
 		u.passedOver = ""
 		switch {

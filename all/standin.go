@@ -60,6 +60,9 @@ func (p *sandboxes) take(scratch string) (*sandbox.Sandbox, error) {
 
 // remove leaves what it cannot remove to the command's end.
 func (c *standIn) remove(pool *sandboxes) {
+	if c == nil {
+		return
+	}
 	_ = os.RemoveAll(c.folder)
 	if c.copied.Sandbox != nil && c.copied.Empty() == nil {
 		pool.mu.Lock()

@@ -42,6 +42,10 @@ type unit struct {
 	final bool
 	// followsChange says that a root before it, at any distance, has been changed.
 	followsChange bool
+	// followsPlan says that a root before it, at any distance, has changes that are not applied yet.
+	followsPlan bool
+	// guesses holds the placeholders of its latest plan.
+	guesses guesses
 	// passedOver says why the latest walk did not run it.
 	passedOver string
 	// applies counts the run ids that it has used.
@@ -57,6 +61,10 @@ func skipped(root roots.Root) views.RootResult {
 }
 
 func (u *unit) passesChangeOn() bool { return u.changed || u.followsChange }
+
+func (u *unit) passesPlanOn() bool {
+	return u.followsPlan || u.plan != nil && u.plan.Changed || u.outcome.Status == views.Deferred
+}
 
 // cached holds the result of work that is done once.
 type cached[T any] struct {

@@ -125,7 +125,7 @@ func questionFor(planned []all.Root, question string) string {
 	}
 	text := "\n" + views.RootTable(results) + "\n"
 	if slices.ContainsFunc(planned, func(root all.Root) bool { return root.Provisional }) {
-		text += "A provisional plan is made again once its inputs exist, and you will be asked about that one.\n"
+		text += "A provisional plan is made again once its inputs exist. You are asked again if it then does more than fill them in.\n"
 	}
 	return fmt.Sprintf("%s%s %s?", text, question, verdicttext.Count(len(planned), "root"))
 }
@@ -136,6 +136,8 @@ type listedRoot struct {
 	Dir       string   `json:"dir"`
 	Workspace string   `json:"workspace,omitempty"`
 	DependsOn []string `json:"depends_on"`
+	// After names the variants that are applied first.
+	After []string `json:"after,omitempty"`
 	// Why is empty for a root that only lends its outputs.
 	Selected bool   `json:"selected"`
 	Why      string `json:"why,omitempty"`
@@ -182,7 +184,7 @@ func listRoots(selection roots.Selection) []listedRoot {
 	for _, root := range selection.Roots {
 		listed = append(listed, listedRoot{
 			Name: root.Name, Dir: root.Folder(), Workspace: root.Workspace,
-			DependsOn: append([]string{}, root.Dependencies()...), Selected: !root.ReadOnly, Why: selection.Why[root.Name],
+			DependsOn: append([]string{}, root.Dependencies()...), After: root.After, Selected: !root.ReadOnly, Why: selection.Why[root.Name],
 		})
 	}
 	return listed
@@ -195,7 +197,11 @@ func printRoots(inv *invocation, listed []listedRoot) {
 	}
 	rows := [][]string{{"ROOT", "AFTER", "WHY"}}
 	for _, root := range listed {
-		after := cmp.Or(strings.Join(root.DependsOn, ", "), "-")
+		earlier := slices.Clone(root.DependsOn)
+		if len(root.After) > 0 && root.Selected {
+			earlier = append(earlier, "all of "+root.After[0])
+		}
+		after := cmp.Or(strings.Join(earlier, ", "), "-")
 		why := cmp.Or(root.Why, "not selected: it only lends its outputs")
 		rows = append(rows, []string{root.Name, after, why})
 	}

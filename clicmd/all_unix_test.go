@@ -150,7 +150,7 @@ func TestARepositoryFromNothingToDestroy(t *testing.T) {
 		for _, path := range []string{comment, page} {
 			text, err := os.ReadFile(path)
 			r.must(err)
-			if report := string(text); !strings.Contains(report, "placeholder-vpc-id in north") || !strings.Contains(report, "provisional") || strings.Contains(report, databasePassword) {
+			if report := string(text); !strings.Contains(report, "(known after network is applied) in north") || strings.Contains(report, "placeholder") || !strings.Contains(report, "provisional") || strings.Contains(report, databasePassword) {
 				t.Errorf("%s lacks the provisional plan, or has the secret:\n%s", path, report)
 			}
 		}

@@ -27,7 +27,7 @@ type Config struct {
 	// Host is the start of each command's host. A View in it gets the events
 	// besides the view that the flags choose.
 	Host command.Host
-	// Variant chooses among those of a root's manifest.
+	// Variant chooses among those of a root's manifest, and for many roots selects those that have it.
 	Variant        string
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
@@ -50,6 +50,7 @@ func Commands(config Config) map[string]cli.CommandFactory {
 		applyCommand(),
 		destroyCommand(),
 		allPlanCommand(), allApplyCommand(), allDestroyCommand(), allListCommand(), allRecoverCommand(),
+		allInitCommand(), allValidateCommand(), allOutputCommand(), allTestCommand(), allExecCommand(),
 		initCommand(),
 		validateCommand(),
 		outputCommand(),
@@ -66,7 +67,7 @@ func Commands(config Config) map[string]cli.CommandFactory {
 		factories[s.name] = func() (cli.Command, error) { return s, nil }
 	}
 	factories["all"] = func() (cli.Command, error) {
-		return group{"Plan, apply, destroy or list all the roots of a repository", config.withDefaults().Name + " all"}, nil
+		return group{"Run a command in all the roots of a repository", config.withDefaults().Name + " all"}, nil
 	}
 	return factories
 }
@@ -169,6 +170,9 @@ func (s subcommand) Run(args []string) int {
 	if inForeground() {
 		inv.Host.Terminal = true
 		signal.Ignore(syscall.SIGHUP) // the engine inherits this, and so outlives a closed terminal
+	}
+	if strings.HasPrefix(s.name, "all ") && inv.Variant != "" {
+		args = append([]string{"-variant=" + inv.Variant}, args...)
 	}
 	args, problems := withEnvironmentArgs(inv.env(), s, args)
 	if s.ofEngine {

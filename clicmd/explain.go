@@ -3,7 +3,6 @@ package clicmd
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/command"
@@ -14,9 +13,7 @@ import (
 )
 
 func explainFlags(args *arguments.Show) []arguments.Flag {
-	return slices.DeleteFunc(args.Flags(), func(f arguments.Flag) bool {
-		return !slices.Contains([]string{"json", "no-color", "var", "var-file"}, f.Name)
-	})
+	return only(args.Flags(), "json", "no-color", "var", "var-file")
 }
 
 func explainCommand() subcommand {

@@ -27,7 +27,7 @@ Flags before the command:
   -engine=NAME|PATH   Use terraform, tofu, either with @VERSION, or a binary.
                       The default is TFRUN_ENGINE, or one that meets the
                       version files and required_version, or else a download.
-  -variant=NAME       Use that variant of the folder's tfrun.json.
+  -variant=NAME       Use that variant of the root, or select all that have it.
   -require-workspace  Fail if the workspace does not exist, and do not create it.`
 
 // Main is the tfrun program, given the arguments after its name. It returns the

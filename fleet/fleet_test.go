@@ -223,7 +223,7 @@ func testPreview(t *testing.T, r *rig) {
 	preview := Options{Operation: Preview}
 	for i, status := range r.expect(r.start(preview, app, reader, db), Planned, Planned, Planned)[:2] {
 		diff, err := status.Preview.Diff(t.Context(), r.store)
-		want := []string{`"placeholder-id"`, `zone = "north"`}[i]
+		want := []string{`(known after db is applied)`, `zone = "north"`}[i]
 		if err != nil || !strings.Contains(diff, want) || strings.Contains(diff, plantedSecret) || status.Provisional != (i == 0) {
 			t.Errorf("%+v: %v\n%s", status, err, diff)
 		}

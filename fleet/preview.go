@@ -98,7 +98,11 @@ func (diffKeeper) ShowsDiff() bool { return true }
 
 func (k diffKeeper) Render(ctx context.Context, event views.Event) error {
 	if ready, ok := event.(views.PlanReady); ok {
-		if text, err := ready.Diff(ctx); err == nil && len(k.diff) == 0 {
+		text, err := ready.Diff(ctx)
+		if err != nil { // as for a provisional plan, whose diff has made-up values
+			text = views.DigestText(ready.Plan.Digest(), true)
+		}
+		if len(k.diff) == 0 {
 			k.diff <- text
 		}
 	}

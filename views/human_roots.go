@@ -87,7 +87,7 @@ func (h *Human) finishRoot(ctx context.Context, root *humanRoot, r RootResult) {
 		h.println(yellow, safetext.Line(r.Note))
 	}
 	// The title says all that there is to say of a root with nothing to report.
-	if r.urgency() != urgencyNone || len(r.Result.Diagnostics) > 0 {
+	if r.urgency() != urgencyNone || len(r.Result.Diagnostics) > 0 || !plansChanges(r.Result.Operation) && root.out.Len() > 0 {
 		h.write(h.out, strings.TrimRight(root.out.String(), "\n")+"\n")
 	}
 	if root.errors.Len() > 0 {

@@ -58,7 +58,7 @@ func (m *Markdown) rootsDocument(r Result) string {
 	roots := slices.SortedFunc(maps.Values(m.roots), func(a, b *markdownRoot) int { return a.Compare(b.RootResult) })
 	overview := prcomment.Overview{
 		Heading:  rootsHeading(r, roots),
-		Columns:  []string{"Root", "Status", "Changes", "Note"},
+		Columns:  []string{"Root", "Status", "Changes", "Note", "Selected because"},
 		Problems: prcomment.Part{Lines: problemLines(r.Diagnostics, diags.SeverityError, diags.SeverityWarning), Frame: prcomment.CodeBlock},
 	}
 	planned := map[string]*plans.Plan{}
@@ -91,7 +91,19 @@ func rootsHeading(r Result, roots []*markdownRoot) string {
 	}
 	text += fmt.Sprintf("%s, %d with nothing to report.", verdicttext.Count(len(roots), "root"), quiet)
 	if slices.ContainsFunc(roots, func(root *markdownRoot) bool { return root.Provisional }) {
-		text += " A **provisional** plan rests on values that do not exist yet, and is made again before it is applied."
+		text += " A **provisional** plan rests on values that do not exist yet. It is made again, and applied if only those differ."
+	}
+	var again []string
+	for _, root := range roots {
+		if root.NeedsApproval {
+			again = append(again, safetext.Code(root.Name))
+		}
+	}
+	if again != nil {
+		text += "\n\n**This approval will not cover the whole change.** These will need approval again: " + verdicttext.SomeOf(again) + "."
+	}
+	if r.Commit != "" {
+		text += "\n\nPlanned at commit " + safetext.Code(r.Commit) + "."
 	}
 	return text + "\n"
 }
@@ -107,9 +119,13 @@ func (root *markdownRoot) entry() prcomment.Entry {
 	if text := root.Remark(); text != "" {
 		remark = safetext.Cell(clip(text, 200))
 	}
+	why := ""
+	if root.Why != "" {
+		why = safetext.Cell(clip(root.Why, 200))
+	}
 	return prcomment.Entry{
 		Name:     root.Name,
-		Cells:    []string{outcome, changes, remark},
+		Cells:    []string{outcome, changes, remark, why},
 		Urgent:   root.urgency() <= urgencyDestroys,
 		Quiet:    root.urgency() == urgencyNone,
 		Findings: root.problems(diags.SeverityError),

@@ -33,6 +33,8 @@ type Result struct {
 	Operation string `json:"operation,omitempty"`
 	RunID     string `json:"run_id,omitempty"`
 	Workspace string `json:"workspace,omitempty"`
+	// Commit is the git commit that many roots were planned at, if they are in a checkout.
+	Commit string `json:"commit,omitempty"`
 	// Replayed says that an earlier command began the run, and that this one only gives its result.
 	Replayed bool `json:"replayed,omitempty"`
 	// ExitCode is the engine's convention: 0, 1, or 2 under -detailed-exitcode.

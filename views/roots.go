@@ -8,8 +8,13 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
 )
 
-// Skipped is the status of a root that was not run. It never ends a stream.
-const Skipped Status = "skipped"
+// The statuses that only a root has. They never end a stream.
+const (
+	// Skipped is for a root that was not run.
+	Skipped Status = "skipped"
+	// Deferred is for one that cannot be planned until the roots before it are applied. That is no failure.
+	Deferred Status = "deferred"
+)
 
 // RootResult is how one root of many has fared.
 type RootResult struct {
@@ -17,11 +22,15 @@ type RootResult struct {
 	Name string `json:"name"`
 	// Dir is relative to the command's folder, with forward slashes.
 	Dir string `json:"dir"`
-	// Status is Skipped, or else that of the root's run.
+	// Why says why the root was selected.
+	Why string `json:"why,omitempty"`
+	// Status is Skipped or Deferred, or else that of the root's run.
 	Status Status `json:"status"`
 	// Provisional says that the plan rests on values that do not exist yet. It is never applied.
 	Provisional bool `json:"provisional,omitempty"`
-	// Note says why the root is provisional, skipped or declined.
+	// NeedsApproval says that an approval of this plan cannot be expected to cover the one that will be applied.
+	NeedsApproval bool `json:"needs_approval,omitempty"`
+	// Note says why the root is provisional, deferred, skipped or declined.
 	Note string `json:"note,omitempty"`
 	// Result is that of the root's latest run, or nil if it had none.
 	Result *Result `json:"result,omitempty"`
@@ -31,7 +40,7 @@ type RootResult struct {
 // those of other roots, each with Meta.Root set.
 type RootStarted struct {
 	Meta
-	// Operation is "plan", "apply" or "destroy".
+	// Operation is such as "plan", "apply" or "destroy".
 	Operation   string
 	Provisional bool
 }

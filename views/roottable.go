@@ -49,12 +49,17 @@ func (r RootResult) Outcome() string {
 		return "provisional"
 	case r.Provisional:
 		return string(r.Status) + ", provisional"
-	case r.Status != Succeeded || r.Result == nil:
+	case r.Status != Succeeded || r.Result == nil || !plansChanges(r.Result.Operation):
 		return string(r.Status)
 	case !r.Result.Changed:
 		return "unchanged"
 	}
 	return cmp.Or(map[string]string{"plan": "planned", "apply": "applied", "destroy": "destroyed"}[r.Result.Operation], string(r.Status))
+}
+
+// plansChanges is false for a command such as validate, whose roots are neither changed nor unchanged.
+func plansChanges(operation string) bool {
+	return !slices.Contains([]string{"init", "validate", "output", "test", "exec"}, operation)
 }
 
 // Changes counts what the root's plan does, such as "2 to add, 1 to destroy", or what its apply has done. It may be empty.
@@ -90,6 +95,9 @@ func (r RootResult) Changes() string {
 
 // Remark gives the Note, or else the summary of the run's first error. It may be empty.
 func (r RootResult) Remark() string {
+	if r.NeedsApproval {
+		return "It will need approval again. " + r.Note
+	}
 	if r.Note != "" || r.Result == nil {
 		return r.Note
 	}

@@ -1,7 +1,6 @@
 package views
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -62,8 +61,7 @@ func replayText(r Result) string {
 	return fmt.Sprintf("This is a replay of run %s, which an earlier command began. Nothing was run again.", r.RunID)
 }
 
-// diffText gives the engine's diff, safe for a terminal. Without one, it lists
-// the changes and their masked values.
+// diffText gives the engine's diff, safe for a terminal. Without one, it gives the whole digest.
 func diffText(ctx context.Context, e PlanReady) string {
 	if diff, err := e.Diff(ctx); err == nil {
 		return safetext.Terminal(strings.Trim(diff, "\n"))
@@ -71,39 +69,13 @@ func diffText(ctx context.Context, e PlanReady) string {
 	if !e.Plan.HasChanges() {
 		return "No changes."
 	}
-	var b strings.Builder
-	list := func(prefix string, changes []plans.Change) {
-		for _, c := range changes {
-			fmt.Fprintf(&b, "  %s %s%s (%s)\n", cmp.Or(symbols[c.Action], "~"), prefix, safetext.Line(c.Address), changeText(c))
-			if !c.Before.IsNull() {
-				fmt.Fprintf(&b, "      before: %s\n", c.Before)
-			}
-			if !c.After.IsNull() && c.After.String() != "null" {
-				fmt.Fprintf(&b, "      after:  %s\n", c.After)
-			}
-		}
-	}
-	list("", e.Plan.Changes)
-	list("output.", e.Plan.Outputs)
-	return b.String() + "\n" + countText("plan", e.Plan.Summary())
+	return DigestText(e.Plan.Digest(), true) + "\n\n" + countText("plan", e.Plan.Summary())
 }
 
 // verdictLines gives the findings that a plan's list of changes does not show.
 func verdictLines(plan *plans.Plan, found plans.Classification, showNoise bool) []string {
 	found.Changes = nil
 	return verdicttext.Lines(plan, found, showNoise)
-}
-
-// symbols marks each action as the engine's diff does. Any other action is "~".
-var symbols = map[plans.Action]string{plans.Create: "+", plans.Delete: "-", plans.Replace: "-/+", plans.Read: "<="}
-
-// changeText says in a few words what a change does.
-func changeText(c plans.Change) string {
-	text := safetext.Line(verdicttext.Actions(plans.Finding{Action: c.Action, PreviousAddress: c.PreviousAddress, Importing: c.Importing}))
-	if c.Deposed != "" {
-		text += " a deposed copy"
-	}
-	return text
 }
 
 // outputsText lists outputs as HCL assignments, safe for a terminal.

@@ -12,11 +12,15 @@ import (
 	"github.com/tfrun-sdk/tfrun/plans"
 )
 
-// Plan works out what an apply would do.
-func Plan(ctx context.Context, host Host, args arguments.Plan) (*report.Result, error) {
+// Plan works out what an apply would do. rewrite may be nil.
+func Plan(ctx context.Context, host Host, args arguments.Plan, rewrite func([]byte) ([]byte, error)) (*report.Result, error) {
+	problems := args.Validate()
+	if rewrite != nil && args.Out != "" {
+		problems.AddError(report.InvalidArguments("Cannot save a plan that is rewritten", "What is applied would not be what was shown."))
+	}
 	wants := prepare.ToChange(args.Flags(), args.Vars, args.State, args.Backend)
 	wants.ExpectsState = args.Operation.Destroy || args.Operation.RefreshOnly
-	return journaled(ctx, host, journal.Plan, args.RunID, wants, args.Validate(), func(ctx context.Context, s *session) (report.Conclusion, error) {
+	return journaled(ctx, host, journal.Plan, args.RunID, wants, problems, func(ctx context.Context, s *session) (report.Conclusion, error) {
 		prepared, err := s.prepareInTurn(ctx, wants, false)
 		if err != nil {
 			return report.Conclusion{}, err
@@ -24,7 +28,9 @@ func Plan(ctx context.Context, host Host, args arguments.Plan) (*report.Result, 
 		if args.GenerateConfigOut != "" {
 			s.steps.WithoutBroker(engine.Plan, "a plan that writes configuration cannot be made twice")
 		}
-		return s.planner(step.Display{ShowSensitive: args.View.ShowSensitive, Noise: plans.Noise(args.Noise)}).Alone(ctx, prepared, args)
+		planner := s.planner(step.Display{ShowSensitive: args.View.ShowSensitive, Noise: plans.Noise(args.Noise)})
+		planner.Reader.Rewrite = rewrite
+		return planner.Alone(ctx, prepared, args)
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tfrun-sdk/tfrun/arguments"
+	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/engine/planfile"
 	"github.com/tfrun-sdk/tfrun/internal/engine/planjson"
 	"github.com/tfrun-sdk/tfrun/internal/project/causes"
@@ -28,7 +29,8 @@ type Reader struct {
 	// View is asked whether it shows the diff. OtherStates is command.Host's. Both may be nil.
 	View        views.View
 	OtherStates func(context.Context) []*state.State
-	// InputCauses is command.Host's.
+	// Rewrite is command.Plan's, and InputCauses is command.Host's.
+	Rewrite     func(document []byte) ([]byte, error)
 	InputCauses map[string][]plans.Cause
 	// AtEnd runs a function when the run has ended.
 	AtEnd func(func())
@@ -37,10 +39,16 @@ type Reader struct {
 // Read reads the plan that the run has made.
 func (r Reader) Read(ctx context.Context, planned Planned) (Planned, error) {
 	diff := r.newDiff(planned)
+	if r.Rewrite != nil {
+		diff.show = func(context.Context) (engine.Output, error) { return engine.Output{}, views.ErrNoDiff }
+	}
 	if view, ok := r.View.(views.DiffView); ok && view.ShowsDiff() && planned.Light {
 		r.AtEnd(diff.renderAhead(ctx))
 	}
 	document, err := r.document(ctx, planned)
+	if err == nil && r.Rewrite != nil {
+		document, err = r.Rewrite(document)
+	}
 	if err != nil {
 		return planned, err
 	}
