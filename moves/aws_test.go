@@ -57,7 +57,7 @@ func (a account) moves(args moves.Args) (*moves.Result, int) {
 		a.t.Fatal(err)
 	}
 	log, _ := os.ReadFile(host.Engine + ".log")
-	return result, strings.Count(string(log), " plan ")
+	return result, strings.Count(string(log), " -out=")
 }
 
 func (a account) read(name string) string {
