@@ -188,7 +188,7 @@ func TestKillsOnAWS(t *testing.T) {
 	t.Parallel()
 	testenv.NotShort(t)
 	emulator := testenv.AWS(t)
-	testenv.Each(t, testenv.Both, func(t *testing.T, e testenv.Engine) {
+	testenv.Each(t, testenv.FullOr(testenv.Both, testenv.Terraform), func(t *testing.T, e testenv.Engine) {
 		server := testenv.NewHTTPBackend(t)
 		f := newFolder(t, e, "")
 		f.dir = testenv.Case(t, "aws-service")

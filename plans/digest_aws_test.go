@@ -19,7 +19,7 @@ func TestDigestOnAWS(t *testing.T) {
 	t.Parallel()
 	testenv.NotShort(t)
 	emulator := testenv.AWS(t)
-	testenv.Each(t, testenv.Both, func(t *testing.T, e testenv.Engine) {
+	testenv.Each(t, testenv.FullOr(testenv.Both, testenv.OpenTofu), func(t *testing.T, e testenv.Engine) {
 		host := command.Host{Dir: testenv.Case(t, "aws-review"), Env: testenv.Env(t, emulator, "TF_VAR_team="+e.Name), Engine: e.Path(t), Broker: &plugin.Broker{Apply: true}}
 		if _, err := (command.Apply{Host: host, Args: arguments.Apply{AutoApprove: true}}).Run(t.Context()); err != nil {
 			t.Fatal(err)

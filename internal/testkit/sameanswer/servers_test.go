@@ -4,13 +4,16 @@ package sameanswer
 
 import (
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/tfrun-sdk/tfrun/internal/testkit/testenv"
 )
 
-func init() { coreEngines = testenv.Installed }
+func init() {
+	coreEngines = slices.Concat(testenv.Both, testenv.FullOr(testenv.Installed[len(testenv.Both):], testenv.Terraform13))
+}
 
 func TestServers(t *testing.T) {
 	t.Parallel()

@@ -35,7 +35,7 @@ func TestSurroundings(t *testing.T) {
 	for _, s := range readScenes(t, "surroundings") {
 		t.Run(s.name, func(t *testing.T) {
 			t.Parallel()
-			testenv.Each(t, newestAllowed(s), func(t *testing.T, e testenv.Engine) {
+			testenv.Each(t, testenv.FullOr(newestAllowed(s), newestAllowed(s)[0]), func(t *testing.T, e testenv.Engine) {
 				in := func(name string, around surroundings, env ...string) *player {
 					p := newPlayer(t, s, e, "tfrun "+name, env...)
 					p.surroundings = around

@@ -30,10 +30,10 @@ var (
 
 	// Both holds the current release of each engine.
 	Both = []Engine{Terraform, OpenTofu}
-	// Engines adds two old releases of Terraform.
-	Engines = []Engine{Terraform, OpenTofu, Terraform15, Terraform13}
+	// Engines adds the oldest release of Terraform that is supported, and under the build tag full one between.
+	Engines = slices.Concat(Both, FullOr([]Engine{Terraform15, Terraform13}, Terraform13))
 	// Installed holds the engines that every test may rely on.
-	Installed = append(slices.Clone(Engines), OpenTofu19)
+	Installed = []Engine{Terraform, OpenTofu, Terraform15, Terraform13, OpenTofu19}
 	// EveryMinor has a release of each minor version that conda-forge offers.
 	EveryMinor = append(slices.Clone(Installed),
 		Engine{"terraform", "1.7.5"}, Engine{"terraform", "1.8.5"}, Engine{"terraform", "1.9.8"}, Engine{"terraform", "1.10.3"},
