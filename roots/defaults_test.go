@@ -1,6 +1,7 @@
 package roots_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -105,5 +106,37 @@ func TestAVariantWaitsForAllOfTheOnesBefore(t *testing.T) {
 			}
 			return func() bool { return all[i].Name != "b@dev" }
 		})
+	}
+}
+
+func TestARootWithAnUnknownStateDoesNotHideTheOrder(t *testing.T) {
+	t.Parallel()
+	const reader = `variable "stack" {}
+terraform {
+  backend "s3" {}
+}
+data "terraform_remote_state" "vpc" {
+  backend = "s3"
+  config %s {
+    bucket = var.stack
+    key    = "${coalesce(var.stack, "x")}/vpc.tfstate"
+  }
+}`
+	dir := t.TempDir()
+	for name, text := range map[string]string{"vpc": `terraform {` + "\nbackend \"s3\" {}\n}", "app": fmt.Sprintf(reader, "="), "old": fmt.Sprintf(reader, ""), "unknown": fmt.Sprintf(reader, "=")} {
+		testenv.Write(t, dir, name+"/main.tf", text)
+		if name != "unknown" {
+			testenv.Write(t, dir, name+"/tfrun.json", `{"version": 1, "backend_config": ["bucket=b", "key=blue/`+name+`.tfstate"]}`)
+		}
+	}
+	for _, root := range mustSelect(t, dir, roots.Filter{}).Roots[1:] {
+		if !slices.Equal(root.Dependencies(), []string{"vpc"}) {
+			t.Errorf("%s depends on %v", root.Name, root.Dependencies())
+		}
+	}
+	testenv.Commit(t, dir)
+	testenv.Write(t, dir, "app/more.tf", "")
+	if got := selected(mustSelect(t, dir, roots.Filter{ChangedSince: "main"})); got != "app" {
+		t.Errorf("a change to a root that nobody reads selects %s", got)
 	}
 }

@@ -82,10 +82,18 @@ func (r *repository) linkRemoteStates() {
 			}
 		}
 	}
+	// A root of whose state nothing is known fits every block, so those that fit for a reason go first.
+	r.followOnlyCandidates(func(candidate *entry) bool { return candidate.state.id.Known() })
+	r.followOnlyCandidates(func(*entry) bool { return true })
+}
+
+// followOnlyCandidates puts a root after each that is the only one, of those that count, that one of its blocks may read.
+func (r *repository) followOnlyCandidates(counts func(candidate *entry) bool) {
 	for _, e := range r.entries {
 		for _, read := range e.unplaced {
-			if only := read.candidates[0]; len(read.candidates) == 1 && !e.isIndependentOf(only) && !r.follows(only, e) && !r.follows(e, only) {
-				e.DependsOn = append(e.DependsOn, only.Name)
+			left := slices.DeleteFunc(slices.Clone(read.candidates), func(other *entry) bool { return !counts(other) })
+			if len(left) == 1 && !e.isIndependentOf(left[0]) && !r.follows(left[0], e) && !slices.Contains(e.Dependencies(), left[0].Name) {
+				e.DependsOn = append(e.DependsOn, left[0].Name)
 			}
 		}
 	}

@@ -51,6 +51,11 @@ func (r *Root) RemoteStates() (found []RemoteState) {
 				for _, argument := range []string{"backend", "workspace", "config"} {
 					read.Settings.add(at, argument, b.argument(argument))
 				}
+				for _, inner := range b.nested {
+					if inner.kind == "config" { // as it was written before Terraform 0.12
+						read.Settings.addBlock(at, "config.", inner)
+					}
+				}
 				found = append(found, read)
 			}
 		}
