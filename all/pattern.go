@@ -10,18 +10,54 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
 )
 
-// pattern is a planned value with gaps where it is not known yet. Its JSON form is part of a folder of saved plans.
+// pattern is a planned value with gaps where it is not known yet. Its JSON form is part of a
+// folder of saved plans, which may be encrypted, so it has only the hashes of values.
 type pattern struct {
 	// Kind is "any", "text", "plain", "object" or "list".
 	Kind string `json:"kind"`
-	// Text is a string with [static.Unknown] for each gap, or the JSON of a number, a boolean or null.
-	Text     string             `json:"text,omitempty"`
+	// Hash is that of a plain value. Pieces are the parts of a text before, between and after its gaps.
+	Hash     string             `json:"hash,omitempty"`
+	Pieces   []piece            `json:"pieces,omitempty"`
 	Members  map[string]pattern `json:"members,omitempty"`
 	Elements []pattern          `json:"elements,omitempty"`
 	// Open says that the object or the list may have more.
 	Open bool `json:"open,omitempty"`
 	// Guessed says that a placeholder reaches it, or some part of it.
 	Guessed bool `json:"guessed,omitempty"`
+}
+
+type piece struct {
+	Length int    `json:"length"`
+	Hash   string `json:"hash"`
+}
+
+func piecesOf(textWithGaps string) (pieces []piece) {
+	for text := range strings.SplitSeq(textWithGaps, static.Unknown) {
+		pieces = append(pieces, piece{len(text), checksum([]byte(text))})
+	}
+	return pieces
+}
+
+func (p piece) isAt(text string, at int) bool {
+	return at >= 0 && at+p.Length <= len(text) && checksum([]byte(text[at:at+p.Length])) == p.Hash
+}
+
+// fitsText reports whether the text starts with the first piece, ends with the last, and has the others between.
+func (p pattern) fitsText(text string) bool {
+	at := 0
+	for i, each := range p.Pieces {
+		if i == len(p.Pieces)-1 {
+			at = max(at, len(text)-each.Length)
+		}
+		for i > 0 && at < len(text) && !each.isAt(text, at) {
+			at++
+		}
+		if !each.isAt(text, at) {
+			return false
+		}
+		at += each.Length
+	}
+	return at == len(text)
 }
 
 // notKnown stands in a JSON tree for what the engine knows only after the apply.
@@ -57,11 +93,11 @@ func (c comparison) compare(a, b any) (p pattern, shown any) {
 		if c.gaps.Replace(text) == static.Unknown {
 			return pattern{Kind: "any", Guessed: true}, c.words.Replace(text)
 		}
-		return pattern{Kind: "text", Text: c.gaps.Replace(text), Guessed: true}, c.words.Replace(text)
+		return pattern{Kind: "text", Pieces: piecesOf(c.gaps.Replace(text)), Guessed: true}, c.words.Replace(text)
 	case !reflect.DeepEqual(a, b):
 		return pattern{Kind: "any", Guessed: true}, c.whole
 	}
-	return pattern{Kind: "plain", Text: string(jsontree.Marshal(a))}, a
+	return pattern{Kind: "plain", Hash: digest(a)}, a
 }
 
 func (c comparison) compareObjects(a, b map[string]any) (pattern, any) {
@@ -116,7 +152,7 @@ func (p pattern) fits(value any) bool {
 		return true
 	case "text":
 		text, isText := value.(string)
-		return isText && static.Fits(p.Text, text)
+		return isText && p.fitsText(text)
 	case "object":
 		object, isObject := value.(map[string]any)
 		isWrong := func(name string) bool { return !p.Members[name].fits(object[name]) }
@@ -126,7 +162,7 @@ func (p pattern) fits(value any) bool {
 		list, isList := value.([]any)
 		return isList && (slices.EqualFunc(p.Elements, list, pattern.fits) || p.fitsInAnyOrder(list))
 	}
-	return p.Text == string(jsontree.Marshal(value))
+	return p.Hash == digest(value)
 }
 
 // fitsInAnyOrder is for a set, whose order changes as its gaps are filled. The elements that have no gap choose first.

@@ -18,7 +18,10 @@ func randomValue(random *rand.Rand, input string, depth int, spoiled int, fixed 
 	case 1, 2:
 		*fixed++
 		text := "fixed-" + strings.Repeat("i", *fixed) + map[bool]string{true: "!"}[*fixed == spoiled]
-		return text + map[int]string{2: "/" + input}[kind]
+		if kind == 2 {
+			return []string{text + "/" + input, input + "/" + text + "/" + input, input + ":" + text}[random.IntN(3)]
+		}
+		return text
 	case 3:
 		return map[string]any{"a": randomValue(random, input, depth-1, spoiled, fixed), "b": randomValue(random, input, depth-1, spoiled, fixed)}
 	}
@@ -41,6 +44,9 @@ func TestAPatternFitsOnlyWhatThePlaceholderChanges(t *testing.T) {
 		var p pattern
 		if err := json.Unmarshal(jsontree.Marshal(made), &p); err != nil || !p.fits(build("vpc-1", 0)) {
 			t.Fatalf("seed %d: %v, or %s does not fit the real value", seed, err, jsontree.Marshal(p))
+		}
+		if stored := string(jsontree.Marshal(made)); strings.Contains(stored, "fixed") {
+			t.Fatalf("seed %d: a value is stored in %s", seed, stored)
 		}
 		if text := string(jsontree.Marshal(shown)); strings.Contains(text, "placeholder") || strings.Contains(text, digest("placeholder-id")) {
 			t.Fatalf("seed %d: %s is shown", seed, text)

@@ -175,6 +175,9 @@ func (s subcommand) Run(args []string) int {
 		args = append([]string{"-variant=" + inv.Variant}, args...)
 	}
 	args, problems := withEnvironmentArgs(inv.env(), s, args)
+	if s.name == "upgrade" && inv.Variant != "" {
+		problems.Fail(&diags.InvalidArgumentsError{}, "Cannot upgrade one variant", "A folder's variants share its files, so an upgrade takes them all. Leave out -variant.")
+	}
 	if s.ofEngine {
 		args = markEngineFlags(ctx, inv, s.name, s.flags, args)
 	}
