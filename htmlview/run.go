@@ -48,7 +48,7 @@ func (s span) Took() time.Duration { return s.End.Sub(s.Start).Round(time.Millis
 
 // Counts words the plan's counts.
 func (r *run) Counts() string {
-	return cmp.Or(views.RootResult{Result: &views.Result{Planned: r.Plan.Summary()}}.Changes(), "No changes")
+	return cmp.Or(views.RootResult{Result: &views.Result{Planned: r.Plan.Summary()}}.Changes(), "no changes")
 }
 
 // Render takes the events of the one run.

@@ -56,7 +56,7 @@ func cannotTell(c plans.Cause) string { return "tfrun cannot tell why " + c.Attr
 func wayOf(c plans.Cause) string {
 	way := c.Attribute
 	for _, reference := range c.Via {
-		way += " <- " + reference.Name + inBrackets(reference.Place.String())
+		way += " <- " + reference.Name + inBrackets(reference.String())
 	}
 	return way
 }
