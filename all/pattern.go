@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/tfrun-sdk/tfrun/internal/project/static"
-	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
 )
 
 // pattern is a planned value with gaps where it is not known yet. Its JSON form is part of a

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/fleet"
 	"github.com/tfrun-sdk/tfrun/internal/testkit/testenv"
+	"github.com/tfrun-sdk/tfrun/roots"
 )
 
 const manifestName = "tfrun-fleet.json"
@@ -78,6 +79,23 @@ func TestMistakesAreFoundBeforeConnecting(t *testing.T) {
 		if status := run(t.Context(), line, &out, &out); status != 1 || !strings.Contains(out.String(), want) {
 			t.Errorf("%s: status %d, and no %q in:\n%s", args, status, want, &out)
 		}
+	}
+}
+
+func TestAVariantSelectsAnEnvironment(t *testing.T) {
+	t.Chdir(testenv.Case(t, "environments"))
+	found, _, err := source{filter: roots.Filter{Variant: "prod"}}.roots(t.Context(), nil)
+	var got []string
+	for _, root := range found {
+		got = append(got, fmt.Sprint(root.Name, root.After, root.Env))
+	}
+	want := []string{"audit@prod[staging] map[ACCOUNT:222]", "network@prod[staging] map[ACCOUNT:222]", "app@prod[staging] map[ACCOUNT:222]"}
+	if err := errors.Join(err, fleet.Request{Roots: found}.Validate().Err()); err != nil || !slices.Equal(got, want) {
+		t.Fatalf("got %q, %v", got, err)
+	}
+	found[0].Env = map[string]string{"AWS_SECRET_ACCESS_KEY": "a-long-planted-key"}
+	if err := (fleet.Request{Roots: found}).Validate().Err(); err == nil || !strings.Contains(err.Error(), "AWS_SECRET_ACCESS_KEY is a credential") {
+		t.Errorf("got %v", err)
 	}
 }
 
