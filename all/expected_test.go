@@ -132,3 +132,25 @@ func TestALookUpThatNothingCanMendFails(t *testing.T) {
 	result, _ := all.Plan{Host: host}.Run(t.Context())
 	expect(t, result, "net=unchanged app=failed")
 }
+
+func TestPlansAreAppliedOnlyOnTheirOwnCode(t *testing.T) {
+	t.Parallel()
+	host := hostWith(t, testenv.OpenTofu, lending+"-- app/start.sh --\nfirst\n-- .gitignore --\n.terraform\n")
+	testenv.Commit(t, host.Dir)
+	commit := testenv.Git(t, host.Dir, "rev-parse", "HEAD")
+	comment, args := planForLater(t, host, "net=planned app=provisional")
+	if !strings.Contains(comment, commit) {
+		t.Error(comment)
+	}
+	testenv.Write(t, host.Dir, "app/start.sh", "second\n")
+	testenv.Commit(t, host.Dir)
+	result, err := all.Apply{Host: host, Args: args}.Run(t.Context())
+	if expect(t, result, "net=skipped app=skipped"); err == nil || !strings.Contains(err.Error(), commit) {
+		t.Fatal(err)
+	}
+	testenv.Write(t, host.Dir, "app/start.sh", "first\n")
+	testenv.Write(t, host.Dir, "app/README.md", "Another commit, with the same code.")
+	testenv.Commit(t, host.Dir)
+	result, _ = all.Apply{Host: host, Args: args}.Run(t.Context())
+	expect(t, result, "net=applied app=unchanged")
+}

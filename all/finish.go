@@ -30,7 +30,7 @@ func (s *session) finish(ctx context.Context, err error) (*Result, error) {
 	}
 	result.Result = resultOf(s.operation, errors.Join(err, failureOf(result.Roots)), s.warnings)
 	result.RunID = s.runID
-	result.Commit = s.commit
+	result.Commit = s.revision.Commit
 	sumUp(result)
 	switch {
 	case result.Status != views.Succeeded:

@@ -47,7 +47,7 @@ func plan(ctx context.Context, s *session, args PlanArgs) error {
 	if err := openToPlan(ctx, s, args.Filter); err != nil {
 		return err
 	}
-	s.commit = s.selection.Commit(ctx)
+	s.revision = s.selection.Revision(ctx)
 	if args.OutDir == "" {
 		planAll(ctx, s, "")
 		return nil

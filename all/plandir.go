@@ -43,7 +43,8 @@ type indexEntry struct {
 	Plan        *rootPlan `json:"plan,omitempty"`
 	// NeedsApproval says that the root will be planned again, and is not known to come out as approved.
 	NeedsApproval bool `json:"needs_approval,omitempty"`
-	// Why says why it was selected, and Sources is [setup.sources].
+	// Why says why it was selected. Sources is [setup.sources], and Tracked is as in a [roots.Revision].
+	Tracked string `json:"tracked,omitempty"`
 	Why     string `json:"why,omitempty"`
 	Sources string `json:"sources,omitempty"`
 	// SHA256 is that of the plan's file.
@@ -76,12 +77,13 @@ func clearPlanDir(dir string) error {
 }
 
 func writeIndex(s *session, dir string) error {
-	saved := index{Version: indexVersion, Destroy: s.destroy, Commit: s.commit, Roots: []indexEntry{}}
+	saved := index{Version: indexVersion, Destroy: s.destroy, Commit: s.revision.Commit, Roots: []indexEntry{}}
 	for _, u := range s.selected() {
 		entry := indexEntry{Name: u.Name, Provisional: u.outcome.Provisional, Plan: u.plan, Request: describeRequest(u.setup, rand.Text()), Reads: u.learned}
 		entry.NeedsApproval = u.outcome.NeedsApproval || u.plan == nil
 		entry.Why = u.outcome.Why
 		entry.Sources = u.sources()
+		entry.Tracked = s.revision.Tracked[u.Name]
 		if u.plan != nil && u.plan.File != "" {
 			file, err := planfile.Read(filepath.Join(dir, u.plan.File))
 			if err != nil {
@@ -127,7 +129,7 @@ func openPlanDir(ctx context.Context, s *session, dir string) error {
 	}
 	s.destroy = saved.Destroy
 	s.plansDigest = digest(saved)
-	s.commit = saved.Commit
+	s.revision.Commit = saved.Commit
 	var filter roots.Filter
 	for _, entry := range saved.Roots {
 		filter.Dirs = append(filter.Dirs, entry.Name)
@@ -145,7 +147,7 @@ func openPlanDir(ctx context.Context, s *session, dir string) error {
 	for _, entry := range saved.Roots {
 		err = errors.Join(err, adopt(s.byName[entry.Name], entry, dir, s.scratch.Path))
 	}
-	err = cmp.Or(checkSameSources(s, saved), err)
+	err = cmp.Or(checkSameSources(ctx, s, saved), err)
 	for _, entry := range saved.Roots {
 		for _, read := range entry.Reads {
 			if s.addLender(ctx, read.Root); err == nil && s.byName[read.Root] != nil {
@@ -157,10 +159,12 @@ func openPlanDir(ctx context.Context, s *session, dir string) error {
 }
 
 // checkSameSources goes by content, so the commit that merges an approved change will do.
-func checkSameSources(s *session, saved index) error {
+func checkSameSources(ctx context.Context, s *session, saved index) error {
+	tracked := s.selection.Revision(ctx).Tracked
+	differ := func(then, now string) bool { return then != "" && now != "" && then != now }
 	var names []string
 	for _, entry := range saved.Roots {
-		if u := s.byName[entry.Name]; u != nil && entry.Sources != "" && entry.Sources != u.sources() {
+		if u := s.byName[entry.Name]; u != nil && (differ(entry.Sources, u.sources()) || differ(entry.Tracked, tracked[entry.Name])) {
 			names = append(names, entry.Name)
 		}
 	}

@@ -32,8 +32,10 @@ type session struct {
 
 	destroy, detailedExitCode bool
 	runID                     string
-	// plansDigest identifies the saved plans that the command was given, if any. commit is that of the plans.
-	plansDigest, commit string
+	// plansDigest identifies the saved plans that the command was given, if any.
+	plansDigest string
+	// revision is that of the plans, if the command only makes them or was given them.
+	revision roots.Revision
 
 	// units holds the selected roots and those that lend them outputs, each after its dependencies.
 	units     []*unit

@@ -67,15 +67,6 @@ func openCheckout(ctx context.Context, dir, ref string, env []string) (checkout,
 	return refuse("No merge base", "In the checkout at %s, %q and HEAD have no commit in common.", c.top, ref)
 }
 
-// Commit gives the hash of the commit that the query's folder has checked out, or "" if git cannot tell.
-func (s Selection) Commit(ctx context.Context) string {
-	if s.repository == nil {
-		return ""
-	}
-	hash, _ := checkout{top: s.repository.tree.Dir, env: s.repository.query.Env}.git(ctx, "", "rev-parse", "--verify", "--quiet", "HEAD")
-	return hash
-}
-
 // paths runs a command that lists files, each ended by a zero byte.
 func (c checkout) paths(ctx context.Context, args ...string) ([]string, error) {
 	out, err := c.git(ctx, "", args...)

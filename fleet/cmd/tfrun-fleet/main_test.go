@@ -57,7 +57,7 @@ func TestMistakesAreFoundBeforeConnecting(t *testing.T) {
 		"apply good -auto-aprove":      "not defined: -auto-aprove",
 		"apply absent":                 `"absent" is not a folder`,
 		"apply newer":                  `"version": 1`,
-		"apply typo":                   `unknown field "depends"`,
+		"apply typo":                   `there is no member "depends"`,
 		"apply broken":                 "invalid character 'x'",
 		"apply dangling":               "absent",
 		"drift loop":                   "loop -> loop",

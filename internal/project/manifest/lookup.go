@@ -77,7 +77,9 @@ func (l *Lookup) For(dir string, declares func(variable string) bool) (Root, err
 		}
 	}
 	for _, each := range root.layers {
-		root.FromWorkspaces = root.FromWorkspaces || each.VariantsFrom == FromWorkspaces
+		if each.VariantsFrom != "" {
+			root.FromWorkspaces = each.VariantsFrom == FromWorkspaces
+		}
 	}
 	return root, nil
 }

@@ -28,12 +28,16 @@ type Layer struct {
 	Settings
 	// Variants lists the root once for each entry, whose settings add to the others.
 	Variants map[string]Variant `json:"variants"`
-	// VariantsFrom is [FromWorkspaces] or empty.
+	// VariantsFrom is [FromWorkspaces], [FromManifests] or empty.
 	VariantsFrom string `json:"variants_from"`
 }
 
-// FromWorkspaces gives a root a variant for each workspace that exists.
-const FromWorkspaces = "workspaces"
+const (
+	// FromWorkspaces gives a root a variant for each workspace that exists.
+	FromWorkspaces = "workspaces"
+	// FromManifests takes that back for the roots of a nearer manifest.
+	FromManifests = "manifests"
+)
 
 // Variant is one entry of a layer's.
 type Variant struct {

@@ -108,8 +108,8 @@ func (l Layer) check(isDefaults bool) error {
 	switch {
 	case l.Variants != nil && len(l.Variants) == 0:
 		return errors.New(`"variants" is empty`)
-	case l.VariantsFrom != "" && l.VariantsFrom != FromWorkspaces:
-		return fmt.Errorf(`"variants_from" can only be %q`, FromWorkspaces)
+	case l.VariantsFrom != "" && l.VariantsFrom != FromWorkspaces && l.VariantsFrom != FromManifests:
+		return fmt.Errorf(`"variants_from" can only be %q or %q`, FromWorkspaces, FromManifests)
 	}
 	err := l.Settings.check(isDefaults)
 	for _, name := range slices.Sorted(maps.Keys(l.Variants)) {
