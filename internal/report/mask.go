@@ -238,11 +238,28 @@ func (m Masker) maskActions(plan *plans.Plan) {
 func (m Masker) learnFromPlan(plan *plans.Plan) {
 	for _, c := range plan.Changes {
 		m.Secrets.Add(retiredSecrets(c)...)
+		m.Secrets.Add(m.replacedBySecrets(c)...)
 		if c.After.IsSensitive() {
 			after, _ := c.After.Reveal()
 			m.generated.Add(hiddenText(after, c.After)...)
 		}
 	}
+}
+
+// replacedBySecrets gives the old texts in whose place a change puts a known secret, also inside JSON or YAML. They may be in other attributes too.
+func (m Masker) replacedBySecrets(c plans.Change) (former []string) {
+	const shortest = 8 // a short one is more likely a default
+	if m.Secrets.Empty() || c.Before.IsNull() || c.After.IsNull() {
+		return nil
+	}
+	for _, edit := range c.Edits() {
+		before, _ := jsontree.Tree(edit.Before).(string)
+		after, _ := jsontree.Tree(edit.After).(string)
+		if len(before) >= shortest && m.Secrets.Holds(after) && !m.Secrets.Holds(before) {
+			former = append(former, before)
+		}
+	}
+	return former
 }
 
 // maskEdits also hides a sensitive value where a provider has copied it without its mark, as from tags to tags_all.
