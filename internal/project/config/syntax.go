@@ -1,6 +1,9 @@
 package config
 
 import (
+	"math/big"
+	"strconv"
+
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
@@ -39,6 +42,12 @@ func Text(expr hcl.Expression) (string, bool) {
 
 // ValueText gives a known string, number or boolean as text.
 func ValueText(value cty.Value) (string, bool) {
+	if value.Type() == cty.Number && value.IsKnown() && !value.IsNull() {
+		// The conversion below is a hundred times slower, and every count.index comes here.
+		if whole, accuracy := value.AsBigFloat().Int64(); accuracy == big.Exact {
+			return strconv.FormatInt(whole, 10), true
+		}
+	}
 	text, err := convert.Convert(value, cty.String)
 	if err != nil || !text.IsKnown() || text.IsNull() {
 		return "", false
