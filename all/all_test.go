@@ -311,7 +311,8 @@ output "size" { value = var.size }
 
 func TestAnApprovedApplyCarriesOnUnderItsID(t *testing.T) {
 	t.Parallel()
-	host := hostWith(t, testenv.OpenTofu, chain)
+	// Only a real id gives this object, so app needs a second approval.
+	host := hostWith(t, testenv.OpenTofu, chain+"-- app/more.tf --\n"+`resource "terraform_data" "more" { count = length(var.id) == 36 ? 1 : 0 }`)
 	args := all.ApplyArgs{RunID: "release-7"}
 	result, _ := all.Apply{Host: host, Args: args, Approve: (&recorder{approvals: 1}).approve}.Run(t.Context())
 	expect(t, result, "net=applied app=declined reader=applied")
