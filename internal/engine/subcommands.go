@@ -57,7 +57,7 @@ var subcommands = map[string]subcommand{
 	"state push":             {NeedsBackend, EarlyVariables},
 	"state replace-provider": {NeedsBackend, EarlyVariables},
 	"state rm":               {NeedsBackend, EarlyVariables},
-	"state show":             {NeedsEverything, EarlyVariables},
+	"state show":             {NeedsEverything, VariablesInOutput},
 	"taint":                  {NeedsEverything, EarlyVariables},
 	"test":                   {NeedsInstalls, Supported},
 	"untaint":                {NeedsBackend, VariablesInOutput},
