@@ -59,7 +59,11 @@ func (r Reader) Read(ctx context.Context, planned Planned) (Planned, error) {
 func (r Reader) Beside(planned Planned) func(context.Context) {
 	planned.Folder = planned.Folder.WithoutInit()
 	return func(ctx context.Context) {
-		if _, err := r.Read(context.WithoutCancel(ctx), planned); err != nil {
+		_, err := r.Read(context.WithoutCancel(ctx), planned)
+		if err != nil { // a Ctrl-C in the instant that the engine starts reaches it too
+			_, err = r.Read(context.WithoutCancel(ctx), planned)
+		}
+		if err != nil {
 			r.Record.Warn("The plan could not be read", fmt.Sprintf("It is being applied, but the result lacks its values. The cause: %s", err))
 		}
 	}
