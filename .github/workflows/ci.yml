@@ -16,6 +16,9 @@ jobs:
   ci:
     runs-on: ubuntu-24.04
     timeout-minutes: 60
+    strategy:
+      matrix:
+        engine: [terraform, tofu]
     steps:
       - uses: actions/checkout@v4
         with:
@@ -38,4 +41,4 @@ jobs:
       # Ubuntu restricts them, and the tests of full disks and of other users need them.
       - name: Allow user namespaces
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
-      - run: .ci/run
+      - run: .ci/run ${{ matrix.engine }}

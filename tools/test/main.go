@@ -19,10 +19,10 @@ import (
 func main() {
 	log.SetFlags(0)
 	installOnly := flag.Bool("install", false, "install and stop")
-	servers := flag.Bool("servers", false, "run all but the slowest tests on all of their engines, and also test on PostgreSQL, SeaweedFS, Temporal, an AWS emulator and a browser (needs micromamba and Chromium)")
+	servers := flag.Bool("servers", false, "also test on PostgreSQL, SeaweedFS, Temporal, an AWS emulator and a browser (needs micromamba and Chromium)")
 	full := flag.Bool("full", false, "run each test on all of its engines, the slowest too")
 	everyEngine := flag.Bool("every-engine", false, "only compare tfrun with the plain engine, on every minor version of both")
-	engine := flag.String("engine", "terraform", "the one engine that each test runs on, without the flags above: terraform or tofu")
+	engine := flag.String("engine", "terraform", "the one engine that each test runs on, without -full: terraform or tofu, or both")
 	flag.Parse()
 
 	engines := testenv.Installed
@@ -36,7 +36,7 @@ func main() {
 		return
 	}
 	args := []string{"test", "-timeout=30m"}
-	if *servers || *full || *everyEngine {
+	if *engine == "both" || *full || *everyEngine {
 		*engine = ""
 	}
 	var tags []string
