@@ -94,6 +94,10 @@ func (b *Budget) share(room int, entries []Entry, partOf func(Entry) Part) strin
 			texts[i] = b.fitWithin(max(room/(len(equals)-served), min(room, leastShare)), part.Lines, part.Frame)
 			room -= len(texts[i])
 		}
+		// Room that was too small for an urgent part may still hold a shorter frame.
+		if slices.ContainsFunc(equals, func(i int) bool { return sizes[i] > 0 && texts[i] == "" }) {
+			break
+		}
 	}
 	return strings.Join(texts, "")
 }
