@@ -18,7 +18,7 @@ jobs:
     timeout-minutes: 60
     strategy:
       matrix:
-        engine: [terraform, tofu]
+        job: [quick, slow]
     steps:
       - uses: actions/checkout@v4
         with:
@@ -41,4 +41,4 @@ jobs:
       # Ubuntu restricts them, and the tests of full disks and of other users need them.
       - name: Allow user namespaces
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
-      - run: .ci/run ${{ matrix.engine }}
+      - run: .ci/run ${{ matrix.job }}
