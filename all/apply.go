@@ -31,7 +31,7 @@ func apply(ctx context.Context, s *session, args ApplyArgs, approve Approver) er
 		return err
 	}
 	if args.PlanDir != "" && approve == nil && !args.AutoApprove && !args.Partial {
-		if err := checkApprovalSuffices(s); err != nil {
+		if err := checkApprovalSuffices(s.selected()); err != nil {
 			return err
 		}
 	}
@@ -69,9 +69,9 @@ func openToApply(ctx context.Context, s *session, args ApplyArgs) error {
 }
 
 // checkApprovalSuffices refuses to begin a change that is known to stop half-way.
-func checkApprovalSuffices(s *session) error {
+func checkApprovalSuffices(selected []*unit) error {
 	var names []string
-	for _, u := range s.selected() {
+	for _, u := range selected {
 		if u.outcome.NeedsApproval {
 			names = append(names, u.Name)
 		}

@@ -31,9 +31,9 @@ func (u *unit) deferIfWaiting(result views.Result) bool {
 }
 
 // deferAfterLender ends a root as deferred if it takes the outputs of one that is.
-func (u *unit) deferAfterLender(s *session) bool {
+func (u *unit) deferAfterLender(byName map[string]*unit) bool {
 	for _, name := range u.Lenders() {
-		if s.byName[name].outcome.Status == views.Deferred {
+		if byName[name].outcome.Status == views.Deferred {
 			u.announceStart("plan", false)
 			u.endDeferred(nil, "It takes outputs of "+name+", which is deferred.")
 			return true

@@ -84,7 +84,7 @@ func planAll(ctx context.Context, s *session, dir string) {
 		if u.final {
 			return false
 		}
-		if u.deferAfterLender(s) {
+		if u.deferAfterLender(s.byName) {
 			return true
 		}
 		l, err := borrow(ctx, s.lenders(), u.setup, !s.destroy)
