@@ -104,6 +104,9 @@ func (s *session) open(ctx context.Context, filter roots.Filter) error {
 	}
 	if s.destroy {
 		s.warnOfDependents(s.selection)
+		if err := roots.CheckDestroyOrder(s.roots()); err != nil {
+			return err
+		}
 	}
 	if err := checkVariables(s.options.Vars, s.units, s.selection.Others); err != nil {
 		return err

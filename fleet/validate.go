@@ -83,6 +83,8 @@ func (r Request) Validate() diags.Diagnostics {
 	if !problems.HasErrors() {
 		if cycle := roots.Cycle(r.Roots); cycle != nil {
 			refuse("These roots depend on each other: %s.", strings.Join(cycle, " -> "))
+		} else if r.Options.Operation == Destroy {
+			problems.AddError(roots.CheckDestroyOrder(r.Roots))
 		}
 	}
 	return problems

@@ -140,3 +140,15 @@ data "terraform_remote_state" "vpc" {
 		t.Errorf("a change to a root that nobody reads selects %s", got)
 	}
 }
+
+func TestADestroyThatWouldDisregardAfterIsRefused(t *testing.T) {
+	t.Parallel()
+	all := []roots.Root{{Name: "a@staging", Variant: "staging"}, {Name: "b@prod", Variant: "prod", After: []string{"staging"}}}
+	if err := roots.CheckDestroyOrder(all); err != nil {
+		t.Error(err)
+	}
+	all[1].DependsOn = []string{"a@staging"}
+	if roots.CheckDestroyOrder(all) == nil {
+		t.Error("prod would be destroyed before staging")
+	}
+}

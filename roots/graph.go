@@ -1,6 +1,10 @@
 package roots
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/tfrun-sdk/tfrun/diags"
+)
 
 // Order says which of two roots goes first, when one depends on the other.
 type Order int
@@ -9,7 +13,7 @@ type Order int
 const (
 	// Forward takes a root after those that it depends on, and after the variants in its After, as an apply must.
 	Forward Order = iota
-	// Reverse takes it before those that it depends on, as a destroy must. After still holds, unless the two conflict.
+	// Reverse takes it before those that it depends on, as a destroy must. After still holds: see [CheckDestroyOrder].
 	Reverse
 	// Unordered takes the roots as they are listed.
 	Unordered
@@ -42,6 +46,16 @@ func indexByName(roots []Root) map[string]int {
 func NewGraph(roots []Root, order Order) *Graph {
 	withVariants := order == Forward || order == Reverse && len(newGraph(roots, order, true).sorted()) == len(roots)
 	return newGraph(roots, order, withVariants)
+}
+
+// CheckDestroyOrder refuses roots that cannot be destroyed both before their dependencies and after their
+// earlier variants. A graph of them would disregard After.
+func CheckDestroyOrder(roots []Root) error {
+	if len(newGraph(roots, Reverse, true).sorted()) == len(roots) {
+		return nil
+	}
+	return diags.Failure(&diags.InvalidArgumentsError{}, "The variants cannot be destroyed together",
+		`A root depends on one of a variant that it comes "after", so it would have to go both first and last. Destroy one variant at a time, with -variant.`)
 }
 
 func newGraph(roots []Root, order Order, withVariants bool) *Graph {
