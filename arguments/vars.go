@@ -126,10 +126,12 @@ func (vs *Vars) Flags() []Flag {
 }
 
 func (vs Vars) validate() (problems diags.Diagnostics) {
+	cause := &diags.InvalidVariableError{}
 	for _, v := range vs {
 		switch {
 		case v.err != nil:
-			problems.Add(invalid("Invalid value for a variable", "The value of %q cannot be used: %s.", v.Name, v.err))
+			cause.Add(v.Name, v.err.Error())
+			problems.Fail(cause, "Invalid value for a variable", fmt.Sprintf("The value of %q cannot be used: %s.", v.Name, v.err))
 		case v.content == nil && (v.Path == "" || v.Name != ""):
 			problems.Add(invalid("Variable without a value", "Give -var-file a path, or make the Var with Text, Value, Secret or File."))
 		case v.content != nil && !hclsyntax.ValidIdentifier(v.Name):

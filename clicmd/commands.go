@@ -52,7 +52,7 @@ func Commands(config Config) map[string]cli.CommandFactory {
 		allPlanCommand(), allApplyCommand(), allDestroyCommand(), allListCommand(), allRecoverCommand(),
 		allInitCommand(), allValidateCommand(), allOutputCommand(), allTestCommand(), allExecCommand(),
 		initCommand(),
-		validateCommand(),
+		validateCommand(), inspectCommand(),
 		outputCommand(),
 		showCommand(), explainCommand(),
 		gatherCommand(),

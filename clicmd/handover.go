@@ -63,7 +63,7 @@ func handOver(ctx context.Context, inv *invocation, flags []arguments.Flag, vars
 		return 0, err
 	}
 	dir := files.Resolve(inv.Host.Dir, ".")
-	settings, _ := inputs.ReadBackendConfig(dir, slices.Concat(inv.Host.InitDefaults.BackendConfig, inv.backendConfig)) // the run that has just ended has checked them
+	settings, _ := inputs.ReadBackendConfig(nil, dir, slices.Concat(inv.Host.InitDefaults.BackendConfig, inv.backendConfig)) // the run that has just ended has checked them
 	backendFiles, err := settings.Files.Write(private.Path, "backend")
 	if err != nil {
 		return 0, err

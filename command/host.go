@@ -15,6 +15,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/run"
 	"github.com/tfrun-sdk/tfrun/internal/run/prepare"
 	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
+	"github.com/tfrun-sdk/tfrun/modules"
 	"github.com/tfrun-sdk/tfrun/plans"
 	"github.com/tfrun-sdk/tfrun/state"
 	"github.com/tfrun-sdk/tfrun/views"
@@ -25,6 +26,12 @@ import (
 type Host struct {
 	// Dir is the root module. Paths in a command's arguments are relative to it.
 	Dir string
+	// Top, if set, is the folder that holds Dir and all else that belongs to the configuration. tfrun itself then
+	// follows no link and no module source out of it. Set it for files that you do not trust.
+	Top string
+	// Admit, if set, is asked about the configuration before init, and again once init has fetched its modules. No
+	// provider has started by then. An error refuses the run, with the kind not_admitted. See [modules.Allow].
+	Admit func(ctx context.Context, tree *modules.Tree) error
 	// Cwd is what path.cwd gives, as under the engine's -chdir. Empty means Dir.
 	Cwd string
 	// Workspace is used, and created if need be, without changing which one the
@@ -146,6 +153,7 @@ func (h Host) resolve() run.Host {
 		Options: prepare.Options{
 			Folder:           project.Folder{Dir: absolute(h.Dir), Env: environ.Or(h.Env), Workspace: h.Workspace},
 			Cwd:              h.Cwd,
+			Admit:            h.Admit,
 			RequireWorkspace: h.RequireWorkspace,
 			Vars:             h.Vars,
 			IgnoreManifest:   h.IgnoreManifest,
@@ -167,6 +175,9 @@ func (h Host) resolve() run.Host {
 		Hold:                  h.Hold,
 		Broker:                h.Broker,
 		Providers:             h.Providers,
+	}
+	if h.Top != "" {
+		resolved.Folder = resolved.Within(h.Top)
 	}
 	if h.RunsDir != "" {
 		resolved.RunsDir = absolute(h.RunsDir)

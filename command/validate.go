@@ -9,7 +9,7 @@ import (
 )
 
 // Validate checks a configuration without touching its backend or its
-// infrastructure. The result's diagnostics say what is wrong.
+// infrastructure. If it is given values, it checks them as [CheckVariables] does. The result's diagnostics say what is wrong.
 type Validate struct {
 	Host Host
 	Args arguments.Validate

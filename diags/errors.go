@@ -2,6 +2,8 @@ package diags
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 )
@@ -42,6 +44,42 @@ type MissingVariableError struct {
 
 func (e *MissingVariableError) Error() string {
 	return "no value for " + strings.Join(e.Names, ", ")
+}
+
+// InvalidVariableError means that values of the root module's variables have the wrong type, or fail a
+// validation rule. It is an [*InvalidArgumentsError] too.
+type InvalidVariableError struct {
+	Names []string `json:"names"`
+	// Reasons says what is wrong with each, such as the error message of its rule.
+	Reasons map[string][]string `json:"reasons"`
+}
+
+// Add notes one more thing that is wrong with a variable.
+func (e *InvalidVariableError) Add(name, reason string) {
+	if e.Reasons == nil {
+		e.Reasons = map[string][]string{}
+	}
+	if !slices.Contains(e.Reasons[name], reason) {
+		e.Reasons[name] = append(e.Reasons[name], reason)
+	}
+	e.Names = slices.Sorted(maps.Keys(e.Reasons))
+}
+
+func (e *InvalidVariableError) Error() string {
+	return "invalid value for " + strings.Join(e.Names, ", ")
+}
+
+// Unwrap returns the wider cause.
+func (*InvalidVariableError) Unwrap() error { return &InvalidArgumentsError{} }
+
+// NotAdmittedError means that the host has refused the configuration, before any provider started.
+type NotAdmittedError struct {
+	// Refused describes each thing that is not allowed.
+	Refused []string `json:"refused"`
+}
+
+func (e *NotAdmittedError) Error() string {
+	return "not allowed: " + strings.Join(e.Refused, "; ")
 }
 
 // InvalidArgumentsError means that flags, options or variable values were refused.

@@ -15,6 +15,8 @@ const (
 	KindStateNotSaved    Kind = "state_not_saved"
 	KindEngineKilled     Kind = "engine_killed"
 	KindOutcomeUnknown   Kind = "outcome_unknown"
+	KindNotAdmitted      Kind = "not_admitted"
+	KindInvalidVariable  Kind = "invalid_variable"
 	KindInvalidArguments Kind = "invalid_arguments"
 	KindEngineVersion    Kind = "engine_version"
 	KindStateLocked      Kind = "state_locked"
@@ -51,6 +53,8 @@ type Causes struct {
 	StateNotSaved    *StateNotSavedError    `json:"state_not_saved,omitempty"`
 	EngineKilled     *EngineKilledError     `json:"engine_killed,omitempty"`
 	OutcomeUnknown   *OutcomeUnknownError   `json:"outcome_unknown,omitempty"`
+	NotAdmitted      *NotAdmittedError      `json:"not_admitted,omitempty"`
+	InvalidVariable  *InvalidVariableError  `json:"invalid_variable,omitempty"`
 	InvalidArguments *InvalidArgumentsError `json:"invalid_arguments,omitempty"`
 	EngineVersion    *EngineVersionError    `json:"engine_version,omitempty"`
 	StateLocked      *StateLockedError      `json:"state_locked,omitempty"`

@@ -107,7 +107,7 @@ func (r *rehearsal) otherEnvironments(ctx context.Context) (found []environment,
 // setsBackend reports whether a file beside a backend's gives the same settings other values.
 func setsBackend(path, otherName string) bool {
 	settingsIn := func(name string) (settings map[string]any) {
-		read, _ := inputs.ReadBackendConfig(filepath.Dir(path), arguments.BackendConfig{name}) // one that cannot be read sets nothing
+		read, _ := inputs.ReadBackendConfig(nil, filepath.Dir(path), arguments.BackendConfig{name}) // one that cannot be read sets nothing
 		_ = jsontree.Decode(read.Settings(), &settings)
 		return settings
 	}

@@ -94,7 +94,7 @@ func (ev *evaluator) stateOf(e *entry) location {
 func (ev *evaluator) locateWith(e *entry, settings static.Settings) location {
 	if e.rootModule().Backend != nil {
 		readings := ev.evaluate(e)
-		given, _ := inputs.ReadBackendConfig(e.Dir, slices.Concat(ev.query.BackendConfig, e.BackendConfig)) // the run reports mistakes
+		given, _ := inputs.ReadBackendConfig(nil, e.Dir, slices.Concat(ev.query.BackendConfig, e.BackendConfig)) // the run reports mistakes
 		maps.Copy(settings, readings[len(readings)-1].BackendSettings())
 		maps.Copy(settings, settingsIn(given.Settings()))
 	}

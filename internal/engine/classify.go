@@ -90,7 +90,11 @@ func BackendChanged(what string) diags.Diagnostic {
 }
 
 // Place is where a call was made: the root module, and the type of its backend.
-type Place struct{ Dir, Backend string }
+type Place struct {
+	Dir, Backend string
+	// VariableOfRule names the root module's variable that has a validation rule at a place. It may be nil.
+	VariableOfRule func(file string, line, column int) string
+}
 
 // failure is what is known of a failed call besides its diagnostics.
 type failure struct {
@@ -113,13 +117,17 @@ func silentFailure(code int) diags.Diagnostic {
 // classify gives each error that has no cause a typed one.
 func classify(problems diags.Diagnostics, f failure) {
 	missing := &diags.MissingVariableError{}
+	invalid := &diags.InvalidVariableError{}
 	failed := &diags.ResourceFailedError{Addresses: slices.Sorted(maps.Keys(f.Resources))}
 	for i := range problems {
 		d := &problems[i]
 		inCall := d.Snippet != nil && strings.HasPrefix(d.Snippet.Context, "module ")
 		ofProvider := strings.Contains(d.Address, `provider["`)
-		switch {
+		switch name, reason := f.invalidVariable(*d); {
 		case d.Severity == diags.SeverityWarning || d.Cause != nil:
+		case name != "":
+			invalid.Add(name, reason)
+			d.Cause = invalid
 		case blameEncoding(d, f.Dir):
 		case matches(unsaved, *d): // the run adds the error that says where the state is kept
 		case matches(locked, *d) && matches(held, *d):

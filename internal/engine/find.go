@@ -93,6 +93,12 @@ func (req Request) LeavesChoice() bool {
 	return text == "" || name != "" && exact == ""
 }
 
+// NamesOpenTofu reports whether that engine was named, or a program of its name.
+func (req Request) NamesOpenTofu() bool {
+	text, name, _ := req.named()
+	return name == OpenTofu || strings.HasPrefix(filepath.Base(text), OpenTofu)
+}
+
 // Find returns the engine that was named, else one that is installed and meets
 // the pins and the constraints, else one that was downloaded, now or earlier.
 func Find(ctx context.Context, req Request) (*Engine, error) {

@@ -96,9 +96,9 @@ func SourceOfAttribute(resource, attribute string) string {
 	return attribute
 }
 
-// RunsProgram reports whether a data source of the type runs a program of the configuration's choice.
-func RunsProgram(dataSourceType string) bool {
-	return slices.Contains([]string{"external", "local_command", "shell_script", "command", "exec"}, dataSourceType)
+// RunsProgram reports whether a block of the type runs a program of the configuration's choice.
+func RunsProgram(blockType string) bool {
+	return slices.Contains([]string{"external", "local_command", "shell_script", "shell_sensitive_script", "command", "exec", "ansible_playbook", "ansible_playbook_run"}, blockType)
 }
 
 var (

@@ -33,7 +33,7 @@ func (s Source) Wishes(request engine.Request) engine.Request {
 // file stays as it was, since the engine that ran may be the wrong one.
 func (s Source) AfterFetching(problems diags.Diagnostics) Source {
 	s.reader.Forget(s.DataDir())
-	s.manifest = readInitFile(s.manifest.path)
+	s.manifest = s.readInitFile(s.manifest.path)
 	for _, d := range problems {
 		if d.Range != nil && files.Within(s.DataDir(), files.Resolve(s.Dir, d.Range.Filename)) {
 			s.unrecorded = append(slices.Clip(s.unrecorded), filepath.Dir(d.Range.Filename))

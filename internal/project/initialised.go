@@ -59,7 +59,7 @@ func (s *Snapshot) ReadBackendConfig(defaults, own arguments.BackendConfig) (inp
 	if s.Root.Backend == nil || cleared {
 		defaults = nil
 	}
-	return inputs.ReadBackendConfig(s.Dir, slices.Concat(defaults, own))
+	return inputs.ReadBackendConfig(s.Bounds, s.Dir, slices.Concat(defaults, own))
 }
 
 // CheckProviders refuses a plan made with other provider versions than the lock file has.

@@ -26,6 +26,18 @@ type Folder struct {
 	Env environ.Env
 	// Workspace is the host's choice, if it made one.
 	Workspace string
+	// Bounds is nil unless the folder's files are not trusted.
+	Bounds files.Bounds
+}
+
+// Within returns the folder with its files bounded by top, and by a data directory that the host has put elsewhere.
+func (f Folder) Within(top string) Folder {
+	f.Bounds = files.Bounds{files.Physical(top)}
+	f.Dir = files.Physical(f.Dir)
+	if f.Bounds.IfEntered(f.DataDir()) == nil {
+		f.Bounds = append(f.Bounds, files.Physical(f.DataDir()))
+	}
+	return f
 }
 
 // DataDir is where init keeps its work.
@@ -41,7 +53,7 @@ func (f Folder) BackendRecordPath() string { return filepath.Join(f.DataDir(), e
 
 // ambientWorkspace is the one that the environment or the folder selects, or "".
 func (f Folder) ambientWorkspace() string {
-	selected, _ := os.ReadFile(filepath.Join(f.DataDir(), "environment"))
+	selected, _ := f.Bounds.ReadFile(filepath.Join(f.DataDir(), "environment"))
 	return cmp.Or(f.Env.Get(engine.EnvWorkspace), strings.TrimSpace(string(selected)))
 }
 
@@ -58,11 +70,11 @@ type initFile struct {
 	err  error
 }
 
-func readInitFile(path string) initFile {
+func (s Source) readInitFile(path string) initFile {
 	f := initFile{path: path}
 	f.info, f.err = os.Stat(path)
 	if f.err == nil {
-		f.text, f.err = textfile.Read(path)
+		f.text, f.err = textfile.ReadWithin(s.Bounds, path)
 	} else if errors.Is(f.err, fs.ErrNotExist) {
 		f.err = nil
 	}
@@ -105,14 +117,16 @@ func (s Source) Manifest() config.Manifest { return config.ParseManifest(s.manif
 
 // Open starts to read a folder. What cannot be read is for the engine to report.
 func Open(folder Folder) Source {
-	return Source{Folder: folder, reader: config.NewReader(folder.Dir)}.readInitFiles()
+	reader := config.NewReader(folder.Dir)
+	reader.Bounds = folder.Bounds
+	return Source{Folder: folder, reader: reader}.readInitFiles()
 }
 
 func (s Source) readInitFiles() Source {
-	s.lockFile = readInitFile(s.LockFilePath())
-	s.manifest = readInitFile(config.ManifestPath(s.DataDir()))
-	s.record = readInitFile(s.BackendRecordPath())
-	s.pluginDirs = readInitFile(filepath.Join(s.DataDir(), "plugin_path"))
+	s.lockFile = s.readInitFile(s.LockFilePath())
+	s.manifest = s.readInitFile(config.ManifestPath(s.DataDir()))
+	s.record = s.readInitFile(s.BackendRecordPath())
+	s.pluginDirs = s.readInitFile(filepath.Join(s.DataDir(), "plugin_path"))
 	return s
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"maps"
 	"path/filepath"
 	"regexp"
@@ -179,9 +180,20 @@ func (m Masker) maskCause(cause error) error {
 			list[i] = diags.Unrecorded{Address: m.Secrets.Address(lost.Address), ID: m.Secrets.Text(lost.ID), ImportBlock: m.Secrets.Text(lost.ImportBlock)}
 		}
 	}
+	if refusal, ok := errors.AsType[*diags.NotAdmittedError](cause); ok {
+		for i := range refusal.Refused {
+			refusal.Refused[i] = m.Secrets.Text(refusal.Refused[i])
+		}
+	}
 	switch cause := cause.(type) { //nolint:errorlint // these are never wrapped when they are made
 	case *diags.UnknownError:
 		cause.Stderr = m.prose(cause.Stderr)
+	case *diags.InvalidVariableError:
+		for _, reasons := range cause.Reasons {
+			for i := range reasons {
+				reasons[i] = m.prose(reasons[i])
+			}
+		}
 	case *diags.ResourceFailedError:
 		addresses(cause.Addresses)
 	case *diags.EngineKilledError:

@@ -115,6 +115,9 @@ func (s *session) atEnd(cleanup func()) { s.cleanups = append(s.cleanups, cleanu
 
 // begin refuses invalid arguments, and gives the host its say before the folder is read.
 func (s *session) begin(ctx context.Context, invalid diags.Diagnostics) error {
+	if s.host.Bounds.Check(s.host.Dir) != nil {
+		invalid.AddError(report.InvalidArguments("The folder is outside its top", "Host.Dir must be Host.Top or lie below it, and %s does not.", s.host.Dir))
+	}
 	if err := s.record.Check(invalid); err != nil || s.host.Hold == nil {
 		return err
 	}

@@ -62,11 +62,10 @@ func Query(ctx context.Context, host Host, c Subcommand) (found []json.RawMessag
 		if err != nil {
 			return err
 		}
-		objects, problems := out.Query(folder.Place())
-		for _, object := range objects {
+		for _, object := range out.Found() {
 			found = append(found, s.record.Secrets.Message(object))
 		}
-		if err := s.record.Check(problems); err != nil {
+		if err := s.record.Check(out.Streamed(folder.Place())); err != nil {
 			return err
 		}
 		return out.Err(folder.Place())

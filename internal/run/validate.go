@@ -46,5 +46,11 @@ func validate(ctx context.Context, s *session, args arguments.Validate) (documen
 	if err := s.record.Check(out.Validation(p.Place())); err != nil {
 		return out.Document(), err
 	}
-	return out.Document(), out.Err(p.Place())
+	if err := out.Err(p.Place()); err != nil || len(args.Vars)+len(s.host.Vars) == 0 || p.Variables == nil {
+		return out.Document(), err
+	}
+	if err := checkValues(ctx, s.record, p); err != nil {
+		return nil, err
+	}
+	return out.Document(), nil
 }

@@ -41,9 +41,10 @@ func (s *Sandbox) FillWithRoot(ctx context.Context, root string, env environ.Env
 
 // WithConfiguration fills a sandbox at prefix with a stand-in for a root module that has these
 // configuration files, no state and no data directory. All its other files are links. It returns the stand-in's path.
-func WithConfiguration(ctx context.Context, prefix, root string, texts map[string][]byte) (string, error) {
-	root = files.Physical(root)
+func WithConfiguration(ctx context.Context, prefix string, folder project.Folder, texts map[string][]byte) (string, error) {
+	root := files.Physical(folder.Dir)
 	box := &Sandbox{Prefix: files.Physical(prefix), Copied: []string{filepath.Join(root, engine.DefaultDataDir, "absent")}, Omit: func(string) bool { return true }}
+	box.bounds = folder.Bounds
 	if err := box.Fill(ctx); err != nil {
 		return "", err
 	}

@@ -50,6 +50,8 @@ type Sandbox struct {
 	// NoNeighbours leaves the neighbours as links, for a run that may write what it would write anyway.
 	NoNeighbours bool
 
+	// bounds keeps the names of the entries outside it from being listed.
+	bounds files.Bounds
 	// opened holds the folders around the copies, which have a link for each entry.
 	opened map[string]bool
 }
@@ -108,7 +110,10 @@ func (s *Sandbox) open(dir string) error {
 	if err := os.MkdirAll(s.Path(dir), 0o700); err != nil {
 		return err
 	}
-	entries, _ := os.ReadDir(dir) // One that cannot be listed stays empty.
+	var entries []fs.DirEntry
+	if s.bounds.Check(dir) == nil {
+		entries, _ = os.ReadDir(dir) // One that cannot be listed stays empty.
+	}
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name())
 		target := path

@@ -121,6 +121,7 @@ func (m *Module) decodeVariable(block *hcl.Block) {
 		m.Variables[name] = &Variable{Name: name, Required: true, Literal: true, Range: block.DefRange}
 	}
 	v := m.Variables[name]
+	v.Validations = append(v.Validations, Blocks(block.Body, "validation")...)
 	if expr := Attribute(block.Body, "default"); expr != nil {
 		v.Required = false
 		v.Default = expr
@@ -143,7 +144,7 @@ func (m *Module) decodeVariable(block *hcl.Block) {
 func (m *Module) decodeCall(block *hcl.Block) {
 	name := block.Labels[0]
 	if m.Calls[name] == nil {
-		m.Calls[name] = &Call{}
+		m.Calls[name] = &Call{Range: block.DefRange}
 	}
 	if expr := Attribute(block.Body, "source"); expr != nil {
 		m.Calls[name].Source, _ = Text(expr)

@@ -15,12 +15,15 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
 )
 
 // Module is one folder of configuration, with its override files applied.
 type Module struct {
 	Dir string
+	// Bounds is that of the reader, for the other files that belong to the module.
+	Bounds files.Bounds
 	// Files holds the parsed files in the order that the engine applies them.
 	// Their ranges name them relative to the root module.
 	Files []*hcl.File
@@ -104,6 +107,7 @@ type Variable struct {
 	Literal bool
 	// Default is nil for a required variable, and Type for one that declares none.
 	Default, Type hcl.Expression
+	Validations   hcl.Blocks
 	Range         hcl.Range
 }
 
@@ -123,7 +127,10 @@ type Resource struct {
 }
 
 // Call is a module block. Source is empty when it is not a literal.
-type Call struct{ Source, Version string }
+type Call struct {
+	Source, Version string
+	Range           hcl.Range
+}
 
 // Path is the source with forward slashes. A local one may be written with either kind.
 func (c Call) Path() string { return strings.ReplaceAll(c.Source, `\`, "/") }
@@ -151,6 +158,16 @@ func (m *Module) Quote(mistakes hcl.Diagnostics) (problems diags.Diagnostics) {
 		}
 	}
 	return problems
+}
+
+// Source gives the text at a place in one of the module's files.
+func (m *Module) Source(place hcl.Range) string {
+	for _, file := range m.Files {
+		if file.Body.MissingItemRange().Filename == place.Filename {
+			return string(place.SliceBytes(file.Bytes))
+		}
+	}
+	return ""
 }
 
 // Blocks returns the module's top-level blocks of one type, with those of override files last.

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"maps"
 	"os"
 	"path/filepath"
@@ -18,6 +19,8 @@ import (
 // however often and for whichever engine it is asked. It is not safe for
 // concurrent use, but what it returns is never changed afterwards.
 type Reader struct {
+	// Bounds may be set before the first use.
+	Bounds files.Bounds
 	root   string
 	parsed map[string]parsedFile
 }
@@ -52,7 +55,7 @@ func Parse(texts map[string][]byte) *Module {
 	return m
 }
 
-// TreeOfPlan reads the configuration that a saved plan holds. Only Root and ByCall are set.
+// TreeOfPlan reads the configuration that a saved plan holds. Only Root, Modules and ByCall are set.
 func TreeOfPlan(sources []planfile.Source) *Tree {
 	texts, dirs := map[string]map[string][]byte{}, map[string]string{}
 	for _, source := range sources {
@@ -67,7 +70,7 @@ func TreeOfPlan(sources []planfile.Source) *Tree {
 	for dir := range texts {
 		modules[dir] = Parse(texts[dir])
 	}
-	tree := &Tree{Root: modules[dirs[""]], ByCall: map[string]*Module{}}
+	tree := &Tree{Root: modules[dirs[""]], Modules: slices.Collect(maps.Values(modules)), ByCall: map[string]*Module{}}
 	for call, dir := range dirs {
 		tree.ByCall[call] = modules[dir]
 	}
@@ -92,8 +95,9 @@ func (r *Reader) Forget(dir string) {
 // Module reads the module in dir, which is relative to the root.
 func (r *Reader) Module(dir string, openTofu bool) (*Module, hcl.Diagnostics) {
 	m := newModule(files.Resolve(r.root, dir))
+	m.Bounds = r.Bounds
 	names, err := FileNames(m.Dir, openTofu)
-	if err != nil {
+	if err := cmp.Or(r.Bounds.Check(m.Dir), err); err != nil {
 		return m, unreadable(err)
 	}
 	var problems hcl.Diagnostics
@@ -118,7 +122,7 @@ func (r *Reader) file(name string) parsedFile {
 	if ok {
 		return parsed
 	}
-	src, err := textfile.Read(files.Resolve(r.root, name))
+	src, err := textfile.ReadWithin(r.Bounds, files.Resolve(r.root, name))
 	if err != nil {
 		parsed.problems = unreadable(err)
 	} else {

@@ -47,7 +47,7 @@ func (m *Module) decodeTest(path string, file *hcl.File) {
 	key := "test." + strings.ReplaceAll(filepath.ToSlash(strings.TrimSuffix(path, ".tftest.hcl")), "/", ".")
 	for _, run := range Blocks(file.Body, "run", "name") {
 		for _, block := range Blocks(run.Body, "module") {
-			m.decodeCall(&hcl.Block{Labels: []string{key + "." + run.Labels[0]}, Body: block.Body})
+			m.decodeCall(&hcl.Block{Labels: []string{key + "." + run.Labels[0]}, Body: block.Body, DefRange: block.DefRange})
 		}
 	}
 }

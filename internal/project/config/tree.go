@@ -36,6 +36,8 @@ type Tree struct {
 	Uninstalled []string
 	// NeedsFetching says that one of those is not local.
 	NeedsFetching bool
+	// Tests has the test files and their calls, if they were asked for.
+	Tests *Module
 	// HasTestModules says that init has installed modules for test files.
 	HasTestModules bool
 	// RootMistakes and ModuleMistakes are what could not be read or parsed.
@@ -111,7 +113,8 @@ func (r *Reader) Tree(manifest Manifest, openTofu bool, testDir string) *Tree {
 	}
 	err := l.walk(l.Root, ".", nil)
 	if err == nil && testDir != "" {
-		err = l.walk(r.Tests(testDir, openTofu), ".", nil)
+		l.Tests = r.Tests(testDir, openTofu)
+		err = l.walk(l.Tests, ".", nil)
 	}
 	if err != nil {
 		l.TooLarge = hcl.Diagnostics{err}

@@ -12,6 +12,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
 )
 
@@ -24,7 +25,7 @@ type BackendConfig struct {
 }
 
 // ReadBackendConfig reads NAME=VALUE pairs and files.
-func ReadBackendConfig(dir string, entries arguments.BackendConfig) (c BackendConfig, problems diags.Diagnostics) {
+func ReadBackendConfig(bounds files.Bounds, dir string, entries arguments.BackendConfig) (c BackendConfig, problems diags.Diagnostics) {
 	c.values = values{}
 	if len(entries) == 1 && entries[0] == "" {
 		c.Cleared = true
@@ -38,7 +39,7 @@ func ReadBackendConfig(dir string, entries arguments.BackendConfig) (c BackendCo
 			c.Files = c.Files.withExpression(name, expression(c.values[name]))
 			continue
 		}
-		file, found, more := readFile(dir, entry, "backend file")
+		file, found, more := readFile(bounds, dir, entry, "backend file")
 		c.Files = append(c.Files, file)
 		for name, s := range found {
 			c.values[name] = s.value

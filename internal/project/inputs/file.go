@@ -73,9 +73,10 @@ type setting struct {
 var crlfHeredoc = regexp.MustCompile(`<<-?[\w-]+\r\n`)
 
 // readFile reads a file of NAME = VALUE settings. Its diagnostics quote none of it.
-func readFile(dir, path, what string) (File, map[string]setting, diags.Diagnostics) {
+func readFile(bounds files.Bounds, dir, path, what string) (File, map[string]setting, diags.Diagnostics) {
 	var problems diags.Diagnostics
-	text, err := textfile.Read(files.Resolve(dir, path))
+	full := files.Resolve(dir, path)
+	text, err := textfile.ReadWithin(bounds.IfEntered(full), full)
 	if err != nil {
 		problems.Fail(&diags.InvalidArgumentsError{}, "Cannot read the "+what, err.Error()+".")
 		return File{}, nil, problems

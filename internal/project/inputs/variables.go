@@ -16,6 +16,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/project/config"
 	"github.com/tfrun-sdk/tfrun/internal/report/redact"
 	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
+	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
 	"github.com/tfrun-sdk/tfrun/internal/sys/suggest"
 )
@@ -37,12 +38,15 @@ type Variables struct {
 	absent   bool
 	declared map[string]*config.Variable
 	secrets  *redact.Set
+	bounds   files.Bounds
+	// invalid is the one cause of all the mistakes in values.
+	invalid diags.InvalidVariableError
 }
 
 // ReadVariables gathers a run's variables, and adds to secrets each value that is
 // given as one or to a sensitive variable, even if a later value overrides it.
 func ReadVariables(root *config.Module, env environ.Env, given arguments.Vars, secrets *redact.Set) (*Variables, diags.Diagnostics) {
-	v := &Variables{Given: map[string]bool{}, Secret: map[string]bool{}, Ambient: map[string]bool{}, values: values{}, declared: maps.Clone(root.Variables), secrets: secrets}
+	v := &Variables{Given: map[string]bool{}, Secret: map[string]bool{}, Ambient: map[string]bool{}, values: values{}, declared: maps.Clone(root.Variables), secrets: secrets, bounds: root.Bounds}
 	for name, declaration := range root.Variables {
 		if declaration.Default != nil && v.hidden(name) {
 			value, _ := evaluate(declaration.Default)
@@ -86,14 +90,18 @@ func ReadVariables(root *config.Module, env environ.Env, given arguments.Vars, s
 func (v *Variables) mistakes(winners map[string]setting) (problems diags.Diagnostics) {
 	for _, name := range slices.Sorted(maps.Keys(winners)) {
 		if v.declared[name] != nil {
-			problems.Add(winners[name].mistakes...)
+			for _, d := range winners[name].mistakes {
+				v.invalid.Add(name, d.Detail)
+				d.Cause = &v.invalid
+				problems.Add(d)
+			}
 		}
 	}
 	return problems
 }
 
 func (v *Variables) readFile(dir, path string) (File, map[string]setting, diags.Diagnostics) {
-	file, found, problems := readFile(dir, path, "variable file")
+	file, found, problems := readFile(v.bounds, dir, path, "variable file")
 	v.unread = v.unread || file.Origin != "" && problems.HasErrors()
 	v.absent = v.absent || problems.HasErrors()
 	return file, found, problems
@@ -185,7 +193,8 @@ func (v *Variables) undeclared(name string) (problems diags.Diagnostics) {
 	if meant := suggest.Nearest(name, slices.Collect(maps.Keys(v.declared))); meant != "" {
 		detail += fmt.Sprintf(" Did you mean %q?", meant)
 	}
-	problems.Fail(&diags.InvalidArgumentsError{}, "Value for undeclared variable", detail)
+	v.invalid.Add(name, detail)
+	problems.Fail(&v.invalid, "Value for undeclared variable", detail)
 	return problems
 }
 

@@ -94,5 +94,5 @@ func (r Preparer) chooseForModules(ctx context.Context, f step.Folder, wants Wan
 		f.Project = source.Snapshot(f.Engine.IsOpenTofu())
 	}
 	r.Record.SetOrdinary(f.Project.ClearText)
-	return f, cmp.Or(err, f.Engine.CheckFlags(wants.Flags).Err())
+	return f, cmp.Or(err, f.Engine.CheckFlags(wants.Flags).Err(), r.admit(ctx, f.Project))
 }

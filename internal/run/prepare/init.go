@@ -68,7 +68,12 @@ func (r Preparer) initialise(ctx context.Context, f step.Folder, how initialiser
 			return f, err
 		}
 	}
-	f.Project = f.Project.Current()
+	if now := f.Project.Current(); now != f.Project { // another run's init has changed it
+		f.Project = now
+		if err := r.admit(ctx, now); err != nil {
+			return f, err
+		}
+	}
 	var problems diags.Diagnostics
 	f.Backend, problems = how.survey(f.Project, unmanaged)
 	if err := r.Record.Check(problems); err != nil {
@@ -134,6 +139,9 @@ func (r Preparer) installInTurn(ctx context.Context, f step.Folder, cache *plugi
 	if credentials := engine.Credentials(after.BackendRecord().Config); len(credentials) > 0 {
 		r.Record.Secrets.Add(credentials...)
 		_ = os.Chmod(after.BackendRecordPath(), 0o600) // another user's file stays theirs
+	}
+	if err == nil {
+		err = r.admitInstalled(ctx, after)
 	}
 	if err != nil {
 		return nil, err

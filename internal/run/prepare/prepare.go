@@ -18,6 +18,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/run/journal"
 	"github.com/tfrun-sdk/tfrun/internal/run/step"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
+	"github.com/tfrun-sdk/tfrun/modules"
 )
 
 // Options is what a host says about its folder. Package command describes the fields.
@@ -33,7 +34,8 @@ type Options struct {
 	Terminal         bool
 	// RunsDir is empty unless the host chose one.
 	RunsDir string
-	// EngineLog and AskVariable may be nil.
+	// The rest may be nil.
+	Admit       func(context.Context, *modules.Tree) error
 	EngineLog   io.Writer
 	AskVariable func(context.Context, *config.Variable) (string, error)
 }
@@ -146,6 +148,24 @@ func (r Preparer) WithoutInit(ctx context.Context, wants Wants) (Prepared, error
 	}
 	p.VarFiles, err = r.Record.WritePrivate(p.Variables.Files, r.Private, "vars")
 	return p, err
+}
+
+// ForValues reads the variables, and prepares nothing else. If some have no value, it returns that error with the others ready.
+func (r Preparer) ForValues(ctx context.Context, wants Wants) (Prepared, error) {
+	r.Options.Admit = nil // nothing of the configuration is run
+	p, problems, err := r.open(ctx, wants)
+	if err != nil {
+		return p, err
+	}
+	if err := r.Record.Check(problems); err != nil {
+		return p, err
+	}
+	p.Backend = backend.Backend{Workspace: r.Options.Workspace}
+	p.VarFiles, err = r.Record.WritePrivate(p.Variables.Files, r.Private, "vars")
+	if err != nil {
+		return p, err
+	}
+	return p, r.requireVariables(ctx, p, p.Variables.Missing(), "has no default", nil).Err()
 }
 
 // ForRepair prepares for work on the state that an earlier run used, with the host's present credentials.

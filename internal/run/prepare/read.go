@@ -1,6 +1,7 @@
 package prepare
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/tfrun-sdk/tfrun/arguments"
@@ -38,6 +39,12 @@ func (r Preparer) open(ctx context.Context, wants Wants) (p Prepared, problems d
 	}
 	p.Project = source.Snapshot(p.Engine.IsOpenTofu())
 	r.Record.Secrets.Add(p.Project.SourceCredentials()...)
+	if wants.Plan != nil {
+		err = r.admitPlan(ctx, p.Project, wants.Plan)
+	}
+	if err := cmp.Or(err, r.admit(ctx, p.Project)); err != nil {
+		return p, nil, err
+	}
 	problems = p.Engine.CheckFlags(wants.Flags)
 	problems.AddHCL(p.Project.TooLarge) // the engine's init would never end
 	if p.Project.RootMistakes.HasErrors() {

@@ -8,7 +8,6 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
-	"github.com/tfrun-sdk/tfrun/internal/sandbox"
 	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
 )
 
@@ -50,18 +49,13 @@ func (f Folder) Unseal(ctx context.Context, state []byte) ([]byte, error) {
 }
 
 func (f Folder) withCipher(ctx context.Context, work func(scratch engine.Scratch, stored string) ([]byte, error)) ([]byte, error) {
-	prefix, err := os.MkdirTemp(f.Private, "cipher-")
+	scratch, remove, err := f.StandIn(ctx, f.Project.Root.EncryptionFiles())
 	if err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(prefix)
-	dir, err := sandbox.WithConfiguration(ctx, prefix, f.Project.Dir, f.Project.Root.EncryptionFiles())
-	if err != nil {
-		return nil, err
-	}
-	scratch := f.Scratch(dir)
+	defer remove()
 	scratch.Env = scratch.Env.With(engine.EnvWorkspace, engine.DefaultWorkspace)
-	return work(scratch, filepath.Join(dir, engine.StateFileName))
+	return work(scratch, filepath.Join(scratch.Dir, engine.StateFileName))
 }
 
 // keyState is a state whose one output is a key. As such it gets the configuration's encryption.

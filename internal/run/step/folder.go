@@ -6,10 +6,12 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"os"
 	"slices"
 
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/project"
+	"github.com/tfrun-sdk/tfrun/internal/sandbox"
 	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
 )
 
@@ -54,7 +56,7 @@ func (f Folder) WithoutInit() Folder {
 
 // Place is where the engine's errors arise.
 func (f Folder) Place() engine.Place {
-	return engine.Place{Dir: f.Project.Dir, Backend: f.Backend.Type}
+	return engine.Place{Dir: f.Project.Dir, Backend: f.Backend.Type, VariableOfRule: f.Project.Root.VariableOfRule}
 }
 
 // Call describes a start of the engine in the run's workspace, so that runs in several
@@ -77,4 +79,21 @@ func (f Folder) Call(command engine.Command) engine.Call {
 // Scratch is for work in an empty folder, apart from the user's configuration.
 func (f Folder) Scratch(dir string) engine.Scratch {
 	return engine.Scratch{Engine: f.Engine, Dir: dir, Cwd: cmp.Or(f.Cwd, f.Project.Dir), Env: f.Env}
+}
+
+// StandIn is [Folder.Scratch] for a private copy of the folder that has these configuration files in place of its own.
+func (f Folder) StandIn(ctx context.Context, texts map[string][]byte) (scratch engine.Scratch, remove func(), err error) {
+	prefix, err := os.MkdirTemp(f.Private, "stand-in-")
+	if err != nil {
+		return scratch, nil, err
+	}
+	remove = func() { _ = os.RemoveAll(prefix) } // at the latest it goes with the private folder
+	dir, err := sandbox.WithConfiguration(ctx, prefix, f.Project.Folder, texts)
+	if err != nil {
+		remove()
+		return scratch, nil, err
+	}
+	scratch = f.Scratch(dir)
+	scratch.Env = f.Call(engine.Command{}).Env.With(engine.EnvWorkspace, cmp.Or(f.Backend.Workspace, f.Project.WorkspaceNow()))
+	return scratch, remove, nil
 }

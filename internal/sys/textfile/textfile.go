@@ -9,6 +9,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 )
 
 // MaxSize is the most that a configuration, variable or backend file may hold.
@@ -21,15 +23,20 @@ func NewReader(r io.Reader) io.Reader {
 }
 
 // Read reads a file of at most MaxSize through [NewReader].
-func Read(path string) ([]byte, error) { return read(path, NewReader) }
+func Read(path string) ([]byte, error) { return ReadWithin(nil, path) }
+
+// ReadWithin is [Read] for a path that may not lead out of the bounds.
+func ReadWithin(bounds files.Bounds, path string) ([]byte, error) {
+	return read(bounds, path, NewReader)
+}
 
 // ReadRaw reads the bytes of a file of at most MaxSize as they are.
 func ReadRaw(path string) ([]byte, error) {
-	return read(path, func(r io.Reader) io.Reader { return r })
+	return read(nil, path, func(r io.Reader) io.Reader { return r })
 }
 
-func read(path string, decode func(io.Reader) io.Reader) ([]byte, error) {
-	f, err := os.Open(path)
+func read(bounds files.Bounds, path string, decode func(io.Reader) io.Reader) ([]byte, error) {
+	f, err := bounds.Open(path)
 	if err != nil {
 		return nil, err
 	}

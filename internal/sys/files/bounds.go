@@ -1,0 +1,129 @@
+package files
+
+import (
+	"crypto/rand"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+)
+
+// ErrOutside is the cause when a path leads out of its [Bounds].
+var ErrOutside = errors.New("it leads out of the run's folder")
+
+// Bounds lists the folders, with links resolved, that a path may lead to. Nil allows any path.
+// Its methods that open a file hold even while somebody else changes links there.
+type Bounds []string
+
+func (b Bounds) holder(physical string) (dir string, found bool) {
+	i := slices.IndexFunc(b, func(dir string) bool { return Within(dir, physical) })
+	if i < 0 {
+		return "", false
+	}
+	return b[i], true
+}
+
+// Check returns an error if the path leads outside now.
+func (b Bounds) Check(path string) error {
+	if b == nil {
+		return nil
+	}
+	if _, inside := b.holder(Physical(path)); !inside {
+		return &fs.PathError{Op: "open", Path: path, Err: ErrOutside}
+	}
+	return nil
+}
+
+// IfEntered is for a path that the host has chosen. It returns nil unless that path goes through one of the folders.
+func (b Bounds) IfEntered(path string) Bounds {
+	for ; b != nil && path != filepath.Dir(path); path = filepath.Dir(path) {
+		if b.Check(path) == nil {
+			return b
+		}
+	}
+	return nil
+}
+
+// inRoot calls work with the folder that holds the path, and the path's name there.
+func (b Bounds) inRoot(path string, work func(root *os.Root, name string) error) error {
+	physical := Physical(path)
+	dir, inside := b.holder(physical)
+	if !inside {
+		return &fs.PathError{Op: "open", Path: path, Err: ErrOutside}
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	name, _ := filepath.Rel(dir, physical) // it is within
+	return work(root, name)
+}
+
+// Open opens a file for reading. Within bounds it takes only a regular file, since a pipe could block for ever.
+func (b Bounds) Open(path string) (file *os.File, err error) {
+	if b == nil {
+		return os.Open(path)
+	}
+	err = b.inRoot(path, func(root *os.Root, name string) error {
+		file, err = root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		file.Close()
+		return nil, &fs.PathError{Op: "open", Path: path, Err: errors.New("it is not a regular file")}
+	}
+	return file, nil
+}
+
+// ReadFile is [os.ReadFile].
+func (b Bounds) ReadFile(path string) ([]byte, error) {
+	if b == nil {
+		return os.ReadFile(path)
+	}
+	file, err := b.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(file)
+}
+
+// Replace is [Replace]. Within bounds it also makes the folders above the file.
+func (b Bounds) Replace(path string, data []byte, perm fs.FileMode) error {
+	if b == nil {
+		return Replace(path, data, perm)
+	}
+	return b.inRoot(path, func(root *os.Root, name string) error {
+		if err := root.MkdirAll(filepath.Dir(name), 0o755); err != nil {
+			return err
+		}
+		partial := filepath.Join(filepath.Dir(name), ".tmp-"+rand.Text())
+		file, err := root.OpenFile(partial, os.O_CREATE|os.O_EXCL|os.O_WRONLY, perm)
+		if err != nil {
+			return err
+		}
+		defer root.Remove(partial) //nolint:errcheck // it is gone unless the rename has failed
+		_, err = file.Write(data)
+		if err := errors.Join(err, file.Close()); err != nil {
+			return err
+		}
+		return root.Rename(partial, name)
+	})
+}
+
+// Remove removes a file, a link or an empty folder.
+func (b Bounds) Remove(path string) error {
+	if b == nil {
+		return os.Remove(path)
+	}
+	return b.inRoot(filepath.Dir(path), func(root *os.Root, dir string) error {
+		return root.Remove(filepath.Join(dir, filepath.Base(path)))
+	})
+}
