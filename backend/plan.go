@@ -26,7 +26,7 @@ func FromPlan(f Folder, path string) (*Backend, diags.Diagnostics) {
 	plan := f.plan
 	if plan == nil {
 		var err error
-		plan, err = inputs.ReadPlan(f.Dir, path)
+		plan, err = inputs.ReadPlan(nil, f.Dir, path)
 		if err != nil {
 			problems.AddError(err)
 			return &Backend{}, problems

@@ -119,7 +119,7 @@ func anyEngine(host command.Host) (command.Engine, error) {
 		return found, err
 	}
 	dir, _ := filepath.Abs(host.Dir) // without a working directory, no engine starts
-	if len(pins.Read(dir, os.Environ(), nil).ByEngine) > 0 {
+	if len(pins.Read(nil, dir, os.Environ(), nil).ByEngine) > 0 {
 		return found, err
 	}
 	host.Download = nil

@@ -6,6 +6,7 @@ import (
 	"io"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"time"
 
 	"github.com/tfrun-sdk/tfrun/arguments"
@@ -15,6 +16,8 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/run"
 	"github.com/tfrun-sdk/tfrun/internal/run/prepare"
 	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
+	"github.com/tfrun-sdk/tfrun/internal/sys/files"
+	"github.com/tfrun-sdk/tfrun/launch"
 	"github.com/tfrun-sdk/tfrun/modules"
 	"github.com/tfrun-sdk/tfrun/plans"
 	"github.com/tfrun-sdk/tfrun/state"
@@ -32,6 +35,11 @@ type Host struct {
 	// Admit, if set, is asked about the configuration before init, and again once init has fetched its modules. No
 	// provider has started by then. An error refuses the run, with the kind not_admitted. See [modules.Allow].
 	Admit func(ctx context.Context, tree *modules.Tree) error
+	// Launch, if set, has the last word on every process of the run; launch.Bubblewrap confines them. The run then gets a
+	// home of its own, and no Terminal or plugin cache. Top defaults to Dir, and a nil Env to the process's PATH alone.
+	Launch launch.Hook
+	// Registry gives credentials and mirrors for this run.
+	Registry Registry
 	// Cwd is what path.cwd gives, as under the engine's -chdir. Empty means Dir.
 	Cwd string
 	// Workspace is used, and created if need be, without changing which one the
@@ -149,11 +157,16 @@ type Variable struct {
 
 // resolve fills in the defaults.
 func (h Host) resolve() run.Host {
+	if h.Launch != nil {
+		h = h.launched()
+	}
 	resolved := run.Host{
 		Options: prepare.Options{
 			Folder:           project.Folder{Dir: absolute(h.Dir), Env: environ.Or(h.Env), Workspace: h.Workspace},
 			Cwd:              h.Cwd,
 			Admit:            h.Admit,
+			Launch:           h.Launch,
+			Registry:         h.Registry.resolve(),
 			RequireWorkspace: h.RequireWorkspace,
 			Vars:             h.Vars,
 			IgnoreManifest:   h.IgnoreManifest,
@@ -188,6 +201,23 @@ func (h Host) resolve() run.Host {
 		}
 	}
 	return resolved
+}
+
+// launched fills in the defaults of a host that has a Launch.
+func (h Host) launched() Host {
+	h.Top = cmp.Or(h.Top, absolute(h.Dir))
+	h.Terminal = false
+	if h.Cwd != "" {
+		h.Cwd = files.Physical(h.Cwd)
+	}
+	if h.RunsDir != "" {
+		h.RunsDir = files.Physical(h.RunsDir)
+	}
+	if h.Env == nil {
+		// tfrun's own variables are for the host, and do not reach the run's processes.
+		h.Env = environ.Or(nil).Without(func(name string) bool { return name != "PATH" && !strings.HasPrefix(name, "TFRUN_") })
+	}
+	return h
 }
 
 func absolute(path string) string {

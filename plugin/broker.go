@@ -52,6 +52,10 @@ type Broker struct {
 // outlives the host.
 func (b *Broker) Close() { b.core.Close() }
 
+// Drop stops the providers that are ready for dir or a folder below it, and waits for them. They have that
+// tenant's environment, so call it when the tenant leaves or its credentials are withdrawn, once its runs have ended.
+func (b *Broker) Drop(dir string) { b.core.Drop(dir) }
+
 // Serve implements [command.ProviderSource].
 func (b *Broker) Serve(ctx context.Context, request provider.Request) (provider.Session, error) {
 	step := request.Step

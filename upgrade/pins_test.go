@@ -32,7 +32,7 @@ func TestWriteRewritesEveryFileThatPinsAnEngine(t *testing.T) {
 				if kind.Only != "" && kind.Only != result.Target.Name && kind.Twin == "" {
 					continue // its version manager has no such engine
 				}
-				found := pins.Read(w.path(result.Roots[i].Dir), nil, nil).ByEngine[result.Target.Name]
+				found := pins.Read(nil, w.path(result.Roots[i].Dir), nil, nil).ByEngine[result.Target.Name]
 				if found.Constraint != "= "+target.Version {
 					t.Errorf("with %s, the next run takes %+v", kind.Name, found)
 				}

@@ -74,7 +74,7 @@ func statesOf(kind string, settings map[string]any, host command.Host) (digests 
 
 // checkSameStates refuses settings that lead a folder which has been used to other states.
 func (f Folder) checkSameStates(before record, settings backendSettings, host command.Host) error {
-	initialised := project.Open(project.Folder{Dir: host.Dir, Env: host.Env}).BackendRecord()
+	initialised := project.Open(project.Folder{Dir: host.Dir, Env: host.Env, Bounds: files.Bounds{f.config()}}).BackendRecord()
 	var recorded map[string]any
 	_ = jsontree.Decode(initialised.Config, &recorded) // without them no state is known
 	was, now := cmp.Or(before.States, statesOf(initialised.Type, recorded, host)), statesOf(f.Backend.Type, settings.values, host)

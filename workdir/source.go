@@ -61,7 +61,7 @@ func (f file) write(root *os.Root, name string) error {
 	if err := errors.Join(root.MkdirAll(path.Dir(name), 0o755), root.RemoveAll(name)); err != nil {
 		return err
 	}
-	return files.Replace(filepath.Join(root.Name(), name), f.Content, mode)
+	return files.Bounds{root.Name()}.Replace(filepath.Join(root.Name(), name), f.Content, mode)
 }
 
 // withinLinks resolves the links in a name. It fails for one that leads out of the source.
@@ -151,19 +151,20 @@ func fetch(ctx context.Context, host command.Host, module Module) (tree, error) 
 	if err := caller.Write(filepath.Join(scratch, "main.tf")); err != nil {
 		return tree{}, err
 	}
-	getter := command.Host{Dir: scratch, Env: host.Env, Engine: host.Engine, Download: host.Download}
+	getter := command.Host{Dir: scratch, Env: host.Env, Engine: host.Engine, Download: host.Download, Launch: host.Launch, Registry: host.Registry, RunsDir: host.RunsDir}
+	bounds := files.Bounds{files.Physical(scratch)}
 	_, getErr := command.Exec{Host: getter, Args: engine.GetArgs()}.Run(ctx)
 
 	// A module that arrived is used even if the engine objects to it as a child, or to what it calls.
 	manifest := config.ManifestPath(filepath.Join(scratch, engine.DefaultDataDir))
-	text, _ := os.ReadFile(manifest)
+	text, _ := bounds.ReadFile(manifest)
 	installed, arrived := config.ParseManifest(text)[call]
 	if !arrived && getErr != nil {
 		return tree{}, getErr
 	}
 	top := filepath.Join(filepath.Dir(manifest), call)
 	dir, err := filepath.Rel(top, files.Resolve(scratch, installed.Dir))
-	if err != nil || !filepath.IsLocal(dir) {
+	if err != nil || !filepath.IsLocal(dir) || host.Launch != nil && bounds.Check(top) != nil {
 		return tree{}, fmt.Errorf("the engine put the module in %q, outside its package", installed.Dir)
 	}
 	all, err := readFiles(os.DirFS(top))

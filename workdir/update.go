@@ -106,7 +106,7 @@ func (f Folder) update(ctx context.Context, host command.Host, backend backendSe
 	after.States = statesOf(f.Backend.Type, backend.values, host)
 	if backend.all != before.Settings {
 		// Without this file the next command runs init, which takes the new settings.
-		if err := os.RemoveAll(initRecord); err != nil {
+		if err := (files.Bounds{f.config()}).Remove(initRecord); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return record{}, err
 		}
 	}
@@ -124,7 +124,7 @@ func (f Folder) intact(written record) bool {
 		return false
 	}
 	last := path.Join(written.Dir, names[len(names)-1])
-	text, _ := os.ReadFile(filepath.Join(f.config(), last))
+	text, _ := files.Bounds{f.config()}.ReadFile(filepath.Join(f.config(), last))
 	return slices.Contains(written.Files, last) && bytes.Equal(text, f.Backend.block())
 }
 

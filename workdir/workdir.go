@@ -82,7 +82,12 @@ func (f Folder) Open(ctx context.Context, host command.Host) (command.Host, erro
 	defer unlock()
 
 	// One data directory for several folders would give them one backend.
-	host.Env = append([]string{}, environ.Or(host.Env).Without(func(name string) bool { return name == engine.EnvDataDir })...)
+	if host.Env != nil || host.Launch == nil {
+		host.Env = environ.Or(host.Env).Without(func(name string) bool { return name == engine.EnvDataDir })
+	}
+	if host.Launch != nil || host.Top != "" {
+		host.Top = f.config()
+	}
 	host.RunsDir = filepath.Join(f.home(), "runs")
 	host.InitDefaults.BackendConfig = settings.entries
 	host.InitDefaults.Reconfigure = false

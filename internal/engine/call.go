@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
+	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 )
 
 // forceWait is how long the engine gets to end by itself after a last interrupt.
@@ -25,6 +26,8 @@ type Call struct {
 	Args []string
 	// Stdin is nil unless the engine is to ask questions, or is given input.
 	Stdin io.Reader
+	// Sockets are those of the providers that are served to it. Writes lists private folders that its command line does not name.
+	Sockets, Writes []string
 }
 
 // Environment is what the engine gets, and its providers inherit. An apply keeps
@@ -42,19 +45,24 @@ func (c Call) Environment() environ.Env {
 // command prepares a process in a session of its own, so that no signal from a
 // terminal reaches it but through tfrun, unless it is to share the terminal.
 func (e *Engine) command(ctx context.Context, c Call) *exec.Cmd {
-	cwd := cmp.Or(c.Cwd, c.Dir)
-	args := c.Args
-	if cwd != c.Dir {
-		args = append(InFolder(c.Dir), args...)
-	}
-	cmd := exec.CommandContext(ctx, e.Path, args...)
-	cmd.Dir = cwd
-	cmd.Env = c.Environment()
+	process, err := e.Site.Start(e.process(c))
+	cmd := exec.CommandContext(ctx, process.Path, process.Args...)
+	cmd.Err = cmp.Or(err, cmd.Err)
+	cmd.Dir = process.Dir
+	cmd.Env = process.Env
 	cmd.Stdin = c.Stdin
 	if !e.Terminal {
 		cmd.SysProcAttr = ownSession()
 	}
 	return cmd
+}
+
+// launcherOf returns the program that the host's hook has put in front of the engine, or "".
+func (e *Engine) launcherOf(cmd *exec.Cmd) string {
+	if e.Site.Launch == nil || files.Physical(cmd.Path) == files.Physical(e.Path) {
+		return ""
+	}
+	return files.Physical(cmd.Path)
 }
 
 // Run makes a short call that changes no infrastructure, and so need not outlive
@@ -64,7 +72,7 @@ func (e *Engine) Run(ctx context.Context, c Call) (Output, error) {
 	cmd := e.command(ctx, c)
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	cmd.WaitDelay = forceWait
-	cmd.Cancel = func() error { return interrupt(cmd.Process.Pid) }
+	cmd.Cancel = func() error { return interrupt(behind(e.launcherOf(cmd), cmd.Process.Pid)) }
 	err := cmd.Run()
 	if cmd.ProcessState == nil {
 		return Output{}, err

@@ -15,7 +15,7 @@ import (
 
 // CLIConfigFiles lists the files of the engine's own configuration under env. Some may not exist.
 func CLIConfigFiles(env environ.Env, openTofu bool) []string {
-	if path := cmp.Or(env.Get("TF_CLI_CONFIG_FILE"), env.Get("TERRAFORM_CONFIG")); path != "" {
+	if path := cmp.Or(env.Get(EnvCLIConfig), env.Get("TERRAFORM_CONFIG")); path != "" {
 		return []string{path}
 	}
 	home, tofuFile, terraformFile, dir := env.Get("HOME"), ".tofurc", ".terraformrc", ".terraform.d"

@@ -26,6 +26,7 @@ type Engine struct {
 	Wrapper *Wrapper `json:"-"`
 	// Terminal keeps its processes in the host's own process group, where they can ask questions on the terminal.
 	Terminal bool `json:"-"`
+	Site     Site `json:"-"`
 }
 
 // Title gives an engine's name as its makers write it.

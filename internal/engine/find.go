@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -41,8 +42,9 @@ type Request struct {
 	Managed func(name string) []string
 	// Download permits fetching an engine.
 	Download *Download
-	// Terminal is as in [Engine].
+	// Terminal and Site are as in [Engine].
 	Terminal bool
+	Site     Site
 }
 
 // Pin is a version manager's choice of version.
@@ -170,6 +172,8 @@ func (req Request) search(ctx context.Context, names []string, constrained bool)
 			switch {
 			case ctx.Err() != nil:
 				return nil, ctx.Err()
+			case errors.Is(err, errNotLaunched):
+				return nil, err
 			case err != nil:
 				passedOver = append(passedOver, fmt.Sprintf("%s (%s)", path, err))
 			case suits(e, constrained || i >= len(installed)):
@@ -222,8 +226,8 @@ func (req Request) open(ctx context.Context, program string) (*Engine, error) {
 	if err == nil {
 		e, err = req.identify(ctx, path)
 	}
-	if ctx.Err() != nil {
-		return nil, ctx.Err()
+	if ctx.Err() != nil || errors.Is(err, errNotLaunched) {
+		return nil, cmp.Or(ctx.Err(), err)
 	} else if err != nil {
 		return nil, noEngine(fmt.Sprintf(`Cannot use %q: %s. Name "terraform", "tofu", either with @VERSION, or the path of one.`, program, err))
 	}

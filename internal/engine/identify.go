@@ -20,7 +20,7 @@ func (req Request) identify(ctx context.Context, path string) (*Engine, error) {
 	if _, err := os.Stat(path); err != nil {
 		return nil, err
 	}
-	program := &Engine{Path: path, Terminal: req.Terminal}
+	program := &Engine{Path: path, Terminal: req.Terminal, Site: req.Site}
 	cache := CacheDir(req.Env)
 	itself := isEngineItself(path, cache)
 	entry := cacheEntry(cache, path, ".json")
@@ -38,6 +38,7 @@ func (req Request) identify(ctx context.Context, path string) (*Engine, error) {
 	}
 	e.Path = path
 	e.Terminal = req.Terminal
+	e.Site = req.Site
 	if !itself {
 		e.Wrapper = &Wrapper{} // which Find fills in, if it chooses this one
 	}

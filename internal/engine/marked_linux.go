@@ -3,8 +3,11 @@ package engine
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"os"
+	"path/filepath"
 	"strconv"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -43,4 +46,28 @@ func killMarked(id identity) {
 			_ = syscall.Kill(pid, syscall.SIGKILL)
 		}
 	}
+}
+
+// behind returns the first of a process and its descendants that does not run the launcher, which passes no signal on.
+func behind(launcher string, pid int) int {
+	if program, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid)); launcher == "" || program != launcher {
+		return pid
+	}
+	if below := childrenOf(pid); len(below) > 0 {
+		return behind(launcher, below[0])
+	}
+	return pid
+}
+
+func childrenOf(pid int) (children []int) {
+	lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pid))
+	for _, list := range lists {
+		text, _ := os.ReadFile(list)
+		for word := range strings.FieldsSeq(string(text)) {
+			if child, err := strconv.Atoi(word); err == nil {
+				children = append(children, child)
+			}
+		}
+	}
+	return children
 }

@@ -15,6 +15,8 @@ const (
 	EnvWorkspace   = "TF_WORKSPACE"
 	EnvPluginCache = "TF_PLUGIN_CACHE_DIR"
 	EnvInput       = "TF_INPUT"
+	// EnvCLIConfig names the one file of the engine's own configuration.
+	EnvCLIConfig = "TF_CLI_CONFIG_FILE"
 	// EnvCLIArgs adds flags to every subcommand, and with "_NAME" after it to one.
 	EnvCLIArgs = "TF_CLI_ARGS"
 	// EnvVariablePrefix comes before the name of an input variable.

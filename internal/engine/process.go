@@ -40,6 +40,8 @@ type identity struct {
 	Marker string `json:"marker"`
 	// Session is the host's, if the process shares its terminal. Otherwise the process leads its own.
 	Session int `json:"session,omitempty"`
+	// Launcher is the program that stands in front of the engine, if the host has put one there.
+	Launcher string `json:"launcher,omitempty"`
 }
 
 // Exit is how a process ended.
@@ -111,12 +113,13 @@ func (p *Process) Start(e *Engine, c Call) error {
 	if e.Terminal {
 		p.id.Session = currentSession()
 	}
-	if err := errors.Join(holdWhileOpen(stdout), p.save("identity", p.id)); err != nil {
-		return err
-	}
 	c.Env = c.Env.With(markerName, p.id.Marker)
 	cmd := e.command(context.Background(), c)
 	cmd.Stdout, cmd.Stderr = stdout, stderr
+	p.id.Launcher = e.launcherOf(cmd)
+	if err := errors.Join(holdWhileOpen(stdout), p.save("identity", p.id)); err != nil {
+		return err
+	}
 	if err := cmd.Start(); err != nil {
 		return err
 	}
@@ -126,7 +129,12 @@ func (p *Process) Start(e *Engine, c Call) error {
 	go func() {
 		_ = cmd.Wait()
 		p.noteEarlyInterrupt(cmd.ProcessState)
-		p.exit = Exit{Known: true, Code: cmd.ProcessState.ExitCode(), Printed: p.printed()}
+		// A launcher that is killed leaves the engine running, and nobody to see its status.
+		orphaned := p.id.Launcher != "" && !cmd.ProcessState.Exited()
+		for orphaned && isRunning(p.StreamPath(), p.id) {
+			time.Sleep(10 * time.Millisecond)
+		}
+		p.exit = Exit{Known: !orphaned, Code: cmd.ProcessState.ExitCode(), Printed: p.printed()}
 		_ = p.save("exit", p.exit)
 		close(p.exited)
 	}()

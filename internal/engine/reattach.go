@@ -42,3 +42,26 @@ func Reattach(env environ.Env, provider Endpoint) environ.Env {
 	})
 	return env.With(EnvReattach, string(jsontree.Marshal(entries)))
 }
+
+// servedByFirstProcess is for an engine in a PID namespace of its own, which cannot see the processes that
+// serve its providers. It watches the first of its namespace instead, and learns of a provider's end from the socket.
+func servedByFirstProcess(env environ.Env) environ.Env {
+	var entries map[string]map[string]json.RawMessage
+	if json.Unmarshal([]byte(env.Get(EnvReattach)), &entries) != nil {
+		return env
+	}
+	for _, entry := range entries {
+		if entry != nil {
+			entry["Pid"] = []byte("1")
+		}
+	}
+	return env.With(EnvReattach, string(jsontree.Marshal(entries)))
+}
+
+// Attach makes the call use the running provider.
+func (c *Call) Attach(provider Endpoint) {
+	c.Env = Reattach(c.Env, provider)
+	if provider.Socket != os.DevNull {
+		c.Sockets = append(c.Sockets, provider.Socket)
+	}
+}

@@ -33,7 +33,7 @@ func (p *Process) signalOnce(name string) {
 		return
 	}
 	if pid := p.pid(); pid > 0 {
-		_ = interrupt(pid) // it fails only for a process that has just ended
+		_ = interrupt(behind(p.id.Launcher, pid)) // it fails only for a process that has just ended
 	}
 }
 

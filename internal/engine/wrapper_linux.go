@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"regexp"
-	"strconv"
 	"strings"
 	"syscall"
 
@@ -30,14 +28,9 @@ func pipeSize(pipe io.Writer) int {
 
 // findEngineBelow returns the process, or the one of its descendants, that is the engine itself. It returns 0 for none.
 func findEngineBelow(pid int, cache string) int {
-	lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pid))
-	for _, list := range lists {
-		text, _ := os.ReadFile(list)
-		for word := range strings.FieldsSeq(string(text)) {
-			child, _ := strconv.Atoi(word)
-			if found := findEngineBelow(child, cache); found != 0 {
-				return found
-			}
+	for _, child := range childrenOf(pid) {
+		if found := findEngineBelow(child, cache); found != 0 {
+			return found
 		}
 	}
 	if isEngineItself(fmt.Sprintf("/proc/%d/exe", pid), cache) {

@@ -19,7 +19,7 @@ func (s Source) Wishes(request engine.Request) engine.Request {
 	request.OwnConstraints = s.openTofuVersions
 
 	root, _ := s.reader.Module(".", request.NeedsOpenTofu)
-	pinned := pins.Read(s.Dir, s.Env, root.RequiredVersions)
+	pinned := pins.Read(s.Bounds, s.Dir, s.Env, root.RequiredVersions)
 	request.Pins = pinned.ByEngine
 	// A pin above the folder does not take it from the engine that it has been used with.
 	if pinned.InFolder || !s.usedWith(engine.Terraform) {

@@ -28,6 +28,8 @@ type Folder struct {
 	Workspace string
 	// Bounds is nil unless the folder's files are not trusted.
 	Bounds files.Bounds
+	// OwnCLI, unless nil, stands for the engine's own configuration.
+	OwnCLI *cliconfig.Config
 }
 
 // Within returns the folder with its files bounded by top, and by a data directory that the host has put elsewhere.
@@ -157,7 +159,11 @@ type Snapshot struct {
 func (s Source) Snapshot(openTofu bool) *Snapshot {
 	snapshot := Snapshot{Folder: s.Folder, OpenTofu: openTofu}
 	snapshot.ChosenWorkspace = cmp.Or(s.Workspace, s.ambientWorkspace())
-	snapshot.CLI, snapshot.CLIErr = cliconfig.Load(s.Env, openTofu)
+	if s.OwnCLI != nil {
+		snapshot.CLI = *s.OwnCLI
+	} else {
+		snapshot.CLI, snapshot.CLIErr = cliconfig.Load(s.Env, openTofu)
+	}
 	return snapshot.from(s)
 }
 

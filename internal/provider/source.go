@@ -36,7 +36,8 @@ type Request struct {
 	ReadState func(context.Context) ([]byte, error)
 	// Taken lists providers that something else serves.
 	Taken []string
-	// Wrapper and Terminal are the engine's. Env has what the wrapper sets.
+	// Wrapper, Terminal and Site are the engine's. Env has what the wrapper sets.
+	Site     engine.Site
 	Wrapper  *engine.Wrapper
 	Terminal bool
 

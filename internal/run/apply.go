@@ -29,7 +29,7 @@ func Apply(ctx context.Context, host Host, operation string, args arguments.Appl
 			return end, err
 		}
 		if args.PlanFile != "" {
-			wants.Plan, err = inputs.ReadPlan(host.Dir, args.PlanFile)
+			wants.Plan, err = inputs.ReadPlan(host.Bounds, host.Dir, args.PlanFile)
 			if err != nil {
 				return end, err
 			}

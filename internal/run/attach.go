@@ -129,15 +129,18 @@ func (s *session) restoreOutputs(ctx context.Context, j *journal.Journal) plans.
 	if !found || len(kept.Digests) == 0 {
 		return nil
 	}
-	folder := s.resume(kept)
-	given, _ := folder.Project.ReadBackendConfig(s.host.InitDefaults.BackendConfig, nil)
-	folder.Location = folder.Renewed(folder.Project, given, time.Time{})
 	private, err := scratch.New()
 	if err != nil {
 		return nil
 	}
 	defer private.Remove() //nolint:errcheck // a later run removes what is left
-	folder.Private = private.Path
+	s.private = private.Path
+	folder, err := s.resume(kept)
+	if err != nil {
+		return nil
+	}
+	given, _ := folder.Project.ReadBackendConfig(s.host.InitDefaults.BackendConfig, nil)
+	folder.Location = folder.Renewed(folder.Project, given, time.Time{})
 	stored, _ := step.State{Steps: s.steps.Aside(), Folder: folder}.Outputs(ctx) // decoding a withheld output says that it is
 	return kept.Restore(s.record.SoFar().Outputs, stored)
 }

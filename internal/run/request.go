@@ -90,7 +90,7 @@ func (r *request) noteNamedFiles() {
 	if r.snapshot == nil {
 		return
 	}
-	r.Files = r.Keyed(code.Of(r.snapshot.Dir, code.Named(r.snapshot)))
+	r.Files = r.Keyed(code.Of(r.snapshot.Folder, code.Named(r.snapshot)))
 	if len(r.Files) > 0 {
 		_ = r.journal.Store(journal.RequestFile, jsontree.Marshal(r)) // the earlier one stays
 	}
@@ -139,14 +139,14 @@ func checkSameRequest(ctx context.Context, preparer prepare.Preparer, j *journal
 	host := preparer.Options
 	p, given := preparer.Peek(ctx, wants, first.OpenTofu)
 	if wants.PlanPath != "" {
-		wants.Plan, _ = inputs.ReadPlan(host.Dir, wants.PlanPath) // a host may remove a plan once it is applied
+		wants.Plan, _ = inputs.ReadPlan(host.Bounds, host.Dir, wants.PlanPath) // a host may remove a plan once it is applied
 	}
 	now := describeRequest(first.Salt, wants, p)
 	if len(given.Files) > 0 { // 57c2ae9 stored this in place of the state
 		now.Add("the backend's settings", engine.WithoutCredentials(given.Settings()))
 	}
 	differing := first.Differences(now)
-	for path, digest := range first.Keyed(code.Of(host.Dir, slices.Collect(maps.Keys(first.Files)))) {
+	for path, digest := range first.Keyed(code.Of(host.Folder, slices.Collect(maps.Keys(first.Files)))) {
 		if differing == "" && first.Files[path] != "" && digest != first.Files[path] {
 			differing = "the file " + path
 		}

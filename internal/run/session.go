@@ -49,6 +49,8 @@ var (
 
 // execute runs a body. Every run begins and ends here.
 func execute(ctx context.Context, host Host, operation string, work body) (*report.Result, error) {
+	var hostErr error
+	host.Options, hostErr = host.WithOwnCLI()
 	s := &session{host: host, record: report.NewRecorder(ctx, operation, host.View, host.ViewTimeout)}
 	s.steps = step.NewSupervisor(s.record, host.Providers, host.Broker)
 	s.steps.Force = host.Force
@@ -63,7 +65,10 @@ func execute(ctx context.Context, host Host, operation string, work body) (*repo
 		}
 	}()
 
-	end, err := work(ctx, s)
+	end, err := report.Conclusion{}, hostErr
+	if err == nil {
+		end, err = work(ctx, s)
+	}
 	end.Workspace = s.workspace
 	declined, isDeclined := errors.AsType[*views.DeclinedError](err)
 	switch {
@@ -115,9 +120,7 @@ func (s *session) atEnd(cleanup func()) { s.cleanups = append(s.cleanups, cleanu
 
 // begin refuses invalid arguments, and gives the host its say before the folder is read.
 func (s *session) begin(ctx context.Context, invalid diags.Diagnostics) error {
-	if s.host.Bounds.Check(s.host.Dir) != nil {
-		invalid.AddError(report.InvalidArguments("The folder is outside its top", "Host.Dir must be Host.Top or lie below it, and %s does not.", s.host.Dir))
-	}
+	invalid.AddError(s.host.CheckPlaces())
 	if err := s.record.Check(invalid); err != nil || s.host.Hold == nil {
 		return err
 	}

@@ -30,7 +30,7 @@ func Show(ctx context.Context, host Host, args arguments.Show) (*report.Result, 
 		if args.Path == "" {
 			return report.InvalidArguments("No plan to show", "Set Args.Path to a saved plan. To read the state, use command.State.")
 		}
-		file, err := inputs.ReadPlanToShow(host.Dir, args.Path)
+		file, err := inputs.ReadPlanToShow(host.Bounds, host.Dir, args.Path)
 		if err == nil {
 			_, err = prepareToShow(ctx, s, args, file, true)
 		}
@@ -41,7 +41,7 @@ func Show(ctx context.Context, host Host, args arguments.Show) (*report.Result, 
 // PrintShow writes what the engine's show command prints.
 func PrintShow(ctx context.Context, host Host, args arguments.Show, w io.Writer) (*report.Result, error) {
 	return inspect(ctx, host, "show", args.Validate(), func(s *session) error {
-		file, _ := inputs.ReadPlanToShow(host.Dir, args.Path)
+		file, _ := inputs.ReadPlanToShow(host.Bounds, host.Dir, args.Path)
 		// Reading the plan first is how its secrets become known. A service masks its own.
 		planned, err := prepareToShow(ctx, s, args, file, file != nil && !args.View.JSON && !file.Remote)
 		if err != nil {

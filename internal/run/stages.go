@@ -79,12 +79,13 @@ func (s *session) prepareInTurn(ctx context.Context, wants prepare.Wants, applyi
 	if operation := s.steps.Journal.Operation; operation == journal.Apply || operation == journal.Destroy {
 		s.atEnd(index.Add(s.steps.Journal, s.host.Dir, s.host.DataDir()))
 	}
-	return p, s.record.Check(recovery.Check(earlier, s.host.Dir, p.Backend, applying))
+	return p, s.record.Check(recovery.Check(earlier, s.host.Folder, p.Backend, applying))
 }
 
 // indexOf returns the index of a state that other folders can reach too.
 func (s *session) indexOf(state backend.Backend) journal.StateIndex {
-	if state.StatePath != "" {
+	// A launched run is not this host's to finish in a neighbour's folder.
+	if state.StatePath != "" || s.host.Launch != nil {
 		return journal.StateIndex{}
 	}
 	return journal.IndexOf(state.State.Digest(), s.host.Dir, s.host.Env)

@@ -2,6 +2,7 @@ package run
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -34,7 +35,10 @@ func (s *session) takeOver(ctx context.Context, j *journal.Journal, watch bool) 
 		return end, s.endWithoutCheckpoint(ctx, j)
 	}
 	s.workspace = last.Backend.Workspace
-	folder := s.resume(last)
+	folder, err := s.resume(last)
+	if err != nil {
+		return end, errors.Join(errDetached, err)
+	}
 	var request step.Request
 	if last.PlanFile != "" {
 		request.Command.Plan = planfile.Open(filepath.Join(s.private, filepath.Base(last.PlanFile))) // wherever the journal is now
@@ -72,7 +76,8 @@ func (s *session) takeOver(ctx context.Context, j *journal.Journal, watch bool) 
 }
 
 // resume learns a checkpoint's secrets, and returns its folder.
-func (s *session) resume(c step.Checkpoint) step.Folder {
+func (s *session) resume(c step.Checkpoint) (folder step.Folder, err error) {
+	c.Engine.Site, err = s.preparer().Site()
 	s.record.Engine = c.Engine
 	s.record.Secrets.Add(c.Secrets...)
 	s.record.Secrets.SetSalt(c.MaskSalt)
@@ -82,7 +87,7 @@ func (s *session) resume(c step.Checkpoint) step.Folder {
 	return step.Folder{
 		Commands: engine.Commands{Engine: c.Engine, VarFiles: c.VarFiles}, Location: c.Location,
 		Project: snapshot, Cwd: s.host.Cwd, Env: s.host.Env, Private: s.private,
-	}
+	}, err
 }
 
 func hostEndedEarly(record *report.Recorder) error {

@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"strings"
 	"sync"
 	"time"
@@ -20,6 +19,7 @@ import (
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 	"github.com/zclconf/go-cty/cty/msgpack"
 
+	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 	"github.com/tfrun-sdk/tfrun/internal/sys/protofield"
 )
 
@@ -84,8 +84,11 @@ func Open(path string) *Lazy {
 }
 
 // Read reads a plan file of at most MaxSize.
-func Read(path string) (*File, error) {
-	f, err := os.Open(path)
+func Read(path string) (*File, error) { return ReadWithin(nil, path) }
+
+// ReadWithin is [Read] for a file that must lie within the bounds.
+func ReadWithin(bounds files.Bounds, path string) (*File, error) {
+	f, err := bounds.Open(path)
 	if err != nil {
 		return nil, err
 	}

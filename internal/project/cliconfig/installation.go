@@ -12,11 +12,13 @@ import (
 // Method is one place from which the engine may install providers.
 type Method struct {
 	// Kind is such as "direct", "filesystem_mirror" or "network_mirror".
-	Kind    string   `hcl:"-"`
-	Path    string   `hcl:"path"`
-	URL     string   `hcl:"url"`
-	Include []string `hcl:"include"`
-	Exclude []string `hcl:"exclude"`
+	Kind string `hcl:"-"`
+	Path string `hcl:"path"`
+	URL  string `hcl:"url"`
+	// Template is an OCI mirror's.
+	Template string   `hcl:"repository_template"`
+	Include  []string `hcl:"include"`
+	Exclude  []string `hcl:"exclude"`
 }
 
 // Offers reports whether the method is asked for the provider at a full address. A pattern without a host has the default registry.

@@ -5,11 +5,12 @@ import (
 	"strings"
 
 	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/internal/project"
 )
 
 // Check refuses to apply a plan with files other than those that it was made with.
-func (d Digests) Check(dir string) error {
-	changed := d.Changed(dir)
+func (d Digests) Check(folder project.Folder) error {
+	changed := d.Changed(folder)
 	if changed == nil {
 		return nil
 	}

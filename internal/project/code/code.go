@@ -24,8 +24,8 @@ type Digests map[string]string
 // Digest is that of a file with this content.
 func Digest(content []byte) string { return fmt.Sprintf("%.16x", sha256.Sum256(content)) }
 
-func digestFile(path string) (string, error) {
-	file, err := os.Open(path)
+func digestFile(bounds files.Bounds, path string) (string, error) {
+	file, err := bounds.Open(path)
 	if err != nil {
 		return "", err
 	}
@@ -40,14 +40,18 @@ const mostInFolder = 100_000
 
 // Of reads the files at the paths, and those below the folders among them. It leaves out
 // what is not there, and what runs and tools write: states, and hidden folders.
-func Of(root string, paths []string) Digests {
+func Of(folder project.Folder, paths []string) Digests {
+	root := folder.Dir
 	digests := Digests{}
 	for _, top := range slices.Compact(slices.Sorted(slices.Values(paths))) {
+		if folder.Bounds.Check(files.Resolve(root, top)) != nil {
+			continue
+		}
 		for _, path := range Below(root, top) {
 			if digests[path] != "" {
 				continue
 			}
-			if digest, err := digestFile(files.Resolve(root, path)); err == nil {
+			if digest, err := digestFile(folder.Bounds, files.Resolve(root, path)); err == nil {
 				digests[path] = digest
 			}
 		}
@@ -81,13 +85,13 @@ func Below(root, top string) (paths []string) {
 }
 
 // Changed lists the files that now have another content. One that is gone is for the engine to miss, if it needs it.
-func (d Digests) Changed(root string) (paths []string) {
+func (d Digests) Changed(folder project.Folder) (paths []string) {
 	for _, path := range slices.Sorted(maps.Keys(d)) {
-		full := files.Resolve(root, filepath.FromSlash(path))
+		full := files.Resolve(folder.Dir, filepath.FromSlash(path))
 		if info, err := os.Stat(full); err != nil || !info.Mode().IsRegular() {
 			continue
 		}
-		if now, err := digestFile(full); err == nil && now != d[path] {
+		if now, err := digestFile(folder.Bounds, full); err == nil && now != d[path] {
 			paths = append(paths, path)
 		}
 	}

@@ -15,6 +15,8 @@ import (
 // Lookup finds the manifests that speak of a folder, and reads each once. Its paths are absolute,
 // with links resolved. The zero value is ready to use. It is not safe for concurrent use.
 type Lookup struct {
+	// Bounds is nil unless the folders are not trusted.
+	Bounds files.Bounds
 	chains map[string][]*file
 }
 
@@ -29,7 +31,7 @@ func (l *Lookup) chain(dir string) []*file {
 	if info, err := os.Stat(parent); err == nil && parent != dir && info.Mode()&os.ModeSticky == 0 && !files.Exists(filepath.Join(dir, ".git")) {
 		found = slices.Clip(l.chain(parent))
 	}
-	if own := readIn(dir); own != nil {
+	if own := readIn(l.Bounds.IfEntered(dir), dir); own != nil {
 		found = append(found, own)
 	}
 	if l.chains == nil {

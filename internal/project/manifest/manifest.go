@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"strings"
 
+	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 	"github.com/tfrun-sdk/tfrun/internal/sys/textfile"
 )
 
@@ -106,7 +107,7 @@ type file struct {
 }
 
 // readIn returns nil if the folder has no manifest.
-func readIn(dir string) *file {
+func readIn(bounds files.Bounds, dir string) *file {
 	var paths []string
 	entries, _ := os.ReadDir(dir) // reading the configuration reports it
 	for _, entry := range entries {
@@ -118,7 +119,7 @@ func readIn(dir string) *file {
 		return nil
 	}
 	var m Manifest
-	text, err := textfile.Read(paths[0])
+	text, err := textfile.ReadWithin(bounds, paths[0])
 	if len(paths) > 1 {
 		err = fmt.Errorf("%s is a manifest too. Keep one", filepath.Base(paths[1]))
 	}

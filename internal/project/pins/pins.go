@@ -18,6 +18,7 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
+	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 	"github.com/tfrun-sdk/tfrun/internal/sys/textfile"
 )
 
@@ -40,7 +41,7 @@ var variables = map[string][]string{
 
 // Read looks in the environment, then from dir upward, then in the home folder.
 // Required holds the root module's required_version, to which a pin may refer.
-func Read(dir string, env environ.Env, required []string) Pins {
+func Read(bounds files.Bounds, dir string, env environ.Env, required []string) Pins {
 	found := Pins{ByEngine: map[string]engine.Pin{}}
 	add := func(name string, pin engine.Pin) {
 		if _, taken := found.ByEngine[name]; !taken {
@@ -65,7 +66,7 @@ func Read(dir string, env environ.Env, required []string) Pins {
 	}
 	decided := false
 	for _, folder := range folders {
-		here := readFolder(folder, required)
+		here := readFolder(bounds.IfEntered(folder), folder, required)
 		for name, pin := range here {
 			add(name, pin)
 			if len(here) == 1 && !decided && folder != home {
@@ -78,14 +79,14 @@ func Read(dir string, env environ.Env, required []string) Pins {
 	return found
 }
 
-func readFolder(dir string, required []string) map[string]engine.Pin {
+func readFolder(bounds files.Bounds, dir string, required []string) map[string]engine.Pin {
 	found := map[string]engine.Pin{}
 	for _, f := range slices.Backward(Files()) {
 		path := filepath.Join(dir, f.Name)
 		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 			continue
 		}
-		content, err := textfile.Read(path)
+		content, err := textfile.ReadWithin(bounds, path)
 		var texts map[string]string
 		if err == nil {
 			texts, err = f.format.read(string(content))

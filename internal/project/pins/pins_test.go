@@ -66,7 +66,7 @@ func TestRead(t *testing.T) {
 		for path, text := range c.files {
 			testenv.Write(t, top, path, text)
 		}
-		got := Read(filepath.Join(top, "repo", "app"), environ.Env{"HOME=" + filepath.Join(top, "home"), c.env}, nil)
+		got := Read(nil, filepath.Join(top, "repo", "app"), environ.Env{"HOME=" + filepath.Join(top, "home"), c.env}, nil)
 		terraform, tofu := got.ByEngine[engine.Terraform], got.ByEngine[engine.OpenTofu]
 		if terraform.Constraint != c.terraform || tofu.Constraint != c.tofu || got.Only != c.only || terraform.Err != nil {
 			t.Errorf("%s: got %+v", name, got)
@@ -78,7 +78,7 @@ func TestBrokenFileIsNotPassedOver(t *testing.T) {
 	for _, text := range []string{"[tools]\nterraform = 1.5.7", "tools.terraform = " + strings.Repeat("[", 1_000_000)} {
 		dir := t.TempDir()
 		testenv.Write(t, dir, "mise.toml", text)
-		if pin := Read(dir, nil, nil).ByEngine[engine.Terraform]; pin.Err == nil || filepath.Base(pin.Source) != "mise.toml" {
+		if pin := Read(nil, dir, nil, nil).ByEngine[engine.Terraform]; pin.Err == nil || filepath.Base(pin.Source) != "mise.toml" {
 			t.Errorf("got %+v", pin)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/project/config"
 	source "github.com/tfrun-sdk/tfrun/internal/provider"
+	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 )
 
 // startsProviders reports whether the step calls providers. The others gain only by
@@ -44,6 +45,9 @@ type Broker struct{ pool pool }
 // Close stops the providers that are kept ready. Later sessions keep none.
 func (b *Broker) Close() { b.pool.close() }
 
+// Drop stops the providers that are kept ready for dir, or for a folder below it.
+func (b *Broker) Drop(dir string) { b.pool.drop(files.Physical(dir)) }
+
 // Serve opens the kind of session that the step needs. Helper is the program that serves an apply, or "".
 func (b *Broker) Serve(ctx context.Context, req Request, helper string, options Options) (source.Session, error) {
 	switch {
@@ -63,22 +67,31 @@ func (b *Broker) Serve(ctx context.Context, req Request, helper string, options 
 // none. An error is a [*MismatchError], an [*UnsureError] or the context's.
 // The context does not bound the session: a cancelled engine still needs its providers.
 func (b *Broker) Open(ctx context.Context, req Request, options Options) (*Session, error) {
-	s := &Session{broker: b, req: req, options: options}
+	return b.open(ctx, req, options, nil)
+}
+
+func (b *Broker) open(ctx context.Context, req Request, options Options, commands map[string]command) (*Session, error) {
+	s := &Session{broker: b, req: req, options: options, commands: commands}
 	err := s.open(ctx)
 	if err == nil && len(s.providers) > 0 {
 		return s, nil
 	}
 	s.release(false)
+	return nil, whyNotServed(ctx, err)
+}
+
+// whyNotServed gives an error the type that [Broker.Open] promises.
+func whyNotServed(ctx context.Context, err error) error {
 	var mismatch *MismatchError
 	switch {
 	case err == nil:
-		return nil, nil
+		return nil
 	case errors.As(err, &mismatch):
-		return nil, mismatch
+		return mismatch
 	case ctx.Err() != nil:
-		return nil, ctx.Err()
+		return ctx.Err()
 	}
-	return nil, &UnsureError{Reason: err}
+	return &UnsureError{Reason: err}
 }
 
 // locksToServe lists the locked providers that nothing else serves, or says why the broker cannot.
@@ -102,12 +115,9 @@ func (s *Session) open(ctx context.Context) error {
 	if err != nil || len(locks) == 0 {
 		return err
 	}
-	if s.options.CacheDir == "" {
-		return errors.New("there is no cache folder; set TFRUN_CACHE_DIR")
-	}
 	cache, err := openCache(s.options)
 	if err != nil {
-		return fmt.Errorf("the cache cannot be used: %w", err)
+		return err
 	}
 	s.cache = cache
 	if err := s.openLog(); err != nil {

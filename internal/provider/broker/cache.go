@@ -1,10 +1,13 @@
 package broker
 
 import (
+	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
+	"errors"
+	"fmt"
 	"hash/crc32"
 	"io/fs"
 	"os"
@@ -35,13 +38,16 @@ type cache struct {
 }
 
 func openCache(options Options) (*cache, error) {
+	if options.CacheDir == "" {
+		return nil, errors.New("there is no cache folder; set TFRUN_CACHE_DIR")
+	}
 	// The first format kept its key beside its hashes, so whoever reads it can test guesses at a password.
 	_ = os.RemoveAll(filepath.Join(options.CacheDir, "v1"))
 	c := &cache{dir: filepath.Join(options.CacheDir, cacheFormat), maxBytes: options.MaxCacheBytes, key: options.Key}
-	if err := os.MkdirAll(c.dir, 0o700); err != nil {
-		return nil, err
+	if err := cmp.Or(os.MkdirAll(c.dir, 0o700), keepPrivate(c.dir)); err != nil {
+		return nil, fmt.Errorf("the cache cannot be used: %w", err)
 	}
-	return c, keepPrivate(c.dir)
+	return c, nil
 }
 
 // name derives an entry's name from parts, which whoever reads the cache can test guesses at.

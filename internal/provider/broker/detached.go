@@ -1,7 +1,9 @@
 package broker
 
 import (
+	"bytes"
 	"context"
+	"encoding/gob"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,6 +11,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+
+	hook "github.com/tfrun-sdk/tfrun/launch"
 
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
@@ -46,14 +50,15 @@ func OpenDetached(ctx context.Context, program string, req Request, options Opti
 		Dir: req.Project.Dir, DataDir: req.Project.DataDir(), PlanFile: req.Plan.Path, ProcessDir: req.ProcessDir,
 		Locks: map[string]config.Locked{}, Log: req.Log, NoChanges: req.NoChanges, Wrapped: req.Wrapper != nil, Terminal: req.Terminal, Options: options,
 	}
-	for _, entry := range req.Env {
-		o.Env = append(o.Env, []byte(entry))
+	o.Exact, err = exactOrderFor(ctx, req, options, locks)
+	if err != nil {
+		return nil, whyNotServed(ctx, err)
 	}
 	for _, lock := range locks {
 		lock.Rest = nil
 		o.Locks[lock.Address] = lock
 	}
-	d, err := startHelper(program, req.Terminal)
+	d, err := startHelper(program, req)
 	if err != nil {
 		return nil, &UnsureError{Reason: fmt.Errorf("the helper did not start: %w", err)}
 	}
@@ -77,12 +82,36 @@ func OpenDetached(ctx context.Context, program string, req Request, options Opti
 	return nil, &UnsureError{Reason: errors.New(answer.Unsure)}
 }
 
-func startHelper(program string, terminal bool) (*Detached, error) {
-	helper := exec.Command(program, HelperArgument)
+// exactOrderFor has the commands that start the providers, since only the host has its hook.
+func exactOrderFor(ctx context.Context, req Request, options Options, locks []config.Locked) ([]byte, error) {
+	cache, err := openCache(options)
+	if err != nil {
+		return nil, err
+	}
+	exact := exactOrder{Env: req.Env, Commands: map[string]command{}}
+	for _, lock := range locks {
+		exact.Commands[lock.Address], err = commandFor(ctx, req, options, cache, lock)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", lock.Address, err)
+		}
+	}
+	var encoded bytes.Buffer
+	err = gob.NewEncoder(&encoded).Encode(exact)
+	return encoded.Bytes(), err
+}
+
+func startHelper(program string, req Request) (*Detached, error) {
+	process, err := req.Site.Start(hook.Process{Role: hook.Helper, Path: program, Args: []string{HelperArgument}, Env: os.Environ()})
+	if err != nil {
+		return nil, err
+	}
+	helper := exec.Command(process.Path, process.Args...)
+	helper.Dir = process.Dir
+	helper.Env = process.Env
 	if err := detach(helper); err != nil {
 		return nil, err
 	}
-	if terminal {
+	if req.Terminal {
 		helper.SysProcAttr = nil
 	}
 	input, err := helper.StdinPipe()

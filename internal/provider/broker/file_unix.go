@@ -20,6 +20,9 @@ func identify(path string) (fileIdentity, error) {
 	if err := unix.Stat(path, &st); err != nil {
 		return fileIdentity{}, &fs.PathError{Op: "stat", Path: path, Err: err}
 	}
+	if st.Mode&unix.S_IFMT != unix.S_IFREG && st.Mode&unix.S_IFMT != unix.S_IFDIR { // reading it might never end
+		return fileIdentity{}, fmt.Errorf("%s is not a regular file", path)
+	}
 	return fileIdentity{
 		node:    fmt.Sprint(st.Dev, st.Ino),
 		content: fmt.Sprint(st.Size, st.Mtim.Nano(), st.Ctim.Nano()),

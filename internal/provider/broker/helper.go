@@ -1,7 +1,9 @@
 package broker
 
 import (
+	"bytes"
 	"context"
+	"encoding/gob"
 	"encoding/json"
 	"errors"
 	"io"
@@ -20,21 +22,25 @@ import (
 
 // HelperArgument is the one argument that a helper is started with. Its number is
 // the version of the messages below, since a host's file can be replaced while it runs.
-const HelperArgument = "-tfrun-provider-helper-3"
+const HelperArgument = "-tfrun-provider-helper-4"
 
 // The host writes an order to the helper's stdin, and gets an offer. When the engine
 // has ended it writes an ending, and gets the doubt as a string.
 type (
 	order struct {
 		Dir, DataDir, PlanFile, ProcessDir string
-		// Env is bytes, since JSON would alter a value that is not UTF-8.
-		Env       [][]byte
+		// Exact is an exactOrder as a gob, since JSON would alter a text that is not UTF-8.
+		Exact     []byte
 		Locks     map[string]config.Locked
 		Log       *source.Log
 		NoChanges bool
 		// Wrapped says that the engine has a wrapper.
 		Wrapped, Terminal bool
 		Options           Options
+	}
+	exactOrder struct {
+		Env      []string
+		Commands map[string]command
 	}
 	offer struct {
 		Endpoints []engine.Endpoint
@@ -61,7 +67,11 @@ func RunHelper(fromHost io.Reader, toHost io.Writer) error {
 	if err := read.Decode(&o); err != nil {
 		return err
 	}
-	session, err := new(Broker).Open(ctx, o.request(), o.Options)
+	var exact exactOrder
+	if err := gob.NewDecoder(bytes.NewReader(o.Exact)).Decode(&exact); err != nil {
+		return err
+	}
+	session, err := new(Broker).open(ctx, o.request(exact.Env), o.Options, exact.Commands)
 	if session == nil {
 		refusal := offer{Unsure: "the helper has nothing to serve"}
 		if err != nil && !errors.As(err, &refusal.Mismatch) {
@@ -81,15 +91,12 @@ func RunHelper(fromHost io.Reader, toHost io.Writer) error {
 	return write.Encode(session.Close(ctx, end.Succeeded, end.Problems))
 }
 
-func (o order) request() Request {
-	req := Request{Step: engine.Apply, Plan: planfile.Open(o.PlanFile), Log: o.Log, ProcessDir: o.ProcessDir}
+func (o order) request(env []string) Request {
+	req := Request{Step: engine.Apply, Env: env, Plan: planfile.Open(o.PlanFile), Log: o.Log, ProcessDir: o.ProcessDir}
 	req.NoChanges = o.NoChanges
 	req.Terminal = o.Terminal
 	if o.Wrapped {
 		req.Wrapper = &engine.Wrapper{}
-	}
-	for _, entry := range o.Env {
-		req.Env = append(req.Env, string(entry))
 	}
 	// An apply takes its configuration from the plan.
 	req.Project = &project.Snapshot{Folder: project.Folder{Dir: o.Dir, Env: req.Env.With(engine.EnvDataDir, o.DataDir)}, Locks: o.Locks}

@@ -53,12 +53,12 @@ func Install(ctx context.Context, req Request, options Options) source.Session {
 	if err != nil {
 		return nil
 	}
-	store, err := openStore(options.CacheDir, cache)
+	store, err := openStore(options.CacheDir, cache, tree.Bounds != nil)
 	if err != nil {
 		return nil
 	}
 	in := &Installation{req: req, store: store, sources: registry.New(req.Env, tree.CLI), present: map[string]bool{}}
-	store.removeLinks(tree.DataDir())
+	store.removeLinks(tree.Bounds, tree.DataDir())
 	for _, place := range packagesIn(tree.DataDir()) {
 		in.present[place] = files.Exists(place)
 	}
@@ -108,12 +108,14 @@ func (in *Installation) link(ctx context.Context) {
 		return
 	}
 	for i, lock := range locks {
-		placing.Go(func() error { return in.store.install(ctx, lock, origins[i], lock.InstallDir(tree.DataDir())) })
+		placing.Go(func() error {
+			return in.store.install(ctx, lock, origins[i], tree.Bounds, lock.InstallDir(tree.DataDir()))
+		})
 	}
 	if placing.Wait() != nil {
 		return
 	}
-	text, err := os.ReadFile(tree.LockFilePath())
+	text, err := tree.Bounds.ReadFile(tree.LockFilePath())
 	if err == nil {
 		in.lockFile = text
 		in.linked = slices.Collect(maps.Values(tree.Locks))
@@ -159,8 +161,8 @@ func (in *Installation) Close(ctx context.Context, succeeded bool, problems diag
 		return ""
 	}
 	tree := in.req.Project
-	if now, _ := os.ReadFile(tree.LockFilePath()); !bytes.Equal(now, in.lockFile) {
-		_ = files.Replace(tree.LockFilePath(), in.lockFile, 0o644) // the next init reports a file that it cannot write
+	if now, _ := tree.Bounds.ReadFile(tree.LockFilePath()); !bytes.Equal(now, in.lockFile) {
+		_ = tree.Bounds.Replace(tree.LockFilePath(), in.lockFile, 0o644) // the next init reports a file that it cannot write
 		return "init changed the lock file"
 	}
 	if succeeded && !lockFileSuffices(tree.AfterInit()) {
@@ -175,7 +177,7 @@ func (in *Installation) Close(ctx context.Context, succeeded bool, problems diag
 // learn records where the engine got each provider. A failure costs only time.
 func (in *Installation) learn(ctx context.Context) {
 	tree := in.req.Project
-	text, _ := textfile.Read(tree.LockFilePath())
+	text, _ := textfile.ReadWithin(tree.Bounds, tree.LockFilePath())
 	locks, _ := config.ParseLocks(text)
 	for _, lock := range locks {
 		place := lock.InstallDir(tree.DataDir())
@@ -188,6 +190,9 @@ func (in *Installation) learn(ctx context.Context) {
 			continue
 		}
 		origin, notLink := os.Readlink(place)
+		if tree.Bounds != nil && (notLink != nil || !inMirror(in.req, files.Physical(place))) {
+			continue // such a folder is no witness for other runs
+		}
 		if notLink != nil {
 			origin, err = in.store.keep(ctx, lock, place)
 		}

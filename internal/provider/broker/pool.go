@@ -4,6 +4,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 )
 
 // pool holds started providers that no run has touched. A process leaves it
@@ -17,9 +19,9 @@ type pool struct {
 }
 
 type parked struct {
-	key     string
-	process *process
-	expiry  *time.Timer
+	key, dir string
+	process  *process
+	expiry   *time.Timer
 }
 
 // take returns a process for the launch, or nil.
@@ -54,7 +56,7 @@ func (p *pool) fill(l launch, want, limit int, idle time.Duration) {
 		if len(p.ready) >= limit {
 			p.retireLocked(p.remove(slices.IndexFunc(p.ready, func(r *parked) bool { return r.key != l.key })))
 		}
-		r := &parked{key: l.key, process: l.start(true)}
+		r := &parked{key: l.key, dir: files.Physical(l.dir), process: l.start(true)}
 		r.expiry = time.AfterFunc(idle, func() {
 			p.mu.Lock()
 			defer p.mu.Unlock()
@@ -100,8 +102,17 @@ func (p *pool) retireLocked(old *process) <-chan struct{} {
 func (p *pool) close() {
 	p.mu.Lock()
 	p.closed = true
-	for len(p.ready) > 0 {
-		p.retireLocked(p.remove(0))
+	p.mu.Unlock()
+	p.drop("")
+}
+
+// drop stops the processes of the folders within dir, or all for "", and waits for them.
+func (p *pool) drop(dir string) {
+	p.mu.Lock()
+	for i := len(p.ready) - 1; i >= 0; i-- {
+		if dir == "" || files.Within(dir, p.ready[i].dir) {
+			p.retireLocked(p.remove(i))
+		}
 	}
 	var waits []chan struct{}
 	for _, gone := range p.stopping {

@@ -19,6 +19,8 @@ type launch struct {
 	pkg *installed
 	dir string
 	env []string
+	// command starts it, as the host's hook wants.
+	command command
 	// terminal is as in plughost.Spec.
 	terminal bool
 	// key is equal for launches whose processes can stand in for each other.
@@ -58,9 +60,11 @@ func (l launch) run(ctx context.Context, warm bool) (*plughost.Child, error) {
 		return nil, err
 	}
 	child, err := plughost.Start(ctx, plughost.Spec{
-		Path:      l.pkg.program,
-		Dir:       l.dir,
-		Env:       l.env,
+		Path:      l.command.Path,
+		Args:      l.command.Args,
+		Dir:       l.command.Dir,
+		Env:       l.command.Env,
+		Sockets:   l.command.Sockets,
 		Handshake: goplugin.HandshakeConfig{MagicCookieKey: engine.EnvProviderCookie, MagicCookieValue: engine.ProviderCookie},
 		Versions:  []int{5, 6},
 		NoTLS:     l.facts.PrivateSocket,

@@ -57,7 +57,15 @@ type provider struct {
 func (p *provider) prepare(ctx context.Context, lock config.Locked) error {
 	req := p.session.req
 	cache := p.session.cache
-	pkg, err := verify(ctx, cache, lock, lock.InstallDir(req.Project.DataDir()))
+	command, given := p.session.commands[lock.Address]
+	if !given {
+		var err error
+		command, err = commandFor(ctx, req, p.session.options, cache, lock)
+		if err != nil {
+			return err
+		}
+	}
+	pkg, err := verify(ctx, cache, lock, command.Package)
 	if err != nil {
 		return err
 	}
@@ -66,9 +74,8 @@ func (p *provider) prepare(ctx context.Context, lock config.Locked) error {
 	if err != nil {
 		return err
 	}
-	env := canonical(req.Env)
-	p.launch = launch{pkg: pkg, dir: req.Project.Dir, env: env, terminal: req.Terminal}
-	p.launch.key = cache.name("launch", append([]string{pkg.program, pkg.identity, req.Project.Dir, dir.node, fmt.Sprint(req.Terminal)}, env...)...)
+	p.launch = launch{pkg: pkg, dir: req.Project.Dir, env: canonical(req.Env), command: command, terminal: req.Terminal}
+	p.launch.key = cache.name("launch", fmt.Sprintf("%q", command), pkg.identity, req.Project.Dir, dir.node, fmt.Sprint(req.Terminal))
 	if err := p.learn(ctx); err != nil {
 		return err
 	}

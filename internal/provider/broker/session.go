@@ -20,6 +20,8 @@ type Session struct {
 	options   Options
 	cache     *cache
 	providers []*provider
+	// commands is nil unless this is a helper, whose host has worked them out. It is by address.
+	commands map[string]command
 
 	// log is nil unless an apply is logged. Its changes then run under the context changes, and not the engine's.
 	log        *oplog.Writer

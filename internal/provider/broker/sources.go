@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path"
 	"path/filepath"
@@ -69,6 +70,9 @@ func (in *Installation) methods(address string) (methods []cliconfig.Method) {
 // buildInFolder describes what a folder has of the provider's version. The engine links to an unpacked one.
 func (in *Installation) buildInFolder(ctx context.Context, mirror string, lock config.Locked) (string, error) {
 	dir := filepath.Join(files.Resolve(in.req.Project.Dir, mirror), filepath.FromSlash(lock.Address))
+	if in.req.Site.Launch != nil && !inMirror(in.req, dir) {
+		return "", errors.New("the folder is not one of the host's mirrors")
+	}
 	if unpacked := filepath.Join(dir, lock.Version, platform); files.Exists(unpacked) {
 		return unpacked, nil
 	}

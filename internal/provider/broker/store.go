@@ -26,9 +26,11 @@ const storeFormat = "packages-v1"
 type store struct {
 	dir   string
 	cache *cache
+	// distrusts says that a run may alter its own copy of a package behind the file's identity.
+	distrusts bool
 }
 
-func openStore(root string, c *cache) (*store, error) {
+func openStore(root string, c *cache, distrusts bool) (*store, error) {
 	dir, err := filepath.Abs(filepath.Join(root, storeFormat))
 	if err != nil {
 		return nil, err
@@ -36,7 +38,7 @@ func openStore(root string, c *cache) (*store, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	return &store{dir, c}, keepPrivate(dir)
+	return &store{dir, c, distrusts}, keepPrivate(dir)
 }
 
 // shelf holds the builds of one version for this platform.
@@ -74,45 +76,53 @@ func (s *store) keep(ctx context.Context, lock config.Locked, from string) (stri
 		return "", err
 	}
 	defer turn.Close()
-	if place := s.place(lock, pkg.hash); !s.usable(ctx, lock, place) {
-		err = s.copy(ctx, pkg, place)
+	place := s.place(lock, pkg.hash)
+	if s.usable(ctx, lock, place) {
+		return pkg.hash, nil
 	}
-	return pkg.hash, err
+	return pkg.hash, s.copy(ctx, pkg, nil, place, !s.distrusts)
 }
 
 // install puts the package at origin into a run's folder, as the engine would: a copy of what it downloaded, and a link to anything else.
-func (s *store) install(ctx context.Context, lock config.Locked, origin, place string) error {
+func (s *store) install(ctx context.Context, lock config.Locked, origin string, bounds files.Bounds, place string) error {
 	if origin == place {
 		return nil
 	}
-	_ = os.Remove(place) // a link that leads nowhere
-	if err := os.MkdirAll(filepath.Dir(place), 0o755); err != nil {
-		return err
-	}
 	if !files.Within(s.dir, origin) {
-		return os.Symlink(origin, place)
+		return bounds.Symlink(origin, place)
 	}
 	pkg, err := verify(ctx, s.cache, lock, origin)
 	if err != nil {
 		return err
 	}
-	return s.copy(ctx, pkg, place)
+	return s.copy(ctx, pkg, bounds, place, true)
 }
 
-// copy makes place a whole copy of the package, which need not be hashed again.
-func (s *store) copy(ctx context.Context, pkg *installed, place string) error {
-	partial := place + ".partial"
-	defer os.RemoveAll(partial)
-	if err := errors.Join(os.RemoveAll(partial), os.CopyFS(partial, os.DirFS(pkg.dir)), pkg.unchanged(ctx)); err != nil {
+// copy makes place a whole copy of the package. If the package is trusted to stay as it is, the copy need not be hashed again.
+func (s *store) copy(ctx context.Context, pkg *installed, bounds files.Bounds, place string, trusted bool) error {
+	if err := errors.Join(bounds.Place(pkg.dir, place), pkg.unchanged(ctx)); err != nil {
 		return err
 	}
-	copied, err := list(partial)
+	if !trusted {
+		return refuseLinks(place)
+	}
+	copied, err := list(place)
 	if err != nil {
 		return err
 	}
 	time.Sleep(min(time.Until(copied.settled), 2*time.Second))
 	s.cache.remember(s.cache.name("hash", copied.identity), []byte(pkg.hash))
-	return errors.Join(os.RemoveAll(place), os.Rename(partial, place))
+	return nil
+}
+
+// refuseLinks removes a package that has a link, whose target its owner could alter.
+func refuseLinks(place string) error {
+	return filepath.WalkDir(place, func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type() == fs.ModeSymlink {
+			return errors.Join(errors.New("its package has a symbolic link"), os.RemoveAll(place))
+		}
+		return err
+	})
 }
 
 // packagesIn lists the places of the packages in a data directory.
@@ -126,10 +136,10 @@ func packagesIn(dataDir string) (places []string) {
 }
 
 // removeLinks removes the links into a store that 57c2ae9 left in a folder.
-func (s *store) removeLinks(dataDir string) {
+func (s *store) removeLinks(bounds files.Bounds, dataDir string) {
 	for _, place := range packagesIn(dataDir) {
 		if target, err := os.Readlink(place); err == nil && filepath.Base(filepath.Dir(filepath.Dir(target))) == storeFormat {
-			_ = os.Remove(place) // the engine reports what is in its way
+			_ = bounds.Remove(place) // the engine reports what is in its way
 		}
 	}
 }

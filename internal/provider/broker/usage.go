@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"strings"
 
 	"github.com/tfrun-sdk/tfrun/internal/engine"
@@ -62,7 +61,8 @@ func (n names) addState(text []byte) error {
 // addCurrentState adds the types in the state that the step will read.
 func (n names) addCurrentState(ctx context.Context, req Request) error {
 	if req.StateFile != "" {
-		text, err := os.ReadFile(files.Resolve(req.Project.Dir, req.StateFile))
+		path := files.Resolve(req.Project.Dir, req.StateFile)
+		text, err := req.Project.Bounds.IfEntered(path).ReadFile(path)
 		if errors.Is(err, fs.ErrNotExist) || err == nil && n.addState(text) == nil {
 			return nil
 		}

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -39,6 +40,8 @@ type Spec struct {
 	NoTLS bool
 	// Terminal leaves the child in the host's process group, where it can ask questions on the terminal.
 	Terminal bool
+	// Sockets, if set, is the only folder that the child shares with the host. It gets a subfolder, for its temporary files too.
+	Sockets string
 }
 
 // Child is a running plugin.
@@ -79,7 +82,11 @@ func Start(ctx context.Context, spec Spec) (*Child, error) {
 			c.process.cmd.Dir = spec.Dir
 			c.process.cmd.Env = slices.Concat(environ.Env(spec.Env).Without(isHandshakeVariable), template.Env)
 			c.process.socketDir = dir
-			return c.process, nil
+			if spec.Sockets == "" {
+				return c.process, nil
+			}
+			_ = os.Remove(dir) // go-plugin tries again
+			return c.process, c.process.listenIn(spec.Sockets)
 		},
 	})
 	disarm := context.AfterFunc(ctx, c.process.kill)
@@ -92,7 +99,7 @@ func Start(ctx context.Context, spec Spec) (*Child, error) {
 		c.Version = c.client.NegotiatedVersion()
 		address := c.client.ReattachConfig().Addr
 		c.PrivateSocket = address.Network() == "unix" && filepath.Dir(address.String()) == filepath.Clean(c.process.socketDir)
-		if spec.NoTLS && !c.PrivateSocket {
+		if (spec.NoTLS || spec.Sockets != "") && !c.PrivateSocket {
 			err = errors.New("it does not listen on a private socket")
 		}
 	}

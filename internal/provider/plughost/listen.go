@@ -1,7 +1,9 @@
 package plughost
 
 import (
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"net"
 	"os"
 	"path/filepath"
@@ -41,3 +43,8 @@ type listener struct {
 }
 
 func (l listener) Close() error { return errors.Join(l.Listener.Close(), os.RemoveAll(l.dir)) }
+
+// SharedDir gives a place for [Spec.Sockets]. The id must be one that no other user can guess.
+func SharedDir(id string) string {
+	return filepath.Join(socketsDir(), fmt.Sprintf("tfrun-%.7x", sha256.Sum256([]byte(id))))
+}

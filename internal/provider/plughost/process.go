@@ -4,23 +4,27 @@ import (
 	"context"
 	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
+
+	goplugin "github.com/hashicorp/go-plugin"
 )
 
 // process is go-plugin's runner. Its own would hand the child the host's stdin
 // and terminal, and parse every line that the child logs.
 type process struct {
-	cmd       *exec.Cmd
-	terminal  bool
-	socketDir string
-	stdout    *io.PipeReader
-	stderr    tail
-	exited    chan struct{}
+	cmd      *exec.Cmd
+	terminal bool
+	// sharedDir holds socketDir, if the child can reach no other.
+	socketDir, sharedDir string
+	stdout               *io.PipeReader
+	stderr               tail
+	exited               chan struct{}
 
 	mu              sync.Mutex
 	started, killed bool
@@ -69,7 +73,27 @@ func (p *process) kill() {
 }
 
 // cleanUp removes the socket's folder, which go-plugin leaves when a start fails.
-func (p *process) cleanUp() { _ = os.RemoveAll(p.socketDir) }
+func (p *process) cleanUp() {
+	_ = os.RemoveAll(p.socketDir)
+	_ = os.Remove(p.sharedDir) // which stays while another child has a folder there
+}
+
+// listenIn gives the child a folder of its own in a shared one, which goes with its last child.
+func (p *process) listenIn(shared string) (err error) {
+	p.sharedDir = shared
+	for {
+		if err := os.MkdirAll(shared, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+		p.socketDir, err = os.MkdirTemp(shared, "")
+		if !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+	}
+	// An old plugin knows only the temporary folder.
+	p.cmd.Env = append(p.cmd.Env, goplugin.EnvUnixSocketDir+"="+p.socketDir, "TMPDIR="+p.socketDir)
+	return err
+}
 
 func (p *process) Wait(context.Context) error {
 	<-p.exited

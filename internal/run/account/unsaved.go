@@ -33,7 +33,7 @@ func (t Teller) keepUnsavedState(ctx context.Context, applied *step.Ended) diags
 	push := fmt.Sprintf("run `tfrun recover %s`. Until then tfrun applies nothing here.", t.Journal.ID)
 	var detail strings.Builder
 	detail.WriteString("The apply changed infrastructure, and the backend did not take the new state. ")
-	switch err := unsaved.Keep(t.Journal, dir, applied.Folder.Backend.Workspace, applied.Checkpoint.Step.Started, applied.Outcome); {
+	switch err := unsaved.Keep(t.Journal, applied.Folder.Project.Folder, applied.Folder.Backend.Workspace, applied.Checkpoint.Step.Started, applied.Outcome); {
 	case err == nil:
 		fmt.Fprintf(&detail, "The run's copy is %s. When the backend works again, %s", cause.Path, push)
 	case errors.Is(err, unsaved.ErrNoCopy):

@@ -115,7 +115,7 @@ func (r Editor) copyStateBefore(ctx context.Context, folder step.Folder, edit Ed
 	var text []byte
 	var err error
 	if path := folder.Backend.StatePath; path != "" {
-		text, err = os.ReadFile(path)
+		text, err = folder.Project.Bounds.IfEntered(path).ReadFile(path)
 	} else {
 		var out engine.Output
 		out, err = step.Succeed(ctx, r.Steps, folder, folder.PullState())

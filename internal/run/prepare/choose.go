@@ -27,15 +27,20 @@ func (o Options) engineRequest() engine.Request {
 
 // FindEngine returns the engine that made the plan, or with no plan one that suits the folder.
 func (r Preparer) FindEngine(ctx context.Context, source project.Source, plan *planfile.File) (*engine.Engine, error) {
-	found, err := r.Options.findEngine(ctx, source, plan)
+	site, err := r.Site()
+	if err != nil {
+		return nil, err
+	}
+	found, err := r.Options.findEngine(ctx, site, source, plan)
 	if found != nil {
 		r.Record.Engine = found
 	}
 	return found, err
 }
 
-func (o Options) findEngine(ctx context.Context, source project.Source, plan *planfile.File) (*engine.Engine, error) {
+func (o Options) findEngine(ctx context.Context, site engine.Site, source project.Source, plan *planfile.File) (*engine.Engine, error) {
 	request := o.engineRequest()
+	request.Site = site
 	if plan != nil {
 		release, _, _ := strings.Cut(plan.EngineVersion, "-")
 		request.Prefer = plan.EngineName()

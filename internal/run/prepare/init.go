@@ -138,7 +138,7 @@ func (r Preparer) installInTurn(ctx context.Context, f step.Folder, cache *plugi
 	}
 	if credentials := engine.Credentials(after.BackendRecord().Config); len(credentials) > 0 {
 		r.Record.Secrets.Add(credentials...)
-		_ = os.Chmod(after.BackendRecordPath(), 0o600) // another user's file stays theirs
+		_ = after.Bounds.Chmod(after.BackendRecordPath(), 0o600) // another user's file stays theirs
 	}
 	if err == nil {
 		err = r.admitInstalled(ctx, after)

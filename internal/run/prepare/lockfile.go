@@ -11,7 +11,6 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/engine/planfile"
 	"github.com/tfrun-sdk/tfrun/internal/project"
 	"github.com/tfrun-sdk/tfrun/internal/project/config"
-	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
 )
 
@@ -56,7 +55,7 @@ func useLockFile(snapshot *project.Snapshot, plan *planfile.File) error {
 	if same {
 		return nil
 	}
-	return files.Replace(snapshot.LockFilePath(), plan.LockFile, 0o644)
+	return snapshot.Bounds.Replace(snapshot.LockFilePath(), plan.LockFile, 0o644)
 }
 
 // restoreLockFile undoes useLockFile, unless someone has written the file since.
@@ -65,8 +64,8 @@ func restoreLockFile(before *project.Snapshot, plan *planfile.File) {
 	switch now := before.Current(); {
 	case now == before || !bytes.Equal(now.LockFileText(), plan.LockFile):
 	case before.HasLockFile():
-		_ = files.Replace(before.LockFilePath(), before.LockFileText(), 0o644)
+		_ = before.Bounds.Replace(before.LockFilePath(), before.LockFileText(), 0o644)
 	default:
-		_ = os.Remove(before.LockFilePath())
+		_ = before.Bounds.Remove(before.LockFilePath())
 	}
 }

@@ -16,7 +16,8 @@ func (o Options) checkManifest(p Prepared, options arguments.Init) error {
 	if o.IgnoreManifest {
 		return nil
 	}
-	m, err := manifest.Of(o.Dir, func(name string) bool { return p.Project.Root.Variables[name] != nil })
+	lookup := manifest.Lookup{Bounds: o.Bounds}
+	m, err := lookup.For(files.Physical(o.Dir), func(name string) bool { return p.Project.Root.Variables[name] != nil })
 	lacking := fmt.Sprint("it cannot be read: ", err)
 	for _, listing := range m.Listings([]string{p.Backend.Workspace}) {
 		if err != nil {

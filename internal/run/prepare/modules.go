@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/engine/planfile"
 	"github.com/tfrun-sdk/tfrun/internal/project/code"
 	"github.com/tfrun-sdk/tfrun/internal/project/config"
@@ -30,7 +31,7 @@ func (r Preparer) ByFilesOfPlan(ctx context.Context, f step.Folder, plan *planfi
 		}
 	}
 	maps.Copy(planned, plan.Note.Files)
-	changed := planned.Changed(f.Project.Dir)
+	changed := planned.Changed(f.Project.Folder)
 	installed := f.Project.Source().Manifest()
 	var others []config.Installed
 	for _, key := range slices.Sorted(maps.Keys(modules)) {
@@ -50,7 +51,7 @@ func (r Preparer) ByFilesOfPlan(ctx context.Context, f step.Folder, plan *planfi
 
 		f.Project = f.Project.AfterInit()
 	}
-	return f, planned.Check(f.Project.Dir)
+	return f, planned.Check(f.Project.Folder)
 }
 
 func packageDir(dataDir, key string) string {
@@ -76,7 +77,7 @@ func (r Preparer) fetchModules(ctx context.Context, f step.Folder, wanted []conf
 				manifest[key] = record
 			}
 		}
-		if err := files.Replace(config.ManifestPath(f.Project.DataDir()), manifest.Text(), 0o644); err != nil {
+		if err := f.Project.Bounds.Replace(config.ManifestPath(f.Project.DataDir()), manifest.Text(), 0o644); err != nil {
 			return err
 		}
 	}
@@ -84,21 +85,23 @@ func (r Preparer) fetchModules(ctx context.Context, f step.Folder, wanted []conf
 }
 
 func fetchModule(ctx context.Context, f step.Folder, module config.Installed) error {
-	dir, err := os.MkdirTemp(f.Project.DataDir(), "tfrun-install-")
+	dir, err := os.MkdirTemp(f.Private, "install-")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	fetched, err := f.Scratch(dir).FetchModule(ctx, module.Source, module.Version)
+	scratch := f.Scratch(dir)
+	fetched, err := scratch.FetchModule(ctx, module.Source, module.Version)
 	if err != nil {
 		return err
 	}
-	target := packageDir(f.Project.DataDir(), module.Key)
-	if err := os.RemoveAll(target); err != nil {
+	return takeFromScratch(scratch, fetched, f.Project.Bounds, packageDir(f.Project.DataDir(), module.Key))
+}
+
+// takeFromScratch copies what the engine has installed in a scratch folder to its place in the run's.
+func takeFromScratch(scratch engine.Scratch, installed string, bounds files.Bounds, place string) error {
+	if err := (files.Bounds{files.Physical(scratch.Dir)}).Check(filepath.Dir(installed)); err != nil {
 		return err
 	}
-	if err := os.MkdirAll(filepath.Dir(target), 0o755); err != nil {
-		return err
-	}
-	return os.Rename(fetched, target)
+	return bounds.Place(installed, place)
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/run/journal"
 	"github.com/tfrun-sdk/tfrun/internal/run/step"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
+	"github.com/tfrun-sdk/tfrun/launch"
 	"github.com/tfrun-sdk/tfrun/modules"
 )
 
@@ -32,9 +33,11 @@ type Options struct {
 	Download         *engine.Download
 	InitDefaults     InitDefaults
 	Terminal         bool
+	Registry         Registry
 	// RunsDir is empty unless the host chose one.
 	RunsDir string
 	// The rest may be nil.
+	Launch      launch.Hook
 	Admit       func(context.Context, *modules.Tree) error
 	EngineLog   io.Writer
 	AskVariable func(context.Context, *config.Variable) (string, error)
@@ -129,6 +132,9 @@ func (r Preparer) ByConfig(ctx context.Context, wants Wants) (Prepared, error) {
 		}
 	}
 	p.Location = r.withStateFile(p.Location, wants.StatePath)
+	if err := r.Options.CheckStateFiles(p.Backend.StatePath, wants.Init.State.OutPath, wants.Init.State.BackupPath); err != nil {
+		return p, err
+	}
 	return p, r.checkWorkspace(ctx, step.State{Steps: r.Steps, Folder: p.Folder}, wants.ExpectsState)
 }
 

@@ -83,7 +83,8 @@ func (r Preparer) readBackendSettings(p Prepared, options arguments.Init) (input
 func (r Preparer) Peek(ctx context.Context, wants Wants, openTofu bool) (p Prepared, given inputs.BackendConfig) {
 	host := r.Options
 	host.Download = nil
-	if found, err := host.findEngine(ctx, project.Open(host.Folder), nil); err == nil {
+	site, _ := r.Site() // what it lacks keeps only a wrapper from being seen
+	if found, err := host.findEngine(ctx, site, project.Open(host.Folder), nil); err == nil {
 		host = host.under(found.Wrapper)
 	}
 	p.Project = wants.source(host.Folder).Snapshot(openTofu)

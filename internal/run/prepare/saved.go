@@ -3,10 +3,8 @@ package prepare
 import (
 	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/tfrun-sdk/tfrun/arguments"
@@ -78,7 +76,7 @@ func (r Preparer) ByPlan(ctx context.Context, wants Wants) (Prepared, error) {
 		p.Location = p.InFile(p.Project.Dir, p.Backend.StatePath)
 	}
 	p.Location = r.withStateFile(p.Location, wants.StatePath)
-	return p, nil
+	return p, r.Options.CheckStateFiles(p.Backend.StatePath, wants.Init.State.OutPath, wants.Init.State.BackupPath)
 }
 
 // surveyByPlan takes the backend from a readable plan. One that is only looked at may be another state's.
@@ -112,7 +110,7 @@ func (r Preparer) installFor(ctx context.Context, f step.Folder, plan *planfile.
 		return nil
 	}
 
-	dir, err := os.MkdirTemp(dataDir, "tfrun-install-")
+	dir, err := os.MkdirTemp(f.Private, "install-")
 	if err != nil {
 		return err
 	}
@@ -126,8 +124,7 @@ func (r Preparer) installFor(ctx context.Context, f step.Folder, plan *planfile.
 		return err
 	}
 	for _, lock := range missing {
-		target := lock.InstallDir(dataDir)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(target), 0o755), os.Rename(lock.InstallDir(scratch.DataDir()), target)); err != nil {
+		if err := takeFromScratch(scratch, lock.InstallDir(scratch.DataDir()), f.Project.Bounds, lock.InstallDir(dataDir)); err != nil {
 			return err
 		}
 	}

@@ -28,6 +28,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/provider/oplog"
 	"github.com/tfrun-sdk/tfrun/internal/run/step"
 	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
+	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 	"github.com/tfrun-sdk/tfrun/plans"
 	"github.com/tfrun-sdk/tfrun/views"
 )
@@ -78,7 +79,11 @@ func (r Rebuilder) Rebuild(ctx context.Context, log *oplog.Log) (*Rebuilt, error
 		return nil, err
 	}
 	defer os.RemoveAll(dir)
-	replay := planfile.Replay{StatePath: filepath.Join(dir, engine.StateFileName), WorkspacesDir: dir, Sources: edited, Edit: done.forReplay}
+	states := filepath.Join(dir, "states") // the one part of dir that the engine may write
+	if err := os.Mkdir(states, 0o700); err != nil {
+		return nil, err
+	}
+	replay := planfile.Replay{StatePath: filepath.Join(states, engine.StateFileName), WorkspacesDir: states, Sources: edited, Edit: done.forReplay}
 	answers := newAnswers(done, slices.ContainsFunc(sources, needsConfiguredProviders))
 	defer answers.tail.Close()
 	text, problems, err := r.replay(ctx, plan, replay, answers)
@@ -105,7 +110,7 @@ func needsConfiguredProviders(source planfile.Source) bool {
 
 // replay returns the state that the engine saves, and those of its errors that tfrun has not caused.
 func (r Rebuilder) replay(ctx context.Context, plan *planfile.File, replay planfile.Replay, answers *answers) (state []byte, problems, err error) {
-	dir := replay.WorkspacesDir
+	dir := filepath.Dir(replay.WorkspacesDir)
 	content, err := plan.ForReplay(replay)
 	if err != nil {
 		return nil, nil, err
@@ -120,6 +125,7 @@ func (r Rebuilder) replay(ctx context.Context, plan *planfile.File, replay planf
 		return nil, nil, err
 	}
 	call := folder.Call(folder.ApplyInTurn(file))
+	call.Writes = []string{replay.WorkspacesDir}
 	if folder.Project.Encrypted() && !folder.Engine.Has(engine.VariablesBesidePlan) {
 		call.Env = append(call.Env, r.Variables.AsEnvironment()...)
 	}
@@ -132,7 +138,7 @@ func (r Rebuilder) replay(ctx context.Context, plan *planfile.File, replay planf
 	if session != nil {
 		defer session.Close(ctx, true, nil)
 		for _, endpoint := range session.Endpoints() {
-			call.Env = engine.Reattach(call.Env, endpoint)
+			call.Attach(endpoint)
 		}
 	}
 	outcome, err := run(ctx, folder.Engine, call, dir, answers)
@@ -140,9 +146,9 @@ func (r Rebuilder) replay(ctx context.Context, plan *planfile.File, replay planf
 		return nil, nil, err
 	}
 	if plan.Workspace != engine.DefaultWorkspace {
-		replay.StatePath = filepath.Join(dir, plan.Workspace, engine.StateFileName)
+		replay.StatePath = filepath.Join(replay.WorkspacesDir, plan.Workspace, engine.StateFileName)
 	}
-	state, _ = os.ReadFile(replay.StatePath) // the problems say why there is none
+	state, _ = files.Bounds{files.Physical(replay.WorkspacesDir)}.ReadFile(replay.StatePath) // the problems say why there is none
 	state, err = folder.Unseal(ctx, state)
 	return state, foreignErrors(outcome.Diagnose(folder.Place())), err
 }
@@ -171,7 +177,7 @@ func (r Rebuilder) serve(ctx context.Context, plan *planfile.File, file *planfil
 	snapshot.Locks = locks
 	session, err := r.Broker.Serve(ctx, provider.Request{
 		Step: engine.Apply, Project: &snapshot, Plan: file, Env: r.Folder.Engine.Wrapper.Apply(env),
-		Wrapper: r.Folder.Engine.Wrapper, Intercept: answers.intercept, Replay: true,
+		Wrapper: r.Folder.Engine.Wrapper, Site: r.Folder.Engine.Site, Intercept: answers.intercept, Replay: true,
 	})
 	if session == nil && err == nil {
 		err = errors.New("the host's broker serves no providers")

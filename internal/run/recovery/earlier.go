@@ -11,6 +11,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/backend"
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/project"
 	"github.com/tfrun-sdk/tfrun/internal/run/journal"
 	"github.com/tfrun-sdk/tfrun/internal/run/step"
 	"github.com/tfrun-sdk/tfrun/internal/run/unsaved"
@@ -27,8 +28,8 @@ type Earlier struct {
 
 // Check tells of what earlier runs in the folder have left. An apply does not start while its state lacks
 // what one of them did, or while the engine could overwrite the only copy of another's.
-func Check(earlier []Earlier, dir string, target backend.Backend, applying bool) (problems diags.Diagnostics) {
-	workspace := target.Workspace
+func Check(earlier []Earlier, folder project.Folder, target backend.Backend, applying bool) (problems diags.Diagnostics) {
+	dir, workspace := folder.Dir, target.Workspace
 	tell := func(inTheWay bool, paths ...string) {
 		summary := "An earlier run's state was not saved"
 		detail := fmt.Sprintf("The only record of what that run did is in %s, and the backend's state lacks it. "+
@@ -48,7 +49,7 @@ func Check(earlier []Earlier, dir string, target backend.Backend, applying bool)
 			problems.Add(warnOfEarlierRun(result)...)
 		}
 		if state, err := os.ReadFile(j.Path(journal.KeptState)); err == nil {
-			copies := unsaved.CopiesIn(dir, state)
+			copies := unsaved.CopiesIn(folder, state)
 			told = append(told, copies...)
 			tell(result.Workspace == workspace, append([]string{j.Path(journal.KeptState)}, copies...)...)
 		} else if cause := result.Errors.StateNotSaved; cause != nil && !j.Finished() { // the disk is still full

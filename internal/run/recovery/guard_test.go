@@ -20,7 +20,7 @@ func TestAnUnsavedStateStopsOnlyAnApplyInItsWorkspace(t *testing.T) {
 		workspace         string
 		applying, refused bool
 	}{{"prod", true, true}, {"prod", false, false}, {"staging", true, false}} {
-		if told := recovery.Check(earlier, run.Preparer.Options.Dir, backend.Backend{Workspace: c.workspace}, c.applying); len(told) != 1 || told.HasErrors() != c.refused {
+		if told := recovery.Check(earlier, run.Preparer.Options.Folder, backend.Backend{Workspace: c.workspace}, c.applying); len(told) != 1 || told.HasErrors() != c.refused {
 			t.Errorf("%+v: %v", c, told)
 		}
 	}

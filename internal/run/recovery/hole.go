@@ -6,14 +6,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/report/verdicttext"
 	"github.com/tfrun-sdk/tfrun/internal/run/rebuild"
 	"github.com/tfrun-sdk/tfrun/internal/run/unsaved"
-	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 	"github.com/tfrun-sdk/tfrun/views"
 )
 
@@ -83,7 +81,8 @@ func (r Repairer) rebuild(ctx context.Context) ([]byte, views.Repair, error) {
 // engine writes that file in place, and can do nothing with one that it died in the middle of.
 func (r Repairer) replaceTorn(ctx context.Context, rebuilt *rebuild.Rebuilt) error {
 	path := r.State.Folder.Backend.StatePath
-	torn, err := os.ReadFile(path)
+	bounds := r.State.Folder.Project.Bounds.IfEntered(path)
+	torn, err := bounds.ReadFile(path)
 	if err != nil || json.Valid(torn) {
 		return nil //nolint:nilerr // the state is not in a file, or not yet
 	}
@@ -94,7 +93,7 @@ func (r Repairer) replaceTorn(ctx context.Context, rebuilt *rebuild.Rebuilt) err
 	if err != nil {
 		return err
 	}
-	return files.Replace(files.Physical(path), prior, 0o600)
+	return bounds.Replace(path, prior, 0o600)
 }
 
 // listMissing tells from the run's result what the state lacks now.

@@ -133,7 +133,7 @@ func (r Repairer) Push(ctx context.Context) error {
 		return err
 	}
 	r.Record.Log("The state of run %s is saved.", j.ID)
-	for _, copied := range unsaved.CopiesIn(r.State.Folder.Project.Dir, text) {
+	for _, copied := range unsaved.CopiesIn(r.State.Folder.Project.Folder, text) {
 		err = errors.Join(err, os.Remove(copied))
 	}
 	return errors.Join(err, os.RemoveAll(j.Path(journal.KeptState)), os.Remove(j.Path(step.KeptCheckpoint)))
@@ -157,7 +157,7 @@ func provenState(j *journal.Journal, apply step.Record) ([]byte, error) {
 		// Format 1 left the state in the folder, and noted only when the run was
 		// finished, which may be long after. So an id must vouch for it too.
 		path = last.Result.Errors.StateNotSaved.Path
-		text, err = unsaved.Read(path, apply.Started, last.Time, last.Result.Completed)
+		text, err = unsaved.Read(nil, path, apply.Started, last.Time, last.Result.Completed)
 		if err == nil && !slices.ContainsFunc(last.Result.Completed, func(o views.Operation) bool { return o.Action == plans.Create && o.ID != "" }) {
 			err = errors.New("the run created nothing that it could be known by")
 		}

@@ -36,7 +36,7 @@ func (a Applier) Apply(ctx context.Context, planned Planned, variables *inputs.V
 	if folder.Backend.StatePath != "" {
 		request.Goal.StateOut = args.State.OutPath
 		request.Goal.Protect = stateFilesToProtect(folder, args.State, !a.Record.Secrets.Empty())
-		protectAhead(request.Goal.Protect, args.State.OutPath == "")
+		protectAhead(folder.Project.Bounds, request.Goal.Protect, args.State.OutPath == "")
 	}
 	if folder.Project.Encrypted() && !folder.Engine.Has(engine.VariablesBesidePlan) {
 		// The key to the plan may be a variable, and this engine takes it in no other way.
@@ -49,7 +49,7 @@ func (a Applier) Apply(ctx context.Context, planned Planned, variables *inputs.V
 // longer stops it. A host that takes over from a dead one comes here too.
 func (a Applier) Conclude(ctx context.Context, applied *step.Ended, changed bool) (report.Conclusion, error) {
 	goal := applied.Checkpoint.Goal
-	makePrivate(goal.Protect)
+	makePrivate(applied.Folder.Project.Bounds, goal.Protect)
 	end := report.Conclusion{StateOut: goal.StateOut, Unlogged: applied.Checkpoint.Step.Unlogged}
 	if changed {
 		end.Changed = &changed

@@ -33,19 +33,19 @@ func stateFilesToProtect(f step.Folder, state arguments.State, hasSecrets bool) 
 }
 
 // protectAhead makes the state private before the engine writes it, which keeps its mode. The engine takes an empty file for no state.
-func protectAhead(paths []string, create bool) {
-	makePrivate(paths)
-	if create && len(paths) > 0 && strings.HasSuffix(paths[0], ".tfstate") {
+func protectAhead(bounds files.Bounds, paths []string, create bool) {
+	makePrivate(bounds, paths)
+	if create && len(paths) > 0 && strings.HasSuffix(paths[0], ".tfstate") && bounds.IfEntered(paths[0]).Check(paths[0]) == nil {
 		if file, err := os.OpenFile(paths[0], os.O_CREATE|os.O_EXCL, 0o600); err == nil {
 			file.Close()
 		}
 	}
 }
 
-func makePrivate(paths []string) {
+func makePrivate(bounds files.Bounds, paths []string) {
 	for _, path := range paths {
 		if info, err := os.Stat(path); err == nil && (info.Mode().IsRegular() || info.IsDir()) {
-			_ = os.Chmod(path, info.Mode().Perm()&0o700) // another user's file stays theirs
+			_ = bounds.IfEntered(path).Chmod(path, info.Mode().Perm()&0o700) // another user's file stays theirs
 		}
 	}
 }

@@ -30,5 +30,5 @@ func Review(ctx context.Context, record *report.Recorder, planned Planned, appro
 	if !approved {
 		return &views.DeclinedError{}
 	}
-	return files.Check(planned.Folder.Project.Dir)
+	return files.Check(planned.Folder.Project.Folder)
 }

@@ -51,7 +51,7 @@ func (p Planner) save(ended *step.Ended, planned Planned) (string, error) {
 		content, err = file.Annotate(completeNote(ended, planned, file.Encrypted))
 	}
 	if err == nil {
-		err = files.Replace(path, content, 0o600)
+		err = ended.Folder.Project.Bounds.IfEntered(path).Replace(path, content, 0o600)
 	}
 	if err != nil {
 		return "", report.InvalidArguments("Cannot save the plan", "Writing %s failed: %s.", out, err)
@@ -78,7 +78,7 @@ func (p Planned) files() code.Digests {
 	snapshot, plan := p.Folder.Project, p.Plan
 	paths := code.FetchedModules(snapshot)
 	if plan == nil || !plan.HasChanges() {
-		return code.Of(snapshot.Dir, paths)
+		return code.Of(snapshot.Folder, paths)
 	}
 	var texts []string
 	for _, change := range plan.Changes {
@@ -90,5 +90,5 @@ func (p Planned) files() code.Digests {
 		texts = append(texts, jsontree.Leaves(attributes)...)
 	}
 	texts = slices.DeleteFunc(texts, func(text string) bool { return strings.Contains(text, "*") })
-	return code.Of(snapshot.Dir, slices.Concat(paths, code.Existing(snapshot.Dir, texts), code.NamedByProvisioners(snapshot)))
+	return code.Of(snapshot.Folder, slices.Concat(paths, code.Existing(snapshot.Dir, texts), code.NamedByProvisioners(snapshot)))
 }

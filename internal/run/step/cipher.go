@@ -8,6 +8,7 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
 )
 
@@ -27,7 +28,7 @@ func (f Folder) Seal(ctx context.Context, state []byte) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		return os.ReadFile(stored)
+		return files.Bounds{scratch.Dir}.ReadFile(stored)
 	})
 }
 

@@ -163,7 +163,7 @@ func (s *Supervisor) follow(ctx context.Context, folder Folder, request Request,
 			s.record.FromEngine(engine.Line{Offset: offset, Event: event})
 		}
 		if !stream.SoFar().StateLost.IsZero() && s.Journal != nil {
-			_ = unsaved.Keep(s.Journal, dir, folder.Backend.Workspace, step.Started, stream.SoFar()) // at once; the end of the apply tries again
+			_ = unsaved.Keep(s.Journal, folder.Project.Folder, folder.Backend.Workspace, step.Started, stream.SoFar()) // at once; the end of the apply tries again
 		}
 	})
 	stopSignalling()

@@ -65,8 +65,8 @@ func (p *providers) serve(ctx context.Context, folder Folder, step Request, proc
 	reader.providers.forBroker = true
 	request := provider.Request{
 		Step: step.Command.Step, Project: folder.Project, Plan: step.Command.Plan,
-		Env:     folder.Engine.Wrapper.Apply(all.call.Environment()),
-		Wrapper: folder.Engine.Wrapper, Terminal: folder.Engine.Terminal,
+		Env:     folder.Engine.Wrapper.Apply(folder.Engine.Environment(all.call)),
+		Wrapper: folder.Engine.Wrapper, Terminal: folder.Engine.Terminal, Site: folder.Engine.Site,
 		Remote: folder.Backend.Remote(), StateFile: folder.Backend.StatePath, ReadState: State{reader, folder.WithoutInit()}.Pull,
 		Init: step.Init, Intercept: step.Intercept, ProcessDir: processDir, Log: log, NoChanges: step.NoChanges,
 	}
@@ -96,7 +96,7 @@ func (s *served) add(ctx context.Context, source provider.Source, request provid
 	}
 	s.sessions = append(s.sessions, session)
 	for _, endpoint := range session.Endpoints() {
-		s.call.Env = engine.Reattach(s.call.Env, endpoint)
+		s.call.Attach(endpoint)
 		s.any = true
 		addresses = append(addresses, endpoint.Address)
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/project"
 	"github.com/tfrun-sdk/tfrun/internal/run/unsaved"
+	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 	"github.com/tfrun-sdk/tfrun/plans"
 	"github.com/tfrun-sdk/tfrun/state"
 )
@@ -27,7 +28,7 @@ type State struct {
 func (s State) Pull(ctx context.Context) ([]byte, error) {
 	s.Folder = s.Folder.WithoutInit()
 	if path := s.Folder.Backend.StatePath; path != "" {
-		text, err := os.ReadFile(path)
+		text, err := s.Folder.Project.Bounds.IfEntered(path).ReadFile(path)
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil, nil
 		}
@@ -101,10 +102,14 @@ func (s State) Reach(ctx context.Context) (Folder, error) {
 		return f, err
 	}
 	f.Backend.Workspace = "" // the environment has it
+	place := project.Folder{Dir: dir, Env: scratch.Env, OwnCLI: f.Project.OwnCLI}
+	if f.Project.Bounds != nil {
+		place.Bounds = append(files.Bounds{files.Physical(dir)}, f.Project.Bounds...)
+	}
 	return Folder{
 		Commands: engine.Commands{Engine: f.Engine}, // the scratch folder declares no variables
 		Location: Location{Backend: f.Backend},
-		Project:  project.Open(project.Folder{Dir: dir, Env: scratch.Env}).Snapshot(f.Engine.IsOpenTofu()),
+		Project:  project.Open(place).Snapshot(f.Engine.IsOpenTofu()),
 		Cwd:      scratch.Cwd, Env: scratch.Env, Private: f.Private,
 	}, nil
 }

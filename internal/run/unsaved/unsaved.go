@@ -14,6 +14,7 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/project"
 	"github.com/tfrun-sdk/tfrun/internal/run/journal"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 	"github.com/tfrun-sdk/tfrun/plans"
@@ -33,9 +34,9 @@ func Path(dir, owner string) string {
 // Read reads the file in which an engine left an unsaved state. Any
 // engine in the folder writes to that name, so it must be shown to be of the apply
 // that lost its state between those times, after completing those operations.
-func Read(path string, began, lost time.Time, completed []views.Operation) ([]byte, error) {
+func Read(bounds files.Bounds, path string, began, lost time.Time, completed []views.Operation) ([]byte, error) {
 	const coarsestClock = 2 * time.Second // some file systems round a file's time down that far
-	text, err := os.ReadFile(path)
+	text, err := bounds.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
@@ -55,23 +56,24 @@ func Read(path string, began, lost time.Time, completed []views.Operation) ([]by
 
 // Keep gives the journal a copy of its own of the state that the
 // backend did not take. One is left in the folder too, as the plain engine leaves one.
-func Keep(j *journal.Journal, dir, workspace string, began time.Time, applied *engine.Outcome) error {
+func Keep(j *journal.Journal, folder project.Folder, workspace string, began time.Time, applied *engine.Outcome) error {
+	dir, bounds := folder.Dir, folder.Bounds
 	if j.Has(journal.KeptState) {
 		return nil
 	}
 	written := filepath.Join(dir, engine.ErroredStateName)
 	if applied.StateDump != nil {
-		if text, err := os.ReadFile(written); err == nil && !json.Valid(text) {
-			_ = os.Remove(written) // the engine began it on a full disk
+		if text, err := bounds.ReadFile(written); err == nil && !json.Valid(text) {
+			_ = bounds.Remove(written) // the engine began it on a full disk
 		}
-		_ = files.Replace(Path(dir, j.ID), applied.StateDump, 0o600)
+		_ = bounds.Replace(Path(dir, j.ID), applied.StateDump, 0o600)
 		return j.Write(journal.KeptState, applied.StateDump)
 	}
-	text, err := Read(written, began, applied.StateLost, applied.Completed)
+	text, err := Read(bounds, written, began, applied.StateLost, applied.Completed)
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrNoCopy, err)
 	}
-	_ = os.Chmod(written, 0o600)
+	_ = bounds.Chmod(written, 0o600)
 	if err := j.Write(journal.KeptState, text); err != nil {
 		return err
 	}
@@ -94,9 +96,9 @@ func InFolder(dir string) (paths []string) {
 }
 
 // CopiesIn lists those of them that have this content.
-func CopiesIn(dir string, state []byte) []string {
-	return slices.DeleteFunc(InFolder(dir), func(path string) bool {
-		text, err := os.ReadFile(path)
+func CopiesIn(folder project.Folder, state []byte) []string {
+	return slices.DeleteFunc(InFolder(folder.Dir), func(path string) bool {
+		text, err := folder.Bounds.ReadFile(path)
 		return err != nil || !bytes.Equal(text, state)
 	})
 }

@@ -127,3 +127,93 @@ func (b Bounds) Remove(path string) error {
 		return root.Remove(filepath.Join(dir, filepath.Base(path)))
 	})
 }
+
+// Chmod is [os.Chmod].
+func (b Bounds) Chmod(path string, mode fs.FileMode) error {
+	if b == nil {
+		return os.Chmod(path, mode)
+	}
+	return b.inRoot(path, func(root *os.Root, name string) error { return root.Chmod(name, mode) })
+}
+
+// OpenRoot makes a folder if need be, and opens it.
+func (b Bounds) OpenRoot(dir string) (opened *os.Root, err error) {
+	if b == nil {
+		if err := os.MkdirAll(dir, 0o755); err != nil {
+			return nil, err
+		}
+		return os.OpenRoot(dir)
+	}
+	err = b.inRoot(dir, func(root *os.Root, name string) error {
+		if err := root.MkdirAll(name, 0o755); err != nil {
+			return err
+		}
+		opened, err = root.OpenRoot(name)
+		return err
+	})
+	return opened, err
+}
+
+// Symlink puts a link in the place of whatever is at path.
+func (b Bounds) Symlink(target, path string) error {
+	root, err := b.OpenRoot(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	return errors.Join(root.RemoveAll(filepath.Base(path)), root.Symlink(target, filepath.Base(path)))
+}
+
+// Place puts a copy of a folder or a link in the place of whatever is at path. The copy appears whole. Links stay links.
+func (b Bounds) Place(from, path string) error {
+	if target, err := os.Readlink(from); err == nil {
+		return b.Symlink(target, path)
+	}
+	root, err := b.OpenRoot(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	name := filepath.Base(path)
+	partial := name + ".partial"
+	defer root.RemoveAll(partial) //nolint:errcheck // the next copy removes it
+	if err := errors.Join(root.RemoveAll(partial), copyInto(root, partial, from)); err != nil {
+		return err
+	}
+	return errors.Join(root.RemoveAll(name), root.Rename(partial, name))
+}
+
+func copyInto(root *os.Root, top, from string) error {
+	source, err := os.OpenRoot(from)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	return fs.WalkDir(source.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
+		copied := filepath.Join(top, name)
+		switch {
+		case err != nil:
+			return err
+		case entry.IsDir():
+			return root.Mkdir(copied, 0o755)
+		case entry.Type() == fs.ModeSymlink:
+			target, err := source.Readlink(name)
+			return errors.Join(err, root.Symlink(target, copied))
+		}
+		in, err := Bounds{Physical(from)}.Open(filepath.Join(from, name))
+		if err != nil {
+			return err
+		}
+		defer in.Close()
+		info, err := in.Stat()
+		if err != nil {
+			return err
+		}
+		out, err := root.OpenFile(copied, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o644|info.Mode()&0o111)
+		if err != nil {
+			return err
+		}
+		_, err = io.Copy(out, in)
+		return errors.Join(err, out.Close())
+	})
+}

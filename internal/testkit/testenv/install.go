@@ -31,7 +31,7 @@ var (
 	providers = []pin{
 		{"random", "3.9.0"}, {"local", "2.9.0"}, {"null", "3.3.0"}, {"tls", "4.3.0"}, {"time", "0.14.0"}, {"aws", "6.46.0"},
 	}
-	servers = []pin{{"postgresql", "17"}, {"seaweedfs", "4.18"}, {"temporalio-cli", "1.7.0"}, {"terragrunt", "1.0.6"}, {"golangci-lint", "2.12.2"}, emulator}
+	servers = []pin{{"postgresql", "17"}, {"bubblewrap", "0.11.1"}, {"seaweedfs", "4.18"}, {"temporalio-cli", "1.7.0"}, {"terragrunt", "1.0.6"}, {"golangci-lint", "2.12.2"}, emulator}
 )
 
 // CacheDir is where the pinned programs live: TFRUN_TEST_CACHE, or a folder in
