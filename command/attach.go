@@ -23,9 +23,11 @@ type Attach struct {
 	// Watch makes ending the context leave the run alone. The result then has the
 	// status views.Running, and the view gets no Finished event.
 	Watch bool
+	// After is the Sequence of the last event that the view has had. It gets only the later ones.
+	After int64
 }
 
 // Run attaches.
 func (c Attach) Run(ctx context.Context) (*Result, error) {
-	return public(run.Attach(ctx, c.Host.resolve(), c.ID, c.Watch))
+	return public(run.Attach(ctx, c.Host.resolve(), c.ID, c.Watch, c.After))
 }

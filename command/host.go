@@ -21,6 +21,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/modules"
 	"github.com/tfrun-sdk/tfrun/plans"
 	"github.com/tfrun-sdk/tfrun/state"
+	"github.com/tfrun-sdk/tfrun/store"
 	"github.com/tfrun-sdk/tfrun/views"
 )
 
@@ -111,6 +112,9 @@ type Host struct {
 	// inside Dir, where the configuration could read it.
 	RunsDir string
 
+	// Store, if set, keeps the runs in the host's database, where every replica can reach them. It keeps the state too, unless
+	// the configuration has another backend than the local one. An apply then needs a Broker with a Helper.
+	Store *store.Space
 	// Hold, if set, is called before a command reads the folder, and the function that it returns when the
 	// command has ended. An error refuses the command. Package workdir keeps a folder's files as they are with it.
 	Hold func(ctx context.Context) (release func(), err error)
@@ -185,9 +189,13 @@ func (h Host) resolve() run.Host {
 		NoRemoteApproval:      h.NoRemoteApproval,
 		Grace:                 h.Grace,
 		Force:                 h.Force,
+		Store:                 h.Store,
 		Hold:                  h.Hold,
 		Broker:                h.Broker,
 		Providers:             h.Providers,
+	}
+	if broker, ok := h.Broker.(interface{ HelperProgram() string }); ok {
+		resolved.Helper = broker.HelperProgram()
 	}
 	if h.Top != "" {
 		resolved.Folder = resolved.Within(h.Top)

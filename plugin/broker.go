@@ -56,6 +56,14 @@ func (b *Broker) Close() { b.core.Close() }
 // tenant's environment, so call it when the tenant leaves or its credentials are withdrawn, once its runs have ended.
 func (b *Broker) Drop(dir string) { b.core.Drop(dir) }
 
+// HelperProgram gives Helper to package command, whose runs with a store need one.
+func (b *Broker) HelperProgram() string {
+	if b == nil {
+		return ""
+	}
+	return b.Helper
+}
+
 // Serve implements [command.ProviderSource].
 func (b *Broker) Serve(ctx context.Context, request provider.Request) (provider.Session, error) {
 	step := request.Step

@@ -4,14 +4,19 @@ import (
 	"os"
 
 	"github.com/tfrun-sdk/tfrun/internal/provider/broker"
+	"github.com/tfrun-sdk/tfrun/internal/run"
 )
 
 // Helper lets this program be its own helper, and returns the value for
 // [Broker.Helper]. Call it first in main: when the program has been started as
-// the helper, it serves the providers and then exits.
+// the helper, it does that work and then exits.
 func Helper() string {
-	if len(os.Args) == 2 && os.Args[1] == broker.HelperArgument {
-		if broker.RunHelper(os.Stdin, os.Stdout) != nil {
+	roles := map[string]func() error{
+		broker.HelperArgument: func() error { return broker.RunHelper(os.Stdin, os.Stdout) },
+		run.StandbyArgument:   func() error { return run.RunStandby(os.Stdin) },
+	}
+	if len(os.Args) == 2 && roles[os.Args[1]] != nil {
+		if roles[os.Args[1]]() != nil {
 			os.Exit(1)
 		}
 		os.Exit(0)

@@ -31,6 +31,8 @@ type Meta struct {
 	Module string
 	// Root names the root that the event belongs to, in a command over many roots.
 	Root string
+	// Sequence grows with each event of a run, and is the same for every host that follows it. It may skip numbers. It is not part of Raw.
+	Sequence int64
 	// Raw is the event's line in the JSON stream, with any fields that tfrun does
 	// not know. [Marshal] prefers it, so clear it when you change an event.
 	Raw json.RawMessage

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/command"
 	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/internal/run/stored"
 	"github.com/tfrun-sdk/tfrun/views"
 )
 
@@ -62,6 +63,10 @@ func (f Folder) waitForRuns(ctx context.Context, host command.Host) (release fun
 
 // busy also sees an engine that has outlived its host.
 func busy(ctx context.Context, host command.Host) bool {
+	if stored.Busy(host.RunsDir) {
+		return true
+	}
+	host.Store = nil                             // whose other runs are in other machines' folders
 	runs, _ := command.Runs{Host: host}.Run(ctx) // a journal that cannot be read is of no living run
 	return slices.ContainsFunc(runs, func(run command.RunInfo) bool { return run.Status == views.Running })
 }

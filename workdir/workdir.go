@@ -41,7 +41,7 @@ type Folder struct {
 	// Module is fetched, and run as the root module.
 	Module Module
 
-	// Backend replaces any that the configuration declares. It is required.
+	// Backend replaces any that the configuration declares. It is required, unless the host has a Store to keep the state.
 	Backend Backend
 }
 
@@ -71,7 +71,17 @@ func (f Folder) Open(ctx context.Context, host command.Host) (command.Host, erro
 	if (f.Files == nil) == (f.Module.Source == "") {
 		return command.Host{}, report.InvalidArguments("Nothing to run", "Set either Folder.Files or Folder.Module.")
 	}
+	inStore := host.Store != nil && f.Backend.Type == ""
+	if host.Store != nil && host.Store.Name == "" {
+		named := *host.Store
+		named.Name = f.Name
+		host.Store = &named
+	}
 	settings, err := f.Backend.settings(f.Root)
+	if inStore {
+		f.Backend = Backend{Type: engine.LocalBackend}
+		settings, err = backendSettings{place: "store", all: "store"}, nil
+	}
 	if err != nil {
 		return command.Host{}, err
 	}

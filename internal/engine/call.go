@@ -52,7 +52,7 @@ func (e *Engine) command(ctx context.Context, c Call) *exec.Cmd {
 	cmd.Env = process.Env
 	cmd.Stdin = c.Stdin
 	if !e.Terminal {
-		cmd.SysProcAttr = ownSession()
+		cmd.SysProcAttr = OwnSession()
 	}
 	return cmd
 }

@@ -10,7 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func ownSession() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
+// OwnSession keeps the signals of the host's terminal and group from a process.
+func OwnSession() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
 
 func currentSession() int {
 	session, _ := unix.Getsid(0) // it cannot fail for the caller

@@ -7,7 +7,8 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-func ownSession() *syscall.SysProcAttr {
+// OwnSession keeps the signals of the host's terminal and group from a process.
+func OwnSession() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{CreationFlags: windows.CREATE_NEW_PROCESS_GROUP}
 }
 

@@ -16,6 +16,17 @@ const (
 	Other Step = "other"
 )
 
+// Changes reports whether the step may change objects or a state.
+func (s Step) Changes() bool { return s == Apply || s == Edit || s == Test }
+
+// WritesState reports whether the command line may write a state, or works on the workspaces or the lock.
+func WritesState(args []string) bool {
+	if len(args) > 1 && args[0] == "state" {
+		return !slices.Contains([]string{"list", "show", "pull", "identities"}, args[1])
+	}
+	return slices.Contains([]string{"init", "import", "refresh", "taint", "untaint", "force-unlock", "workspace", "env"}, args[0])
+}
+
 // Needs is how much of init a subcommand needs.
 type Needs int
 

@@ -10,6 +10,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/engine/planfile"
 	"github.com/tfrun-sdk/tfrun/internal/project"
+	"github.com/tfrun-sdk/tfrun/internal/storelink"
 	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
 )
 
@@ -61,6 +62,8 @@ type Log struct {
 	Path, Stream string
 	// Key is nil for a log in the clear.
 	Key []byte
+	// Stored is nil unless the log is kept in the host's store too.
+	Stored *storelink.Log
 }
 
 // Session is what a source serves to one start of the engine.

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"time"
 
 	"github.com/tfrun-sdk/tfrun/diags"
@@ -19,6 +20,9 @@ import (
 
 // Own is the offset of an event that is not a line of the engine's stream.
 const Own = -1
+
+// afterGap is journal.AfterGap, and gap how far the sequence then jumps: past any event that a consumer may have seen.
+const afterGap, gap = -2, 1_000_000_000
 
 // Journal stores masked events, each with its offset in the engine's stream.
 type Journal interface {
@@ -35,6 +39,9 @@ type Recorder struct {
 	Revealed plans.Outputs
 	// Replaying says that an earlier command began the run. The view is told so, and the journal is not.
 	Replaying bool
+	// After is the sequence number of the last event that the view has had already.
+	After    int64
+	sequence int64
 
 	// result follows the events.
 	result      Result
@@ -67,6 +74,11 @@ func (r *Recorder) SoFar() Result { return r.result }
 // Log tells of what tfrun itself is doing.
 func (r *Recorder) Log(format string, args ...any) {
 	r.sendOwn(views.Log{Meta: views.Meta{Message: r.Secrets.Text(fmt.Sprintf(format, args...))}})
+}
+
+// LogAfterGap is Log for a run whose last events may have been lost.
+func (r *Recorder) LogAfterGap(message string) {
+	r.send(afterGap, asReplayed(views.Log{Meta: views.Meta{Message: message}}))
 }
 
 // StepStarted tells that the engine begins a step.
@@ -176,7 +188,7 @@ func InvalidArguments(summary, detail string, args ...any) error {
 
 // Replay passes on an event from the run's journal.
 func (r *Recorder) Replay(offset int64, event views.Event) {
-	r.deliver(event)
+	r.deliver(offset, event)
 	if r.seen.replayed == nil {
 		r.seen.replayed = map[int64]bool{}
 	}
@@ -202,10 +214,14 @@ func (r *Recorder) send(offset int64, event views.Event) {
 	if r.Journal != nil && r.journalErr == nil {
 		r.journalErr = r.Journal.Append(offset, views.Marshal(event))
 	}
-	r.deliver(event)
+	r.deliver(offset, event)
 }
 
-func (r *Recorder) deliver(event views.Event) {
+func (r *Recorder) deliver(offset int64, event views.Event) {
+	r.sequence++
+	if offset == afterGap {
+		r.sequence += gap
+	}
 	if last, ok := event.(views.Finished); ok && r.Replaying {
 		last.Result.Replayed = true
 		r.result.Result = last.Result
@@ -215,7 +231,17 @@ func (r *Recorder) deliver(event views.Event) {
 	r.observe(event)
 	r.observeSteps(event)
 	r.observeTests(event)
-	r.view.Send(event)
+	if r.sequence > r.After {
+		r.view.Send(numbered(event, r.sequence))
+	}
+}
+
+// numbered returns a copy with the sequence number. Every kind of event embeds views.Meta.
+func numbered(event views.Event, sequence int64) views.Event {
+	copied := reflect.New(reflect.TypeOf(event)).Elem()
+	copied.Set(reflect.ValueOf(event))
+	copied.FieldByName("Meta").Addr().Interface().(*views.Meta).Sequence = sequence
+	return copied.Interface().(views.Event)
 }
 
 // WaitForView returns once the view has shown every event, or has been blocked

@@ -28,6 +28,9 @@ func Apply(ctx context.Context, host Host, operation string, args arguments.Appl
 		if err := retry.check(args); err != nil {
 			return end, err
 		}
+		if host.Store != nil && host.Helper == "" {
+			return end, host.notWithStore("an apply that outlives this process", "Give the host a plugin.Broker that has a Helper.")
+		}
 		if args.PlanFile != "" {
 			wants.Plan, err = inputs.ReadPlan(host.Bounds, host.Dir, args.PlanFile)
 			if err != nil {

@@ -13,7 +13,6 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/run/journal"
 	"github.com/tfrun-sdk/tfrun/internal/run/stage"
 	"github.com/tfrun-sdk/tfrun/internal/run/step"
-	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 	"github.com/tfrun-sdk/tfrun/internal/sys/scratch"
 	"github.com/tfrun-sdk/tfrun/plans"
 	"github.com/tfrun-sdk/tfrun/views"
@@ -23,20 +22,21 @@ import (
 var ErrNoSuchRun = errors.New("no such run")
 
 // Attach replays a run, follows it to its end, and returns its result. With
-// watch, the end of ctx leaves the run alone.
-func Attach(ctx context.Context, host Host, id string, watch bool) (*report.Result, error) {
+// watch, the end of ctx leaves the run alone. The view gets the events whose sequence number is above after.
+func Attach(ctx context.Context, host Host, id string, watch bool, after int64) (*report.Result, error) {
 	return execute(ctx, host, "attach", func(ctx context.Context, s *session) (report.Conclusion, error) {
-		j, err := findRun(host, id, func(*journal.Journal) bool { return true })
+		j, err := findRun(s.host, id, func(*journal.Journal) bool { return true })
 		if err != nil {
 			return report.Conclusion{}, err
 		}
+		s.record.After = after
 		return s.attach(ctx, j, watch)
 	})
 }
 
 // findRun opens a journal by id, or for no id the latest that is wanted.
 func findRun(host Host, id string, wanted func(*journal.Journal) bool) (*journal.Journal, error) {
-	journals, err := host.Journals(false)
+	journals, err := host.runs(false)
 	if err != nil {
 		return nil, err
 	}
@@ -62,6 +62,11 @@ func findRun(host Host, id string, wanted func(*journal.Journal) bool) (*journal
 // attach replays a journal for as long as another host owns it, and takes the run over if that host dies.
 func (s *session) attach(ctx context.Context, j *journal.Journal, watch bool) (end report.Conclusion, err error) {
 	s.atEnd(j.Release)
+	if j.Mirror != nil {
+		if err := j.Mirror.Follow(); err != nil {
+			return end, errors.Join(errDetached, err)
+		}
+	}
 	reader := j.Read()
 	s.record.Identify(j.ID, j.Operation)
 	s.record.Replaying = true
@@ -70,9 +75,9 @@ func (s *session) attach(ctx context.Context, j *journal.Journal, watch bool) (e
 	forced := s.whenForced(ctx, func() bool { return false })
 	for {
 		// Owned first and read second, so that a dead owner's last events are seen.
-		owned := j.TryOwn()
+		owned := !j.Settled() && j.TryOwn()
 		if last := replay(s.record, j, reader); last != nil {
-			if owned && (j.Result() == nil || files.Exists(j.Private())) {
+			if owned && !j.Settled() {
 				_ = j.Finish(last) // the next attach tries again
 			}
 			j.Release()
@@ -88,12 +93,12 @@ func (s *session) attach(ctx context.Context, j *journal.Journal, watch bool) (e
 		case <-time.After(journal.PollInterval):
 		case <-cancelled:
 			cancelled = nil
-			if watch || j.Write(cancelRequest, nil) != nil {
+			if watch || j.Ask(journal.CancelRequest) != nil {
 				return end, errDetached
 			}
 		case <-forced:
 			forced = nil
-			if j.Write(forceRequest, nil) != nil {
+			if j.Ask(journal.ForceRequest) != nil {
 				return end, errDetached
 			}
 		}
@@ -118,7 +123,7 @@ func replay(record *report.Recorder, j *journal.Journal, reader *journal.Reader)
 	}
 	reader.Each(visit)
 	if last == nil && stored != nil {
-		visit(report.Own, stored) // the events were cut short
+		visit(journal.AfterGap, stored) // the events were cut short
 	}
 	return last
 }
@@ -135,7 +140,11 @@ func (s *session) restoreOutputs(ctx context.Context, j *journal.Journal) plans.
 	}
 	defer private.Remove() //nolint:errcheck // a later run removes what is left
 	s.private = private.Path
+	kept.Location = kept.At(s.host.Dir)
 	folder, err := s.resume(kept)
+	if err == nil && kept.Stored {
+		_, err = s.borrow(kept.Location)
+	}
 	if err != nil {
 		return nil
 	}

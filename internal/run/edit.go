@@ -27,10 +27,17 @@ func EditState(ctx context.Context, host Host, change edit.Edit) (*report.Result
 		// A push or an unlock may be the very repair of an unsaved state.
 		repairs := change.Kind == engine.StatePush || change.Kind == engine.ForceUnlock
 		prepared, err := s.prepareInTurn(ctx, wants, !repairs && change.Kind != engine.WorkspaceNew)
-		if err != nil {
+		switch {
+		case err != nil:
 			return report.Conclusion{}, err
+		case prepared.Stored && change.Kind == engine.WorkspaceNew:
+			return s.newStoredWorkspace(change.Operands[0])
 		}
-		return s.editor().Run(ctx, prepared.Folder, change)
+		end, err := s.editor().Run(ctx, prepared.Folder, change)
+		if err == nil && prepared.Stored && change.Kind == engine.WorkspaceDelete {
+			err = s.host.stored.Forget(s.steps.Journal, change.Operands[0])
+		}
+		return end, err
 	})
 }
 
@@ -43,6 +50,10 @@ func ListWorkspaces(ctx context.Context, host Host, vars arguments.Vars, backend
 			return err
 		}
 		current = cmp.Or(host.Workspace, host.Env.Get(engine.EnvWorkspace), p.Backend.Workspace)
+		if p.Stored {
+			names, err = s.storedWorkspaces()
+			return err
+		}
 		out, err := step.Succeed(ctx, s.steps, edit.LeaveWorkspace(p.Folder), p.ListWorkspaces())
 		names = out.Workspaces()
 		return err

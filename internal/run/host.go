@@ -8,8 +8,10 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/internal/provider"
 	"github.com/tfrun-sdk/tfrun/internal/run/prepare"
+	"github.com/tfrun-sdk/tfrun/internal/run/stored"
 	"github.com/tfrun-sdk/tfrun/plans"
 	"github.com/tfrun-sdk/tfrun/state"
+	"github.com/tfrun-sdk/tfrun/store"
 	"github.com/tfrun-sdk/tfrun/views"
 )
 
@@ -25,7 +27,13 @@ type Host struct {
 	Grace time.Duration
 	Force <-chan struct{}
 
+	// Helper is the program that serves as the broker's helper, or "".
+	Helper string
+
 	// The rest may be nil.
+	Store *store.Space
+	// stored is the way to Store, once a command has begun.
+	stored            *stored.Runs
 	OtherStates       func(context.Context) []*state.State
 	InputCauses       map[string][]plans.Cause
 	Hold              func(context.Context) (release func(), err error)

@@ -37,7 +37,7 @@ func Recover(ctx context.Context, host Host, id string, options arguments.Init, 
 			s.record.Fail(repairErr)
 		}
 		end.Changed = new(slices.ContainsFunc(end.Repairs, func(r views.Repair) bool { return r.Pushed }))
-		return end, nil
+		return end, s.host.stored.Err()
 	})
 }
 
@@ -47,6 +47,9 @@ func (s *session) awaitOrphans(ctx context.Context) error {
 	for _, j := range journals {
 		if j.ID == s.steps.Journal.ID {
 			continue
+		}
+		for j.Mirror != nil && !j.TryOwn() && j.Mirror.Silent() && ctx.Err() == nil {
+			time.Sleep(journal.PollInterval) // until it shows whether its machine is gone
 		}
 		if !j.TryOwn() {
 			if j.Operation != journal.Recover {
@@ -105,8 +108,15 @@ func (s *session) recoverRun(ctx context.Context, run recovery.Damaged, options 
 
 func (s *session) repairer(ctx context.Context, run recovery.Damaged, options arguments.Init) (recovery.Repairer, error) {
 	s.workspace = run.Kept.Backend.Workspace
+	run.Kept.Location = run.Kept.At(s.host.Dir)
 	preparer := s.preparer()
 	p, err := preparer.ForRepair(ctx, run.Kept, options)
+	if err == nil && run.Kept.Stored {
+		_, err = s.borrow(p.Location)
+	}
+	if err == nil {
+		err = s.awaitStoredState(ctx, p.Location, arguments.State{}, true)
+	}
 	repairer := recovery.Repairer{Record: s.record, Journal: run.Journal, Step: run.Kept.Step, State: step.State{Steps: s.steps, Folder: p.Folder}}
 	repairer.Rebuilder = func(ctx context.Context) (rebuild.Rebuilder, error) {
 		if p.Variables == nil {
@@ -115,7 +125,7 @@ func (s *session) repairer(ctx context.Context, run recovery.Damaged, options ar
 		folder, err := preparer.WithProviders(ctx, p.Folder)
 		return rebuild.Rebuilder{Folder: folder, Variables: p.Variables, Broker: s.host.Broker}, err
 	}
-	if store, err := s.host.Journals(false); err == nil {
+	if store, err := s.host.runs(false); err == nil {
 		journals, _ := store.List()
 		for _, other := range recovery.FindDamaged(journals) {
 			if other.Kept.MayBe(run.Kept.Backend) {
@@ -145,6 +155,9 @@ func Unlock(ctx context.Context, host Host, id string, options arguments.Init) (
 // repairOne works on the state of the run with the id, or for no id the latest that is wanted.
 func repairOne(ctx context.Context, host Host, operation, id string, options arguments.Init, wanted func(*journal.Journal) bool, work func(recovery.Repairer) error) (*report.Result, error) {
 	return inspect(ctx, host, operation, nil, func(s *session) error {
+		if err := host.notWithStore("this part of a repair", "Use Recover."); err != nil {
+			return err
+		}
 		if _, err := List(ctx, host); err != nil {
 			s.record.Warn("Some journals cannot be read", err.Error())
 		}

@@ -97,7 +97,10 @@ func (r *request) noteNamedFiles() {
 }
 
 // freeForRetry lets an id be used again if its run has ended without success, and changed nothing.
-func freeForRetry(ctx context.Context, host Host, journals journal.Store, id string) {
+func freeForRetry(ctx context.Context, host Host, journals journal.Runs, id string) {
+	if id == "" {
+		return
+	}
 	j, err := journals.Open(id)
 	if err != nil || j.Format == 1 { // whose results do not tell which steps began
 		return

@@ -12,6 +12,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/report"
+	"github.com/tfrun-sdk/tfrun/internal/run/journal"
 	"github.com/tfrun-sdk/tfrun/internal/run/stage"
 	"github.com/tfrun-sdk/tfrun/plans"
 	"github.com/tfrun-sdk/tfrun/state"
@@ -84,7 +85,7 @@ func (r Retry) repeat(ctx context.Context, record *report.Recorder, args argumen
 
 // mayRetry reports whether err is a failure after which the state is known to be whole.
 func mayRetry(err error) bool {
-	if err == nil || errors.Is(err, views.ErrDeclined) || errors.Is(err, errBeyondApproval) || errors.Is(err, context.Canceled) {
+	if err == nil || errors.Is(err, views.ErrDeclined) || errors.Is(err, errBeyondApproval) || errors.Is(err, journal.ErrUnsynced) || errors.Is(err, context.Canceled) {
 		return false
 	}
 	causes := diags.CausesOf(err)

@@ -6,7 +6,6 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/report"
 	"github.com/tfrun-sdk/tfrun/internal/run/journal"
 	"github.com/tfrun-sdk/tfrun/internal/run/step"
-	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 	"github.com/tfrun-sdk/tfrun/views"
 )
 
@@ -18,7 +17,12 @@ type Summary struct {
 
 // List returns a folder's runs, oldest first. With an error it still returns those that could be read.
 func List(ctx context.Context, host Host) (runs []Summary, err error) {
-	store, err := host.Journals(false)
+	host, disconnect, err := host.connect()
+	defer disconnect()
+	if err != nil {
+		return nil, err
+	}
+	store, err := host.runs(false)
 	if err != nil {
 		return nil, err
 	}
@@ -32,7 +36,7 @@ func List(ctx context.Context, host Host) (runs []Summary, err error) {
 
 // settle returns a journal's result. Now says that it had to finish the journal first, whose host and engine had both ended.
 func settle(ctx context.Context, host Host, j *journal.Journal) (result views.Result, now bool) {
-	if j.Result() != nil && !files.Exists(j.Private()) || !j.TryOwn() {
+	if j.Settled() || !j.TryOwn() {
 		return j.StoredResult(), false
 	}
 	defer j.Release()

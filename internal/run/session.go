@@ -32,7 +32,7 @@ type session struct {
 	// workspace is the run's, as far as that is known.
 	workspace string
 	// journals has the folder's other runs too.
-	journals journal.Store
+	journals journal.Runs
 	// request is nil unless the host chose the run's id.
 	request  *request
 	cleanups []func()
@@ -49,8 +49,10 @@ var (
 
 // execute runs a body. Every run begins and ends here.
 func execute(ctx context.Context, host Host, operation string, work body) (*report.Result, error) {
-	var hostErr error
-	host.Options, hostErr = host.WithOwnCLI()
+	var optionsErr error
+	host.Options, optionsErr = host.WithOwnCLI()
+	host, disconnect, storeErr := host.connect()
+	defer disconnect()
 	s := &session{host: host, record: report.NewRecorder(ctx, operation, host.View, host.ViewTimeout)}
 	s.steps = step.NewSupervisor(s.record, host.Providers, host.Broker)
 	s.steps.Force = host.Force
@@ -65,7 +67,7 @@ func execute(ctx context.Context, host Host, operation string, work body) (*repo
 		}
 	}()
 
-	end, err := report.Conclusion{}, hostErr
+	end, err := report.Conclusion{}, cmp.Or(optionsErr, storeErr)
 	if err == nil {
 		end, err = work(ctx, s)
 	}
@@ -74,11 +76,11 @@ func execute(ctx context.Context, host Host, operation string, work body) (*repo
 	switch {
 	case errors.Is(err, errReplayed):
 		s.record.Complete(end)
-	case errors.Is(err, errDetached):
+	case errors.Is(err, errDetached), errors.Is(err, journal.ErrUnsynced):
 		end.Status = views.Running
 		s.record.Complete(end)
 		result := s.record.Close(ctx)
-		return result, fmt.Errorf("run %s goes on: %w", result.RunID, context.Cause(ctx))
+		return result, fmt.Errorf("run %s goes on: %w", result.RunID, cmp.Or(context.Cause(ctx), err))
 	case isDeclined:
 		end.Status = views.Declined
 		end.DeclineReason = declined.Reason
@@ -112,7 +114,11 @@ func (s *session) finish(ctx context.Context, end report.Conclusion) {
 	if err := j.Finish(s.record.Finish()); err != nil {
 		s.record.WarnAfterwards("The run's journal could not be closed", err.Error())
 	}
-	s.journals.Prune()
+	if err := j.SyncAfter(); errors.Is(err, journal.ErrUnsynced) {
+		s.record.WarnAfterwards("The store does not have the run's result yet", err.Error())
+	} else if s.journals != nil {
+		s.journals.Prune()
+	}
 }
 
 // atEnd runs cleanup when the run has ended.
@@ -193,7 +199,7 @@ func (s *session) openJournal(ctx context.Context, operation, id string) (j *jou
 		Workspace: cmp.Or(s.host.Workspace, s.host.Env.Get(engine.EnvWorkspace)),
 		Started:   now,
 	}
-	s.journals, err = s.host.Journals(true)
+	s.journals, err = s.host.runs(true)
 	if err == nil {
 		freeForRetry(ctx, s.host, s.journals, id)
 		j, created, err = s.journals.Create(info)
@@ -201,6 +207,8 @@ func (s *session) openJournal(ctx context.Context, operation, id string) (j *jou
 	switch {
 	case errors.Is(err, journal.ErrDamaged):
 		return nil, false, account.DamagedJournal(err)
+	case err != nil && s.host.stored.Err() != nil:
+		return nil, false, err
 	case err != nil:
 		return nil, false, diags.Failure(err, "Cannot keep a journal of the run",
 			fmt.Sprintf("Nothing was started. Set %s to a folder that can be written and has room. The cause: %s.", journal.EnvStateDir, err))

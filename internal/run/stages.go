@@ -22,10 +22,15 @@ func (s *session) teller() account.Teller {
 }
 
 func (s *session) preparer() prepare.Preparer {
-	return prepare.Preparer{
+	preparer := prepare.Preparer{
 		Options: s.host.Options, Steps: s.steps, Record: s.record,
 		Publish: s.teller().Publish, Hosted: s.steps.Hosted, Private: s.private, AtEnd: s.atEnd,
 	}
+	if s.host.Store != nil {
+		preparer.Space = s.host.Store.Name
+		preparer.Borrow = s.borrow
+	}
+	return preparer
 }
 
 func (s *session) reader(display step.Display) stage.Reader {
@@ -49,6 +54,9 @@ func (s *session) editor() edit.Editor {
 
 // prepare makes the folder ready: by the saved plan that wants has, or else by its configuration.
 func (s *session) prepare(ctx context.Context, wants prepare.Wants) (p prepare.Prepared, err error) {
+	if flags := wants.Init.State; s.host.Store != nil && cmp.Or(wants.StatePath, flags.OutPath, flags.BackupPath) != "" {
+		return p, s.host.notWithStore("a state in the file of -state, -state-out or -backup", "Leave the flag out.")
+	}
 	if wants.Plan != nil {
 		p, err = s.preparer().ByPlan(ctx, wants)
 	} else {
@@ -66,6 +74,11 @@ func (s *session) prepareInTurn(ctx context.Context, wants prepare.Wants, applyi
 	if err != nil {
 		return p, err
 	}
+	if operation := s.steps.Journal.Operation; operation != journal.Init {
+		if err := s.awaitStoredState(ctx, p.Location, wants.Init.State, operation != journal.Plan); err != nil {
+			return p, err
+		}
+	}
 	var earlier []recovery.Earlier
 	journals, _ := s.journals.Unsettled()
 	for _, j := range journals {
@@ -73,6 +86,9 @@ func (s *session) prepareInTurn(ctx context.Context, wants prepare.Wants, applyi
 			result, now := settle(ctx, s.host, j)
 			earlier = append(earlier, recovery.Earlier{Journal: j, Result: result, JustSettled: now})
 		}
+	}
+	if err := s.host.stored.Err(); err != nil {
+		return p, err
 	}
 	index := s.indexOf(p.Backend)
 	earlier = append(earlier, s.runsElsewhere(ctx, index)...)
@@ -84,8 +100,8 @@ func (s *session) prepareInTurn(ctx context.Context, wants prepare.Wants, applyi
 
 // indexOf returns the index of a state that other folders can reach too.
 func (s *session) indexOf(state backend.Backend) journal.StateIndex {
-	// A launched run is not this host's to finish in a neighbour's folder.
-	if state.StatePath != "" || s.host.Launch != nil {
+	// A store has the runs of every folder. A launched run is not this host's to finish in a neighbour's.
+	if state.StatePath != "" || s.host.Store != nil || s.host.Launch != nil {
 		return journal.StateIndex{}
 	}
 	return journal.IndexOf(state.State.Digest(), s.host.Dir, s.host.Env)
@@ -93,7 +109,8 @@ func (s *session) indexOf(state backend.Backend) journal.StateIndex {
 
 // runsElsewhere settles and returns the other folders' applies in the index.
 func (s *session) runsElsewhere(ctx context.Context, index journal.StateIndex) (earlier []recovery.Earlier) {
-	for j, run := range index.Outside(s.journals) {
+	own, _ := s.journals.(journal.Store) // with any other, the index is empty
+	for j, run := range index.Outside(own) {
 		host := s.host
 		host.Dir = run.Dir
 		host.Env = host.Env.With(engine.EnvDataDir, run.DataDir)

@@ -2,15 +2,11 @@ package run
 
 import (
 	"context"
+	"path/filepath"
 	"time"
 
 	"github.com/tfrun-sdk/tfrun/internal/run/journal"
-)
-
-// Files in a journal, by which a host that is only attached asks the owner to stop the run.
-const (
-	cancelRequest = "cancel"
-	forceRequest  = "force"
+	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 )
 
 // whenForced returns a channel that is closed when the host forces the stop, by
@@ -54,12 +50,13 @@ func (s *session) whenForced(ctx context.Context, ask func() bool) <-chan struct
 // attached host asks for one. It sets s.steps.Force.
 func (s *session) watchForStop(parent context.Context) context.Context {
 	ctx, cancel := context.WithCancel(parent)
-	j := s.steps.Journal
+	dir := s.steps.Journal.Path("")
+	asked := func(request string) bool { return files.Exists(filepath.Join(dir, request)) }
 	forced := s.whenForced(ctx, func() bool {
-		if j.Has(cancelRequest) {
+		if asked(journal.CancelRequest) {
 			cancel()
 		}
-		return j.Has(forceRequest)
+		return asked(journal.ForceRequest)
 	})
 	go func() {
 		<-forced

@@ -27,6 +27,9 @@ type Subcommand struct {
 func Prepare(ctx context.Context, host Host, args []string, vars arguments.Vars, backend arguments.Backend) (*report.Result, error) {
 	wants := prepare.ForSubcommand(host.Folder, args, vars, backend)
 	return inspect(ctx, host, "prepare", wants.Init.Validate(), func(s *session) error {
+		if err := host.notWithStore("what another program does in the folder", "Use Init."); err != nil {
+			return err
+		}
 		_, err := s.prepare(ctx, wants)
 		return err
 	})
@@ -87,6 +90,9 @@ func withSubcommand(ctx context.Context, host Host, c Subcommand, work func(*ses
 		if slices.Contains([]string{journal.Apply, journal.Destroy, string(engine.Test)}, name) {
 			return report.InvalidArguments("This subcommand has a command of its own",
 				"In a general call the engine dies with its host, and %s would then lose what it has created.", name)
+		}
+		if host.Store != nil && engine.WritesState(c.Args) {
+			return host.notWithStore("what this subcommand does", "Use the command that package command has for it.")
 		}
 		ready := s.prepare
 		if engine.NeedsOf(c.Args) == engine.NeedsNothing {

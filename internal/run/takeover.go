@@ -24,6 +24,9 @@ import (
 // is left who could have approved one.
 func (s *session) takeOver(ctx context.Context, j *journal.Journal, watch bool) (end report.Conclusion, err error) {
 	s.own(j)
+	if j.Mirror != nil && j.Mirror.Lost() {
+		return end, s.endLost(j)
+	}
 	if watch {
 		s.steps.Leave = ctx.Done()
 		s.host.Force = nil
@@ -48,9 +51,12 @@ func (s *session) takeOver(ctx context.Context, j *journal.Journal, watch bool) 
 		request.Announce = s.reader(last.Display).Beside(stage.Planned{Folder: folder, File: request.Command.Plan})
 	}
 	ended, started := s.steps.Adopt(ctx, folder, last, request)
-	switch {
-	case ended.Exit.Running:
+	if ended.Exit.Running {
 		return end, errDetached
+	}
+	switch err := j.SyncAfter(); {
+	case err != nil:
+		return end, err
 	case j.Operation == journal.Recover:
 		return end, diags.Failure(context.Canceled, "The repair's host ended early", "Run `tfrun recover` again.")
 	case !started:

@@ -17,6 +17,8 @@ type Note struct {
 	// Workspace and State, a digest of its identity, say which state the plan is for.
 	Workspace string `json:"workspace,omitempty"`
 	State     string `json:"state_id,omitempty"`
+	// Space names the space of a host's store that has the state.
+	Space string `json:"space,omitempty"`
 	// StatePath is the -state that the plan was made with.
 	StatePath string `json:"state,omitempty"`
 	// Secrets and Ephemeral name the variables that were given as such.

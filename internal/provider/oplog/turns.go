@@ -82,3 +82,9 @@ func (t *turns) end() {
 	}
 	t.taken = nil
 }
+
+func (t *turns) hasEnded() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.ended
+}

@@ -18,6 +18,7 @@ type Writer struct {
 	lock  *flock.Flock
 	key   []byte
 	turns turns
+	copy  *storedCopy
 
 	mu    sync.Mutex
 	tail  Tail
@@ -29,6 +30,14 @@ type Writer struct {
 // Open opens a log that [Create] has begun.
 func Open(place provider.Log) (*Writer, error) {
 	w := &Writer{lock: writerLock(place.Path), key: place.Key, tail: Tail{Path: place.Stream}}
+	if place.Stored != nil {
+		// The run's owner sends what the file has now, before it starts the engine.
+		begun, err := os.Stat(place.Path)
+		if err := cmp.Or(err, place.Stored.Link.Open()); err != nil {
+			return nil, err
+		}
+		w.copy = &storedCopy{place: *place.Stored, path: place.Path, sent: begun.Size()}
+	}
 	err := w.lock.Lock()
 	if err != nil {
 		return nil, err
@@ -53,7 +62,12 @@ func (w *Writer) Intercept(call provider.Call, forward func() ([]byte, error)) (
 	request := message.Request(call.Request)
 	switch call.Name {
 	case message.Apply:
-		return w.log(&Call{Type: request.Type(), Action: request.Action(), Prior: request.Prior(), Planned: request.Planned()}, forward)
+		return w.log(&Call{Type: request.Type(), Action: request.Action(), Prior: request.Prior(), Planned: request.Planned()}, func() ([]byte, error) {
+			if err := w.copy.sendAhead(call.Abandoned, w.turns.hasEnded); err != nil {
+				return message.WithError(message.Apply, request.Unchanged(), err.Error()), nil
+			}
+			return forward()
+		})
 	case message.ReadData:
 		return w.log(&Call{Type: request.Type(), Action: plans.Read}, forward)
 	case message.Stop5, message.Stop6:
@@ -84,6 +98,7 @@ func (w *Writer) log(call *Call, forward func() ([]byte, error)) ([]byte, error)
 	w.append(entry{Number: number, Answer: append([]byte{}, response...)})
 	if changes {
 		w.sync()
+		_ = w.copy.send() // the answer is on the disk, and goes with the next that is sent
 	}
 	return response, nil
 }

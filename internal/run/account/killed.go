@@ -9,6 +9,7 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/report"
 	"github.com/tfrun-sdk/tfrun/internal/run/step"
 	"github.com/tfrun-sdk/tfrun/internal/run/unsaved"
 	"github.com/tfrun-sdk/tfrun/state"
@@ -43,6 +44,15 @@ func (t Teller) describeKill(ended *step.Ended, saved stateAfter) diags.Diagnost
 		detail.WriteString("\n\nIts last words:\n" + tail)
 	}
 	return diags.Diagnostic{Severity: diags.SeverityError, Summary: summary, Detail: strings.TrimSpace(detail.String()), Cause: cause}
+}
+
+// MachineLost is the error of an apply whose machine is gone. The record has the events that the store had got.
+func MachineLost(last step.Record, id string, record *report.Recorder) error {
+	cause := &diags.EngineKilledError{
+		Unrecorded: append([]diags.Unrecorded{}, unsaved.Unrecorded(record.SoFar().Completed, &state.State{})...),
+		InFlight:   append([]string{}, record.Unconfirmed()...),
+	}
+	return diags.Failure(cause, "The run's machine is gone", adviseRepair(last, id))
 }
 
 // adviseRepair says what the one command will do for a run whose engine died.

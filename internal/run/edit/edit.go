@@ -38,12 +38,8 @@ type Edit struct {
 	Args  arguments.Edit
 }
 
-const (
-	// StateBeforeFile is the journal's copy of the state before an edit.
-	StateBeforeFile = "before.tfstate"
-	// pushedFile is in the private folder.
-	pushedFile = "pushed.tfstate"
-)
+// pushedFile is in the private folder.
+const pushedFile = "pushed.tfstate"
 
 // Wants is what the edit asks of its folder.
 func (e Edit) Wants(folder project.Folder) prepare.Wants {
@@ -139,13 +135,13 @@ func (r Editor) copyStateBefore(ctx context.Context, folder step.Folder, edit Ed
 	if err != nil {
 		return err
 	}
-	return r.Journal.Write(StateBeforeFile, text)
+	return r.Journal.Write(journal.StateBefore, text)
 }
 
 // Conclude tells what an edit did. A host that takes over from a dead one comes here too.
 func (r Editor) Conclude(ctx context.Context, edited *step.Ended) (end report.Conclusion, err error) {
-	if r.Journal.Has(StateBeforeFile) {
-		end.StateBefore = r.Journal.Path(StateBeforeFile)
+	if r.Journal.Has(journal.StateBefore) {
+		end.StateBefore = r.Journal.Path(journal.StateBefore)
 	}
 	problems := edited.DiagnoseEdit(edited.Folder.Place())
 	switch {

@@ -64,6 +64,8 @@ type Store struct {
 // Journal is one run's record.
 type Journal struct {
 	Info
+	// Mirror is nil unless the run is kept in the host's database.
+	Mirror Mirror
 	dir    string
 	owner  *flock.Flock
 	events *os.File
@@ -74,7 +76,12 @@ func at(dir string) *Journal {
 }
 
 // Path gives the place of one of the journal's files.
-func (j *Journal) Path(name string) string { return filepath.Join(j.dir, name) }
+func (j *Journal) Path(name string) string {
+	if j.Mirror != nil && name == StateBefore { // which a result names
+		return j.Mirror.Lasting(name)
+	}
+	return filepath.Join(j.dir, name)
+}
 
 // Private is the folder for what holds secrets.
 func (j *Journal) Private() string { return j.Path("private") }
@@ -174,7 +181,7 @@ const infoFile = "run.json"
 func open(dir string) (*Journal, error) {
 	j := at(dir)
 	// This is looked at first: a run has its description before it has any event.
-	events, _ := os.Stat(j.Path(eventsFile))
+	events, _ := os.Stat(j.Path(EventsFile))
 	began := events != nil && events.Size() > 0
 	text, err := os.ReadFile(j.Path(infoFile))
 	if errors.Is(err, syscall.ENOTDIR) {
@@ -195,8 +202,12 @@ func open(dir string) (*Journal, error) {
 }
 
 // TryOwn takes the journal if its owner has let go or died.
-func (j *Journal) TryOwn() bool {
-	owned, _ := j.owner.TryLock() // a journal that cannot be locked can still be read
+func (j *Journal) TryOwn() (owned bool) {
+	if j.Mirror != nil {
+		j.dir, owned = j.Mirror.Claim()
+		return owned
+	}
+	owned, _ = j.owner.TryLock() // a journal that cannot be locked can still be read
 	return owned
 }
 
@@ -207,20 +218,30 @@ func (j *Journal) Release() {
 		j.events = nil
 	}
 	j.owner.Close()
+	if j.Mirror == nil {
+		return
+	}
+	if dir := j.Mirror.Release(); dir != j.dir { // a run's own stays, since its view may still be writing a diff
+		j.dir = dir
+	}
 }
 
-const resultFile = "result.json"
+// ResultFile holds the run's last event.
+const ResultFile = "result.json"
+
+// Settled reports whether the run has a whole result, and nothing is left to do for it.
+func (j *Journal) Settled() bool { return j.Result() != nil && !files.Exists(j.Private()) }
 
 // Finished reports whether the run has stored its result, which may since have been damaged.
-func (j *Journal) Finished() bool { return j.Has(resultFile) }
+func (j *Journal) Finished() bool { return j.Has(ResultFile) }
 
 // Result returns the line that Finish stored, or nil.
-func (j *Journal) Result() []byte { return j.Load(resultFile) }
+func (j *Journal) Result() []byte { return j.Load(ResultFile) }
 
 // Finish stores the run's last event. Only then does it remove the private
 // folder, from which another host could still work the result out.
 func (j *Journal) Finish(last []byte) error {
-	if err := j.Store(resultFile, last); err != nil {
+	if err := j.Store(ResultFile, last); err != nil {
 		return err
 	}
 	return os.RemoveAll(j.Private())

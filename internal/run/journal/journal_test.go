@@ -97,7 +97,7 @@ func TestDamageIsNeverReadAsData(t *testing.T) {
 	if err := errors.Join(written.Append(7, []byte(`{"n":1}`)), written.Append(9, []byte(`{"n":2}`)), written.Finish([]byte(`{"n":3}`))); err != nil {
 		t.Fatal(err)
 	}
-	for _, name := range []string{infoFile, eventsFile, resultFile} {
+	for _, name := range []string{infoFile, EventsFile, ResultFile} {
 		original, _ := os.ReadFile(written.Path(name))
 		for i := range original {
 			flipped := slices.Clone(original)

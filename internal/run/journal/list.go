@@ -79,8 +79,8 @@ func (s Store) Prune() {
 			continue
 		}
 		pruned := filepath.Join(filepath.Dir(j.dir), prunedDir)
-		if result := j.Result(); result != nil && j.Write(eventsFile, j.encode(-1, result)) == nil && os.MkdirAll(pruned, 0o700) == nil {
-			j.keepOnly(infoFile, eventsFile, resultFile, RequestFile)
+		if result := j.Result(); result != nil && j.Write(EventsFile, j.encode(AfterGap, result)) == nil && os.MkdirAll(pruned, 0o700) == nil {
+			j.keepOnly(infoFile, EventsFile, ResultFile, RequestFile)
 			_ = os.Rename(j.dir, filepath.Join(pruned, j.ID))
 		}
 	}

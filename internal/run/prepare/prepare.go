@@ -69,6 +69,9 @@ type Preparer struct {
 	Publish func(context.Context, *step.Ended) error
 	// Hosted lists the providers that the host serves.
 	Hosted func(context.Context, step.Folder) ([]string, error)
+	// Space names the host's space in a store, and Borrow gets the state from there. Without a store they are empty.
+	Space  string
+	Borrow func(step.Location) (step.Location, error)
 	// Private is the run's own folder. AtEnd runs a function when the run has ended.
 	Private string
 	AtEnd   func(func())
@@ -79,6 +82,8 @@ type Prepared struct {
 	step.Folder
 	// Variables is nil if the root module does not parse.
 	Variables *inputs.Variables
+	// Space is the name of the space that has the state, if a store has it.
+	Space string
 	// defaults has the host's, and what the engine's wrapper adds.
 	defaults InitDefaults
 }
@@ -122,11 +127,17 @@ func (r Preparer) ByConfig(ctx context.Context, wants Wants) (Prepared, error) {
 		return p, err
 	}
 	r.Record.Report(problems.Sorted()...)
-	p.Folder, err = r.initialise(ctx, p.Folder, how)
+	p.Folder, err = r.initialiseWithState(ctx, p.Folder, how, !wants.Init.NoBackend)
 	if err != nil {
 		return p, err
 	}
+	if p.Stored {
+		p.Space = r.Space
+	}
 	if wants.Plan != nil && wants.applies() {
+		if err := checkSpace(wants.Plan, p.Space); err != nil {
+			return p, err
+		}
 		if _, problems := backend.FromPlan(backend.AsRead(p.Project, inputs.BackendConfig{}, wants.Plan), ""); problems.HasErrors() {
 			return p, problems.Err()
 		}

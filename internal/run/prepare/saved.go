@@ -67,7 +67,13 @@ func (r Preparer) ByPlan(ctx context.Context, wants Wants) (Prepared, error) {
 		return p, err
 	}
 	install := func(ctx context.Context, f step.Folder) error { return r.installFor(ctx, f, plan) }
-	p.Folder, err = r.initialise(ctx, p.Folder, initialiser{survey: survey, install: install, ofPlan: true})
+	p.Folder, err = r.initialiseWithState(ctx, p.Folder, initialiser{survey: survey, install: install, ofPlan: true}, wants.applies())
+	if p.Stored {
+		p.Space = r.Space
+	}
+	if err == nil && wants.applies() {
+		err = checkSpace(plan, p.Space)
+	}
 	if err != nil {
 		return p, err
 	}

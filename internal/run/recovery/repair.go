@@ -88,8 +88,8 @@ func (r Repairer) Repair(ctx context.Context) (repair views.Repair, err error) {
 	if err != nil {
 		return views.Repair{RunID: repair.RunID, Unlocked: repair.Unlocked}, err
 	}
-	if r.Journal.Has(edit.StateBeforeFile) && repair.Pushed {
-		repair.StateBefore = r.Journal.Path(edit.StateBeforeFile)
+	if r.Journal.Has(journal.StateBefore) && repair.Pushed {
+		repair.StateBefore = r.Journal.Path(journal.StateBefore)
 	}
 	if hasHole {
 		r.tell(repair)

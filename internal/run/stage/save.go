@@ -18,7 +18,7 @@ import (
 
 // noteFor gives what a saved plan must carry for tfrun to apply it rightly.
 func noteFor(p prepare.Prepared, statePath string) planfile.Note {
-	note := planfile.Note{Engine: p.Engine.Name, StatePath: statePath, Secrets: slices.Sorted(maps.Keys(p.Variables.Secret))}
+	note := planfile.Note{Engine: p.Engine.Name, Space: p.Space, StatePath: statePath, Secrets: slices.Sorted(maps.Keys(p.Variables.Secret))}
 	if !p.Backend.Remote() { // a service maps the names of workspaces itself
 		note.Workspace = p.Backend.Workspace
 	}

@@ -23,6 +23,19 @@ type Location struct {
 	// Recorded is a digest of the state to which the folder's backend led when the
 	// step began. It shows whether an init has since led the folder elsewhere.
 	Recorded string `json:"recorded,omitempty"`
+	// Stored says that the state is in the host's store. The backend's file is then a working copy.
+	Stored bool `json:"stored,omitempty"`
+}
+
+// At returns the location as the root module in dir has it, which may be on another machine than the run was.
+func (l Location) At(dir string) Location {
+	if !l.Stored {
+		return l
+	}
+	here := backend.Backend{Type: engine.LocalBackend, Workspace: l.Backend.Workspace}
+	here.State = backend.Identify(here.Type, nil, backend.Folder{Dir: dir, Env: []string{}, Workspace: here.Workspace})
+	here.StatePath = here.State.Place
+	return Location{Backend: here, Stored: true}
 }
 
 // Renewed returns the location with the credentials that the folder has got for it since then.
@@ -36,7 +49,7 @@ func (l Location) Renewed(snapshot *project.Snapshot, given inputs.BackendConfig
 
 // MayBe reports whether the location cannot be shown to be apart from the backend's state.
 func (l Location) MayBe(other backend.Backend) bool {
-	if l.Backend.StatePath != "" && other.StatePath != "" && l.Standalone != nil {
+	if l.Backend.StatePath != "" && other.StatePath != "" && l.Standalone != nil && !l.Stored {
 		return files.Physical(l.Backend.StatePath) == files.Physical(other.StatePath) // as -state gives it
 	}
 	if l.Backend.StatePath != "" || !l.Backend.State.Known() || !other.State.Known() {

@@ -119,6 +119,9 @@ func (s *Supervisor) beginLog(ctx context.Context, folder Folder, request Reques
 		return nil, errors.New("the plan is in a format that tfrun cannot read")
 	}
 	log := &provider.Log{Path: record.logPath(folder.Private), Stream: engine.Adopt(record.dir(folder.Private)).StreamPath()}
+	if s.Journal != nil && s.Journal.Mirror != nil {
+		log.Stored = s.Journal.Mirror.Log(record.Number)
+	}
 	var sealed []byte
 	if folder.Project.Encrypted() {
 		log.Key = make([]byte, oplog.KeySize)
@@ -179,9 +182,7 @@ func (s Record) keepHole(j *journal.Journal) error {
 	if err := os.MkdirAll(j.Path(journal.Hole), 0o700); err != nil || !s.Logged || j.Has(holeLog) {
 		return err
 	}
-	tail := oplog.Tail{Path: engine.Adopt(s.dir(j.Private())).StreamPath()}
-	defer tail.Close()
-	if err := files.Replace(j.Path(holeEvents), jsontree.Marshal(tail.Next()), 0o600); err != nil {
+	if err := files.Replace(j.Path(holeEvents), jsontree.Marshal(s.printed(j)), 0o600); err != nil {
 		return err
 	}
 	if err := os.Rename(s.logPath(j.Private()), j.Path(holeLog)); !errors.Is(err, fs.ErrNotExist) {

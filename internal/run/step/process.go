@@ -51,6 +51,11 @@ func (s *Supervisor) stepOnce(ctx context.Context, folder Folder, request Reques
 	waited := s.awaitCalls(ended, process)
 	doubt = served.close(ctx, ended.Succeeded(), ended.Problems)
 	waited()
+	if command.Step.Changes() {
+		if err := s.Journal.SyncAfter(); err != nil {
+			return nil, "", err
+		}
+	}
 	if doubt != "" && command.Step == engine.Apply && ended.Changed {
 		s.record.Warn("A provider had trouble during the apply", doubt)
 	}
@@ -87,6 +92,11 @@ func (s *Supervisor) start(folder Folder, request Request, next Checkpoint, call
 		_ = os.RemoveAll(dir) // which frees what was reserved
 		return nil, diags.Failure(err, "No room to record the run", fmt.Sprintf(
 			"The %s step was not started. The engine's output needs %d MiB in %s, since it may be the only copy of the state. The cause: %s.", kind, max(room>>20, 1), folder.Private, err))
+	}
+	if kind.Changes() {
+		if err := s.Journal.SyncBefore(); err != nil {
+			return nil, err
+		}
 	}
 	s.last = next
 	if !s.planIsPending(request) && !request.Quiet {
