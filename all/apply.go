@@ -177,10 +177,15 @@ func applyPlan(ctx context.Context, s *session, u *unit, l *loan) bool {
 	path := filepath.Join(u.plan.dir, u.plan.File)
 	// A plan holds its values, but for ephemeral ones and those that decrypt it.
 	var vars arguments.Vars
-	if header, _ := plans.ReadHeader(path); header.Encrypted || len(header.EphemeralVariables) > 0 { // the run reports a damaged file
+	header, _ := plans.ReadHeader(path) // the run reports a damaged file
+	if header.Encrypted || len(header.EphemeralVariables) > 0 {
 		vars = l.vars
 	}
 	args := s.options.forApply(path, vars)
+	if header.BundleDigest != "" {
+		args.Backend = u.backend()
+		args.BundleTop = cmp.Or(s.host.Top, s.host.Dir)
+	}
 	args.RunID = u.nextRunID(s.runID)
 	result, _ := command.Apply{Host: u.begin(s, l.host, s.operation, false), Args: args}.Run(ctx)
 	result.Operation = s.operation

@@ -6,6 +6,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/command"
 	"github.com/tfrun-sdk/tfrun/internal/report"
+	"github.com/tfrun-sdk/tfrun/internal/report/workflow"
 	"github.com/tfrun-sdk/tfrun/plans"
 	"github.com/tfrun-sdk/tfrun/roots"
 	"github.com/tfrun-sdk/tfrun/views"
@@ -63,6 +64,9 @@ type List struct {
 
 // Run selects. It sends the view nothing: the warnings are in the selection.
 func (c List) Run(ctx context.Context) (roots.Selection, error) {
+	if err := workflow.CheckHost(c.Host.Launch, c.Host.Store); err != nil {
+		return roots.Selection{}, err
+	}
 	query := roots.Query{
 		Dir: c.Host.Dir, Filter: c.Filter, Env: c.Host.Env, Workspace: c.Host.Workspace,
 		BackendConfig: c.Host.InitDefaults.BackendConfig, Vars: withFilesIn(folderOf(c.Host), c.Vars), Workspaces: WorkspacesOf(c.Host),

@@ -111,6 +111,9 @@ func planRoot(ctx context.Context, s *session, u *unit, l *loan, dir string) boo
 		made.File = keyOf(u.Root) + ".tfplan"
 		run.Args.Out = filepath.Join(dir, made.File)
 	}
+	if dir != s.scratch.Path { // it may be applied in another checkout
+		run.Args.Bundle = run.Args.Out
+	}
 	var text []byte
 	var covered *expected
 	if l.guesses.lenders != nil {

@@ -7,6 +7,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/command"
 	"github.com/tfrun-sdk/tfrun/internal/report"
+	"github.com/tfrun-sdk/tfrun/internal/report/workflow"
 	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
 	"github.com/tfrun-sdk/tfrun/internal/sys/scratch"
 	"github.com/tfrun-sdk/tfrun/plans"
@@ -66,6 +67,9 @@ func (c Preview) Run(ctx context.Context) (*Result, Forecast, error) {
 }
 
 func preview(ctx context.Context, s *session, u *unit, lenders map[string]Lender) (err error) {
+	if err := workflow.CheckHost(s.host.Launch, s.host.Store); err != nil {
+		return err
+	}
 	for _, name := range u.Lenders() {
 		s.byName[name], err = lenders[name].unit(name)
 		if err != nil {

@@ -16,6 +16,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/project"
 	"github.com/tfrun-sdk/tfrun/internal/project/manifest"
 	"github.com/tfrun-sdk/tfrun/internal/report"
+	"github.com/tfrun-sdk/tfrun/internal/report/workflow"
 	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
 	"github.com/tfrun-sdk/tfrun/roots"
 )
@@ -40,6 +41,9 @@ var ErrWhichVariant = errors.New("no variant is chosen")
 func (c Single) Resolve(ctx context.Context) (command.Host, error) {
 	if m, _ := manifest.Of(c.Host.Dir, nil); c.Variant == "" && m.Paths == nil { // the query reports mistakes
 		return c.Host, nil
+	}
+	if err := workflow.CheckHost(c.Host.Launch, c.Host.Store); err != nil {
+		return c.Host, err
 	}
 	given := c.Host
 	given.View = nil

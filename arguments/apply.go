@@ -23,6 +23,10 @@ type Apply struct {
 	SuppressForgetErrors bool
 	// PlanFile is a saved plan to apply, relative to the run's folder.
 	PlanFile string
+	// BundleDigest, if set, refuses any PlanFile but the bundle that has this digest.
+	BundleDigest string
+	// BundleTop is the folder within which a bundle may add the files that a checkout lacks. Empty means Host.Top, or else the run's folder.
+	BundleTop string
 	// RunID names the run. Running an id that the folder already has attaches to
 	// that run and returns its result, so a retry never applies twice. When it is
 	// empty the run gets a new id.
@@ -55,6 +59,8 @@ func (a *Apply) Flags() []Flag {
 	return slices.Concat([]Flag{
 		{Name: "auto-approve", Value: flagvalue.Bool(&a.AutoApprove), Help: "Apply without asking."},
 		{Name: "suppress-forget-errors", OpenTofu: "1.12", Steps: []string{"apply"}, Value: flagvalue.Bool(&a.SuppressForgetErrors), Help: "Let a destroy succeed that leaves objects with destroy = false behind."},
+		{Name: "bundle-digest", Argument: "DIGEST", Value: flagvalue.String(&a.BundleDigest), Help: "Apply only the bundle that has this digest."},
+		{Name: "bundle-top", Argument: "DIR", Value: flagvalue.String(&a.BundleTop), Help: "Let a bundle add the files that a checkout lacks, anywhere within this folder."},
 		runIDFlag(&a.RunID),
 	}, a.Operation.Flags(), a.Vars.Flags(), a.State.Flags(), a.Backend.Flags(), a.Noise.Flags(), a.View.Flags(), a.EngineFlags.Flags())
 }
@@ -63,6 +69,9 @@ func (a *Apply) Flags() []Flag {
 func (a Apply) Validate() diags.Diagnostics {
 	problems := slices.Concat(a.Operation.validate(), a.Vars.validate(), a.State.validate(), a.Backend.validate(), a.Noise.Validate(), validateRunID(a.RunID))
 	problems.Add(a.EngineFlags.validate(append(a.Flags(), new(Plan).Flags()...))...)
+	if a.PlanFile == "" && a.BundleDigest+a.BundleTop != "" {
+		problems.Add(invalid("No bundle to apply", "-bundle-digest and -bundle-top need the file that `plan -bundle=FILE` saved."))
+	}
 	if a.PlanFile == "" {
 		return problems
 	}

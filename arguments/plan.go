@@ -19,6 +19,9 @@ type Plan struct {
 
 	// Out is where to save the plan, relative to the run's folder.
 	Out string
+	// Bundle is where to save the plan with all that its apply needs. If Out is the
+	// same path, that gets a plain plan where no bundle can be made.
+	Bundle string
 	// GenerateConfigOut is a new file for the configuration of imported resources.
 	GenerateConfigOut string
 	// DetailedExitCode makes the result's exit code 2 when there are changes.
@@ -40,6 +43,7 @@ func ParsePlan(args []string) (Plan, diags.Diagnostics) {
 func (p *Plan) Flags() []Flag {
 	return slices.Concat([]Flag{
 		{Name: "out", Argument: "PATH", Value: flagvalue.String(&p.Out), Help: "Save the plan, for apply to take."},
+		{Name: "bundle", Argument: "PATH", Value: flagvalue.String(&p.Bundle), Help: "Save the plan with its modules and files, for apply to take on any machine."},
 		{Name: "detailed-exitcode", Value: flagvalue.Bool(&p.DetailedExitCode), Help: "Exit with 2 when there are changes."},
 		{Name: "generate-config-out", Argument: "PATH", Terraform: "1.5", OpenTofu: "1.6", Steps: toPlan, Value: flagvalue.String(&p.GenerateConfigOut), Help: "Write configuration for imported resources to a new file."},
 		runIDFlag(&p.RunID),

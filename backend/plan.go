@@ -50,7 +50,11 @@ func FromPlan(f Folder, path string) (*Backend, diags.Diagnostics) {
 			"The plan was made for %s, and this run is set up for %s. Nothing was changed. Apply it where it was made, or give this run the plan's -backend-config.", b.State, own))
 		return b, problems
 	}
-	f.renew(b, edited.known(), plan.Made)
+	since := plan.Made
+	if plan.BundleDigest != "" { // which has no credentials, so any are newer
+		since = time.Time{}
+	}
+	f.renew(b, edited.known(), since)
 	return b, problems
 }
 

@@ -109,6 +109,12 @@ func (s *site) prepareApply(ctx context.Context, task applyTask) (arguments.Appl
 	if err != nil {
 		return args, err
 	}
+	if header.BundleDigest != "" {
+		args.Backend.Config = s.root.BackendConfig
+	}
+	if header.BundleDigest != "" && s.root.Git != "" {
+		args.BundleTop = s.scratch("checkout")
+	}
 	args.Vars, err = s.variables(ctx, task.Lenders, notSaved(header))
 	if err == nil {
 		err = s.maskRemoteStates(ctx, task.Lenders)

@@ -64,6 +64,7 @@ func (s *site) plan(ctx context.Context, task planTask, heartbeat *heartbeat) (o
 	}
 	if task.Options.Operation != Drift {
 		args.Out = s.scratch("plan")
+		args.Bundle = args.Out
 	}
 
 	result, err := command.Plan{Host: s.host, Args: args}.Run(ctx)

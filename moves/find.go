@@ -66,6 +66,7 @@ func (f Find) Run(ctx context.Context) (*Result, error) {
 	report := Report{Moves: []Move{}, Ambiguous: []Unpaired{}, Unmatched: []Unpaired{}, Guesses: []Unpaired{}, Remaining: []Remaining{}, Commands: []string{}}
 
 	problems := f.Args.Validate()
+	problems.AddError(workflow.CheckHost(f.Host.Launch, f.Host.Store))
 	if !problems.HasErrors() {
 		err := find(ctx, r, &report)
 		if warnings := r.close(); err == nil {

@@ -79,7 +79,7 @@ func (sp Split) Run(ctx context.Context) (*SplitResult, error) {
 	nothing := SplitRoot{Remaining: []Remaining{}}
 	report := SplitReport{Moves: []Move{}, Ambiguous: []Unpaired{}, Unmatched: []Unpaired{}, Guesses: []Unpaired{}, Source: nothing, Destination: nothing}
 
-	err := sp.Args.Validate().Err()
+	err := cmp.Or(sp.Args.Validate().Err(), workflow.CheckHost(sp.Host.Launch, sp.Host.Store))
 	if err == nil {
 		err = sp.run(ctx, h, &report)
 	}

@@ -28,6 +28,8 @@ type Header struct {
 	Encrypted bool `json:"encrypted,omitempty"`
 	// EphemeralVariables must be given again when the plan is applied.
 	EphemeralVariables []string `json:"ephemeral_variables,omitempty"`
+	// BundleDigest is set if the file is a bundle. It is "sha256:" and the file's hash.
+	BundleDigest string `json:"bundle_digest,omitempty"`
 }
 
 // ReadHeader reads the header of the plan file at path.

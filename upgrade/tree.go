@@ -67,7 +67,7 @@ type upgrade struct {
 
 // prepare does everything that can refuse the upgrade as a whole.
 func (u *upgrade) prepare(ctx context.Context) error {
-	if err := u.Args.Validate().Err(); err != nil {
+	if err := cmp.Or(u.Args.Validate().Err(), workflow.CheckHost(u.Host.Launch, u.Host.Store)); err != nil {
 		return err
 	}
 	dataDir := engine.DataDir(u.env)

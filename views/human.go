@@ -187,8 +187,11 @@ func (h *Human) finish(r Result) {
 		h.println(plain, "\nDestroy cancelled.")
 	case r.Status == Declined:
 		h.println(plain, "\nApply cancelled.")
-	case r.Status == Succeeded && r.PlanFile != "":
+	case r.Status == Succeeded && r.PlanFile != "" && r.PlanFile != r.BundleFile:
 		h.println(plain, "Saved the plan to: "+safetext.Line(r.PlanFile))
+	}
+	if r.BundleFile != "" {
+		h.println(plain, safetext.Line("Saved the bundle to: "+r.BundleFile+" ("+r.BundleDigest+")"))
 	}
 	if h.testSummary != "" {
 		h.println(bold, "\n"+safetext.Line(h.testSummary))

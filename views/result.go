@@ -76,6 +76,9 @@ type Result struct {
 	// PlanFile is where the plan was saved, and StateOut where -state-out put the state.
 	PlanFile string `json:"plan_file,omitempty"`
 	StateOut string `json:"state_out,omitempty"`
+	// BundleFile is where a plan was saved as a bundle, and BundleDigest is what an approval of that can name.
+	BundleFile   string `json:"bundle_file,omitempty"`
+	BundleDigest string `json:"bundle_digest,omitempty"`
 
 	Diagnostics diags.Diagnostics `json:"diagnostics,omitempty"`
 	// ErrorKind is set when the run failed, and when a cancelled run needs attention.

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"maps"
 	"net/url"
 	"regexp"
 	"slices"
@@ -208,4 +209,61 @@ func WithoutCredentials(settings []byte) any {
 		return node
 	}
 	return strip(jsontree.Tree(settings))
+}
+
+// Withhold returns a backend's settings that hold a credential, each without it, and the credentials themselves.
+// Unlike [WithoutCredentials] it leaves settings that the backend still accepts.
+func Withhold(settings []byte) (changed map[string]any, credentials []string) {
+	var strip func(name string, node any) any
+	strip = func(name string, node any) any {
+		text, isText := node.(string)
+		switch object, isObject := node.(map[string]any); {
+		case IsCredential(name) && name != "conn_str" && name != "external_id": // which name a database and a role
+			credentials = append(credentials, Credentials(jsontree.Marshal(map[string]any{name: node}))...)
+			return nil
+		case isObject:
+			for member, value := range object {
+				object[member] = strip(member, value)
+			}
+		case isText:
+			credentials = append(credentials, secretsInURL(text)...)
+			if dsn := passwordInDSN.FindStringSubmatch(text); dsn != nil && !strings.Contains(text, "://") {
+				credentials = append(credentials, dsn[1]+dsn[2])
+				return passwordInDSN.ReplaceAllString(text, "")
+			}
+			return withoutSecretsInURL(text)
+		}
+		return node
+	}
+	changed = map[string]any{}
+	given, _ := jsontree.Tree(settings).(map[string]any)
+	for name, value := range given {
+		before := string(jsontree.Marshal(value))
+		if after := strip(name, value); string(jsontree.Marshal(after)) != before {
+			changed[name] = after
+		}
+	}
+	return changed, slices.DeleteFunc(credentials, func(text string) bool { return text == "" })
+}
+
+func withoutSecretsInURL(text string) string {
+	address, err := url.Parse(text)
+	if err != nil || strings.Join(secretsInURL(text), "") == "" {
+		return text
+	}
+	if address.User != nil {
+		address.User = url.User(address.User.Username())
+	}
+	query := address.Query()
+	maps.DeleteFunc(query, func(name string, _ []string) bool { return secretName.MatchString(name) })
+	address.RawQuery = query.Encode()
+	return address.String()
+}
+
+// EncryptionKeyVariable reports whether a backend's setting is the key that it encrypts a state with, and names the variable that can stand for it.
+func EncryptionKeyVariable(setting string) (variable string, isKey bool) {
+	variable, isKey = map[string]string{
+		"customer_provided_key": "ARM_CUSTOMER_PROVIDED_KEY", "encryption_key": "GOOGLE_ENCRYPTION_KEY", "sse_customer_key": "AWS_SSE_CUSTOMER_KEY",
+	}[setting]
+	return variable, isKey
 }

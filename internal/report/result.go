@@ -26,6 +26,7 @@ type Conclusion struct {
 	Changed                         *bool
 	ExitCode                        int
 	PlanFile, StateOut, StateBefore string
+	BundleFile, BundleDigest        string
 	Outputs                         plans.Outputs
 	Unlogged                        string
 	Repairs                         []views.Repair
@@ -39,6 +40,8 @@ func (r *Recorder) Complete(end Conclusion) {
 	result.DeclineReason = cmp.Or(r.Secrets.Text(end.DeclineReason), result.DeclineReason)
 	result.ExitCode = cmp.Or(end.ExitCode, result.ExitCode)
 	result.PlanFile = cmp.Or(end.PlanFile, result.PlanFile)
+	result.BundleFile = cmp.Or(end.BundleFile, result.BundleFile)
+	result.BundleDigest = cmp.Or(end.BundleDigest, result.BundleDigest)
 	result.StateOut = cmp.Or(end.StateOut, result.StateOut)
 	result.StateBefore = cmp.Or(end.StateBefore, result.StateBefore)
 	result.Unlogged = cmp.Or(r.Secrets.Text(end.Unlogged), result.Unlogged)

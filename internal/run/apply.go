@@ -1,14 +1,12 @@
 package run
 
 import (
-	"cmp"
 	"context"
 	"errors"
 
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/engine/planfile"
-	"github.com/tfrun-sdk/tfrun/internal/project/inputs"
 	"github.com/tfrun-sdk/tfrun/internal/report"
 	"github.com/tfrun-sdk/tfrun/internal/run/journal"
 	"github.com/tfrun-sdk/tfrun/internal/run/prepare"
@@ -20,27 +18,26 @@ import (
 // Apply plans and applies, or applies a saved plan. The operation is an apply or a destroy.
 func Apply(ctx context.Context, host Host, operation string, args arguments.Apply, approve stage.Approver, retry Retry) (*report.Result, error) {
 	args.Operation.Destroy = args.Operation.Destroy || operation == journal.Destroy
+	dir, invalid := host.Dir, args.Validate()
+	host, args, err := occupyFolder(host, args)
+	invalid.AddError(err)
 	wants := prepare.ToChange(args.Flags(), args.Vars, args.State, args.Backend)
 	wants.PlanPath = args.PlanFile
 	wants.ExpectsState = args.Operation.Destroy || args.Operation.RefreshOnly
 	display := step.Display{ShowSensitive: args.View.ShowSensitive, Noise: plans.Noise(args.Noise)}
-	return journaled(ctx, host, operation, args.RunID, wants, args.Validate(), func(ctx context.Context, s *session) (end report.Conclusion, err error) {
+	return journaled(ctx, host, operation, args.RunID, wants, invalid, func(ctx context.Context, s *session) (end report.Conclusion, err error) {
 		if err := retry.check(args); err != nil {
 			return end, err
 		}
 		if host.Store != nil && host.Helper == "" {
 			return end, host.notWithStore("an apply that outlives this process", "Give the host a plugin.Broker that has a Helper.")
 		}
+		var prepared prepare.Prepared
 		if args.PlanFile != "" {
-			wants.Plan, err = inputs.ReadPlan(host.Bounds, host.Dir, args.PlanFile)
-			if err != nil {
-				return end, err
-			}
-			// The engine does not save -state, and would write terraform.tfstate.
-			args.State.Path = cmp.Or(args.State.Path, wants.Plan.Note.StatePath)
-			wants.StatePath = args.State.Path
+			prepared, err = s.prepareSaved(ctx, dir, &wants, &args)
+		} else {
+			prepared, err = s.prepareInTurn(ctx, wants, true)
 		}
-		prepared, err := s.prepareInTurn(ctx, wants, true)
 		if err != nil {
 			return end, err
 		}

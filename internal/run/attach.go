@@ -24,7 +24,7 @@ var ErrNoSuchRun = errors.New("no such run")
 // Attach replays a run, follows it to its end, and returns its result. With
 // watch, the end of ctx leaves the run alone. The view gets the events whose sequence number is above after.
 func Attach(ctx context.Context, host Host, id string, watch bool, after int64) (*report.Result, error) {
-	return execute(ctx, host, "attach", func(ctx context.Context, s *session) (report.Conclusion, error) {
+	return execute(ctx, host.inBundle(), "attach", func(ctx context.Context, s *session) (report.Conclusion, error) {
 		j, err := findRun(s.host, id, func(*journal.Journal) bool { return true })
 		if err != nil {
 			return report.Conclusion{}, err

@@ -15,7 +15,7 @@ import (
 // Plan works out what an apply would do. rewrite may be nil.
 func Plan(ctx context.Context, host Host, args arguments.Plan, rewrite func([]byte) ([]byte, error)) (*report.Result, error) {
 	problems := args.Validate()
-	if rewrite != nil && args.Out != "" {
+	if rewrite != nil && args.Out+args.Bundle != "" {
 		problems.AddError(report.InvalidArguments("Cannot save a plan that is rewritten", "What is applied would not be what was shown."))
 	}
 	wants := prepare.ToChange(args.Flags(), args.Vars, args.State, args.Backend)

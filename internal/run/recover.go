@@ -2,11 +2,11 @@ package run
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
 	"github.com/tfrun-sdk/tfrun/arguments"
+	"github.com/tfrun-sdk/tfrun/internal/engine/planfile"
 	"github.com/tfrun-sdk/tfrun/internal/report"
 	"github.com/tfrun-sdk/tfrun/internal/run/journal"
 	"github.com/tfrun-sdk/tfrun/internal/run/prepare"
@@ -18,6 +18,7 @@ import (
 
 // Recover repairs after the run with the id, or for no id after every run that needs it. It has a journal, since it may be killed too.
 func Recover(ctx context.Context, host Host, id string, options arguments.Init, acceptMissing bool) (*report.Result, error) {
+	host, options = host.inBundleWith(options)
 	return journaled(ctx, host, journal.Recover, "", prepare.Wants{}, nil, func(ctx context.Context, s *session) (end report.Conclusion, err error) {
 		if err := s.awaitOrphans(ctx); err != nil {
 			return end, err
@@ -118,12 +119,9 @@ func (s *session) repairer(ctx context.Context, run recovery.Damaged, options ar
 		err = s.awaitStoredState(ctx, p.Location, arguments.State{}, true)
 	}
 	repairer := recovery.Repairer{Record: s.record, Journal: run.Journal, Step: run.Kept.Step, State: step.State{Steps: s.steps, Folder: p.Folder}}
-	repairer.Rebuilder = func(ctx context.Context) (rebuild.Rebuilder, error) {
-		if p.Variables == nil {
-			return rebuild.Rebuilder{}, errors.New("the folder's configuration does not parse")
-		}
-		folder, err := preparer.WithProviders(ctx, p.Folder)
-		return rebuild.Rebuilder{Folder: folder, Variables: p.Variables, Broker: s.host.Broker}, err
+	repairer.Rebuilder = func(ctx context.Context, plan *planfile.File) (rebuild.Rebuilder, error) {
+		ready, plan, err := preparer.ForReplay(ctx, p, plan, options.Vars)
+		return rebuild.Rebuilder{Folder: ready.Folder, Plan: plan, Variables: ready.Variables, Broker: s.host.Broker}, err
 	}
 	if store, err := s.host.runs(false); err == nil {
 		journals, _ := store.List()
@@ -154,6 +152,7 @@ func Unlock(ctx context.Context, host Host, id string, options arguments.Init) (
 
 // repairOne works on the state of the run with the id, or for no id the latest that is wanted.
 func repairOne(ctx context.Context, host Host, operation, id string, options arguments.Init, wanted func(*journal.Journal) bool, work func(recovery.Repairer) error) (*report.Result, error) {
+	host, options = host.inBundleWith(options)
 	return inspect(ctx, host, operation, nil, func(s *session) error {
 		if err := host.notWithStore("this part of a repair", "Use Recover."); err != nil {
 			return err

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -39,7 +40,7 @@ type request struct {
 }
 
 // indifferentFlags change how a run goes or looks, and not what it does.
-var indifferentFlags = []string{"auto-approve", "run-id", "parallelism", "lock", "lock-timeout", "reconfigure", "migrate-state", "force-copy", "minimal-refresh"}
+var indifferentFlags = []string{"auto-approve", "run-id", "parallelism", "lock", "lock-timeout", "reconfigure", "migrate-state", "force-copy", "minimal-refresh", "bundle-top"}
 
 // describeRequest takes a folder that has been read, whose backend may not be set up yet.
 func describeRequest(salt string, wants prepare.Wants, p prepare.Prepared) journal.Request {
@@ -52,7 +53,7 @@ func describeRequest(salt string, wants prepare.Wants, p prepare.Prepared) journ
 		}
 	}
 	if wants.Plan != nil {
-		r.Add("the saved plan", fmt.Sprintf("%x", sha256.Sum256(wants.Plan.Content)))
+		r.Add("the saved plan", cmp.Or(wants.Plan.BundleDigest, fmt.Sprintf("%x", sha256.Sum256(wants.Plan.Content))))
 	} else if wants.PlanPath == "" {
 		r.Add("the saved plan", nil)
 	}

@@ -17,7 +17,7 @@ type Summary struct {
 
 // List returns a folder's runs, oldest first. With an error it still returns those that could be read.
 func List(ctx context.Context, host Host) (runs []Summary, err error) {
-	host, disconnect, err := host.connect()
+	host, disconnect, err := host.inBundle().connect()
 	defer disconnect()
 	if err != nil {
 		return nil, err

@@ -52,6 +52,8 @@ type File struct {
 	Ephemeral []string
 	LockFile  []byte
 	Note      Note
+	// BundleDigest is empty unless the plan is a bundle.
+	BundleDigest string
 	// Made is when the engine wrote the plan.
 	Made time.Time
 	// ChangesSize and StateSize are the unpacked sizes of the changes and of the state before them.
@@ -145,6 +147,7 @@ func Parse(data []byte) (*File, error) {
 	if !f.decode(plan) {
 		return &File{Content: data, ChangesSize: f.ChangesSize, StateSize: f.StateSize}, nil
 	}
+	f.noteBundle()
 	if f.Note.Version > 0 {
 		// OpenTofu lists every ephemeral variable, even one that kept its default.
 		f.Ephemeral = f.Note.Ephemeral
@@ -290,11 +293,12 @@ type Header[Mode ~string] struct {
 	Errored            bool
 	Encrypted          bool
 	EphemeralVariables []string
+	BundleDigest       string
 }
 
 // HeaderOf returns what a host may know of the file.
 func HeaderOf[Mode ~string](f *File) Header[Mode] {
-	h := Header[Mode]{f.EngineVersion, f.BackendType, f.Workspace, "", f.Errored, f.Encrypted, f.Ephemeral}
+	h := Header[Mode]{f.EngineVersion, f.BackendType, f.Workspace, "", f.Errored, f.Encrypted, f.Ephemeral, f.BundleDigest}
 	if f.Readable {
 		h.Mode = map[uint64]Mode{0: "normal", 1: "destroy", 2: "refresh-only"}[f.Mode]
 	}

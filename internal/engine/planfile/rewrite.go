@@ -23,7 +23,7 @@ func (f *File) rewrite(entries map[string][]byte, comment string) ([]byte, error
 	w := zip.NewWriter(&content)
 	err := w.SetComment(comment)
 	for _, entry := range f.archive.File {
-		if entries[entry.Name] == nil {
+		if _, replaced := entries[entry.Name]; !replaced {
 			err = errors.Join(err, w.Copy(entry))
 		}
 	}

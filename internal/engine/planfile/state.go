@@ -27,7 +27,7 @@ func (f *File) ModuleManifest() []byte {
 	if f.archive == nil {
 		return nil
 	}
-	text, _ := readEntry(f.archive, "tfconfig/modules.json", MaxSize) // the engine reports a damaged plan
+	text, _ := readEntry(f.archive, ManifestEntry, MaxSize) // the engine reports a damaged plan
 	return text
 }
 

@@ -26,6 +26,8 @@ type Reads struct {
 	Listed map[string]bool
 	// Named holds every other text that a provider or a fetched module gets. Few are paths, but any may be.
 	Named map[string]bool
+	// Access holds those of the above that provider, ephemeral and connection blocks get. They are likely to be credentials.
+	Access map[string]bool
 	// Anything is why the root may read any file at all, or is empty.
 	Anything string
 }
@@ -38,12 +40,26 @@ func add(set map[string]bool, texts []string) {
 	}
 }
 
+// noteAsAccess also adds to Access what is noted until done.
+func (r *Reads) noteAsAccess() (done func()) {
+	before := *r
+	r.Opened, r.Given, r.Named = map[string]bool{}, map[string]bool{}, map[string]bool{}
+	return func() {
+		for _, sets := range [][2]map[string]bool{{before.Opened, r.Opened}, {before.Given, r.Given}, {before.Named, r.Named}} {
+			maps.Copy(sets[0], sets[1])
+			maps.Copy(r.Access, sets[1])
+		}
+		r.Opened, r.Given, r.Named = before.Opened, before.Given, before.Named
+	}
+}
+
 func (r *Reads) name(texts []string) { add(r.Named, texts) }
 
 // Reads evaluates the root and its local modules. Of a fetched module, only the arguments count.
 func (r *Root) Reads() Reads {
 	fresh := r.library.Root(r.Input) // what is remembered in r has been noted nowhere
 	fresh.reads = Reads{Opened: map[string]bool{}, Given: map[string]bool{}, Listed: map[string]bool{}, Named: map[string]bool{}}
+	fresh.reads.Access = map[string]bool{}
 	fresh.top.eachInstance(func(m *config.Module) bool { return !r.Tree.Fetched[m] }, (*instance).noteReads)
 	if fresh.steps > mostSteps {
 		fresh.reads.Anything = "its configuration is too large to follow"
@@ -90,6 +106,9 @@ func (m *instance) noteReads() {
 
 // noteBlock takes the type of what gets the block's values, or "" if they stay in the configuration.
 func (p place) noteBlock(b *block, receiver string) {
+	if b.kind == "provider" || b.kind == "ephemeral" || b.kind == "connection" {
+		defer p.root.reads.noteAsAccess()()
+	}
 	for _, name := range slices.Sorted(maps.Keys(b.arguments)) {
 		expr := b.argument(name)
 		p.noteCalls(expr)

@@ -15,7 +15,9 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
 	"github.com/tfrun-sdk/tfrun/internal/sys/safetext"
+	"github.com/tfrun-sdk/tfrun/launch"
 	"github.com/tfrun-sdk/tfrun/plans"
+	"github.com/tfrun-sdk/tfrun/store"
 	"github.com/tfrun-sdk/tfrun/views"
 )
 
@@ -65,4 +67,12 @@ func AddSummary(sum *plans.Summary, part plans.Summary) {
 	sum.Move += part.Move
 	sum.Invoke += part.Invoke
 	sum.Outputs += part.Outputs
+}
+
+// CheckHost refuses what only a command on one root can honour. A workflow has many states, and reads and copies files that no hook has a say in.
+func CheckHost(hook launch.Hook, space *store.Space) error {
+	if hook == nil && space == nil {
+		return nil
+	}
+	return report.InvalidArguments("Host.Launch and Host.Store are for one root", "This command would pass them by. Run each root with package command.")
 }

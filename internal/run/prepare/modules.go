@@ -13,6 +13,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/engine/planfile"
 	"github.com/tfrun-sdk/tfrun/internal/project/code"
 	"github.com/tfrun-sdk/tfrun/internal/project/config"
+	"github.com/tfrun-sdk/tfrun/internal/run/bundle"
 	"github.com/tfrun-sdk/tfrun/internal/run/step"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 )
@@ -21,6 +22,9 @@ import (
 // then holds the folder to the plan's files.
 func (r Preparer) ByFilesOfPlan(ctx context.Context, f step.Folder, plan *planfile.File) (step.Folder, error) {
 	f = f.Current()
+	if b, _ := bundle.Open(plan); b != nil { // it has been opened before
+		return byFilesOfBundle(ctx, f, b)
+	}
 	modules := config.ParseManifest(plan.ModuleManifest())
 	planned := code.Digests{}
 	for key, module := range modules {

@@ -4,6 +4,7 @@ package prepare
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -11,6 +12,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/backend"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/engine/planfile"
 	"github.com/tfrun-sdk/tfrun/internal/project"
 	"github.com/tfrun-sdk/tfrun/internal/project/config"
 	"github.com/tfrun-sdk/tfrun/internal/project/inputs"
@@ -212,10 +214,16 @@ func (r Preparer) ForRepair(ctx context.Context, kept step.Checkpoint, options a
 	return p, err
 }
 
-// WithProviders returns a folder of [Preparer.ForRepair] with its providers installed. Its backend stays as it is.
-func (r Preparer) WithProviders(ctx context.Context, folder step.Folder) (step.Folder, error) {
-	ready, err := r.initialise(ctx, folder, r.byConfig(inputs.BackendConfig{}, Wants{Init: arguments.Init{NoBackend: true}}))
-	ready.Location = folder.Location
+// withProviders returns a folder of [Preparer.ForRepair] with the plan's providers installed. Its backend stays as it is.
+func (r Preparer) withProviders(ctx context.Context, p Prepared, plan *planfile.File) (step.Folder, error) {
+	if p.Variables == nil {
+		return p.Folder, errors.New("the folder's configuration does not parse")
+	}
+	ready, err := r.initialise(ctx, p.Folder, r.byConfig(inputs.BackendConfig{}, Wants{Init: arguments.Init{NoBackend: true}}))
+	if err == nil {
+		err = installMissing(ctx, ready, plan) // on another machine, init may have chosen other versions
+	}
+	ready.Location = p.Location
 	return ready.WithoutInit(), err
 }
 

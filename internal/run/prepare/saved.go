@@ -109,6 +109,11 @@ func (r Preparer) installFor(ctx context.Context, f step.Folder, plan *planfile.
 	if err := cmp.Or(initErr, useLockFile(f.Project.Current(), plan)); err != nil {
 		return err
 	}
+	return installMissing(ctx, f, plan)
+}
+
+// installMissing installs those of a plan's providers that the folder lacks, whatever its own lock file says.
+func installMissing(ctx context.Context, f step.Folder, plan *planfile.File) error {
 	dataDir := f.Project.DataDir()
 	missing, _ := config.ParseLocks(plan.LockFile)
 	maps.DeleteFunc(missing, func(_ string, lock config.Locked) bool { return files.Exists(lock.InstallDir(dataDir)) })

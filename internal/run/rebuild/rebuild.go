@@ -36,6 +36,8 @@ import (
 // Rebuilder rebuilds states in one folder.
 type Rebuilder struct {
 	Folder step.Folder
+	// Plan is the log's, as it is to be applied in that folder.
+	Plan *planfile.File
 	// Variables gives the ephemeral ones, which no plan holds.
 	Variables *inputs.Variables
 	// Broker may be nil if the plan needs no provider.
@@ -55,10 +57,7 @@ type Rebuilt struct {
 
 // Rebuild changes nothing outside the run's private folder.
 func (r Rebuilder) Rebuild(ctx context.Context, log *oplog.Log) (*Rebuilt, error) {
-	plan, err := planfile.Parse(log.Plan)
-	if err != nil {
-		return nil, err
-	}
+	plan := r.Plan
 	changes, changesErr := plan.Changes()
 	sources, sourcesErr := plan.AllSources()
 	priorText, priorErr := plan.PriorState()

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/tfrun-sdk/tfrun/diags"
+	"github.com/tfrun-sdk/tfrun/internal/engine/planfile"
 	"github.com/tfrun-sdk/tfrun/internal/report/verdicttext"
 	"github.com/tfrun-sdk/tfrun/internal/run/rebuild"
 	"github.com/tfrun-sdk/tfrun/internal/run/unsaved"
@@ -58,7 +59,11 @@ func (r Repairer) rebuild(ctx context.Context) ([]byte, views.Repair, error) {
 		return nil, views.Repair{}, err
 	}
 	r.Record.Secrets.Add(log.Secrets...)
-	rebuilder, err := r.Rebuilder(ctx)
+	plan, err := planfile.Parse(log.Plan)
+	if err != nil {
+		return nil, views.Repair{}, err
+	}
+	rebuilder, err := r.Rebuilder(ctx, plan)
 	if err != nil {
 		return nil, views.Repair{}, err
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/engine/planfile"
 	"github.com/tfrun-sdk/tfrun/internal/report"
 	"github.com/tfrun-sdk/tfrun/internal/run/edit"
 	"github.com/tfrun-sdk/tfrun/internal/run/journal"
@@ -33,7 +34,7 @@ type Repairer struct {
 	// Others are the steps of other runs that may have left a lock on the same state, such as an earlier repair's.
 	Others []step.Record
 	// Rebuilder is called if the run has a log of operations. AcceptMissing lets the repair end without a rebuilt state.
-	Rebuilder     func(context.Context) (rebuild.Rebuilder, error)
+	Rebuilder     func(context.Context, *planfile.File) (rebuild.Rebuilder, error)
 	AcceptMissing bool
 }
 

@@ -60,17 +60,20 @@ func (p Planner) ForApply(ctx context.Context, folder step.Folder, flags []argum
 
 // Alone makes a plan for its own sake: to a private file, where the backend lets it, and from there to args.Out.
 func (p Planner) Alone(ctx context.Context, prepared prepare.Prepared, args arguments.Plan) (report.Conclusion, error) {
-	goal := step.Goal{Display: p.Reader.Display, Out: args.Out, DetailedExitCode: args.DetailedExitCode, Note: noteFor(prepared, args.State.Path)}
+	goal := step.Goal{Display: p.Reader.Display, Out: args.Out, Bundle: args.Bundle, DetailedExitCode: args.DetailedExitCode, Note: noteFor(prepared, args.State.Path)}
 	remote, err := RunsInCloud(ctx, p.Steps, prepared.Folder)
 	if err != nil {
 		return report.Conclusion{}, err
+	}
+	if remote && args.Bundle != "" && args.Bundle != args.Out {
+		return report.Conclusion{}, cannotTravel(errors.New("it is made and kept on a remote service"))
 	}
 	var ended *step.Ended
 	var unchecked int
 	// In the cloud a saved plan is a run that waits in the workspace, where the engine would only speculate.
 	if args.Out != "" || !remote {
 		ended, unchecked, err = p.toFile(ctx, prepared.Folder, args.Flags(), goal)
-		remote = err == nil && args.Out == "" && engine.RefusesSavedPlans(ended.Problems)
+		remote = err == nil && args.Out+args.Bundle == "" && engine.RefusesSavedPlans(ended.Problems)
 	}
 	if remote {
 		ended, unchecked, err = p.step(ctx, prepared.Folder, args.Flags(), "", goal)
@@ -104,8 +107,7 @@ func (p Planner) Conclude(ctx context.Context, ended *step.Ended, unchecked int)
 	planned, err := p.publish(ctx, ended, unchecked)
 	if err != nil {
 		if ended.LeftPartialPlan() {
-			_, saveErr := p.save(ended, planned)
-			p.Record.Fail(saveErr)
+			p.Record.Fail(p.save(ended, planned, &report.Conclusion{}))
 		}
 		return end, err
 	}
@@ -122,7 +124,7 @@ func (p Planner) Conclude(ctx context.Context, ended *step.Ended, unchecked int)
 	if *end.Changed && ended.Checkpoint.DetailedExitCode {
 		end.ExitCode = 2
 	}
-	end.PlanFile, err = p.save(ended, planned)
+	err = p.save(ended, planned, &end)
 	return end, err
 }
 

@@ -1,6 +1,7 @@
 package stage
 
 import (
+	"errors"
 	"maps"
 	"os"
 	"slices"
@@ -10,6 +11,8 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/engine/planfile"
 	"github.com/tfrun-sdk/tfrun/internal/project/code"
 	"github.com/tfrun-sdk/tfrun/internal/report"
+	"github.com/tfrun-sdk/tfrun/internal/report/verdicttext"
+	"github.com/tfrun-sdk/tfrun/internal/run/bundle"
 	"github.com/tfrun-sdk/tfrun/internal/run/prepare"
 	"github.com/tfrun-sdk/tfrun/internal/run/step"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
@@ -34,26 +37,69 @@ func noteFor(p prepare.Prepared, statePath string) planfile.Note {
 	return note
 }
 
-// save writes the plan where the user wants it, if anywhere, and returns that path.
-func (p Planner) save(ended *step.Ended, planned Planned) (string, error) {
-	out := ended.Checkpoint.Out
-	if out == "" {
-		return "", nil
+// save writes the plan where the user wants it, if anywhere, and notes that in the conclusion.
+func (p Planner) save(ended *step.Ended, planned Planned, end *report.Conclusion) error {
+	goal := ended.Checkpoint.Goal
+	if goal.Out+goal.Bundle == "" {
+		return nil
 	}
+	file, err := planned.File.Read()
+	if err == nil {
+		file, err = file.Edited(file.Annotate(completeNote(ended, planned, file.Encrypted)))
+	}
+	if err != nil {
+		return report.InvalidArguments("Cannot save the plan", "The cause: %s.", err)
+	}
+	var whyNot error
+	if goal.Bundle != "" && ended.Succeeded() {
+		var content []byte
+		content, whyNot = p.pack(ended, file)
+		if whyNot == nil {
+			end.BundleFile, err = p.write(ended, goal.Bundle, content)
+		}
+		if end.BundleFile != "" {
+			end.BundleDigest = planfile.DigestOf(content)
+		}
+	}
+	switch {
+	case err != nil:
+		return err
+	case goal.Out == end.BundleFile:
+		end.PlanFile = goal.Out
+	case goal.Out != "":
+		end.PlanFile, err = p.write(ended, goal.Out, file.Content)
+	}
+	if whyNot != nil && goal.Out != goal.Bundle {
+		return cannotTravel(whyNot)
+	} else if whyNot != nil {
+		p.Record.Log("The plan is saved without its files, because %s.", whyNot)
+	}
+	return err
+}
+
+func cannotTravel(cause error) error {
+	return report.InvalidArguments("The plan cannot be saved as a bundle", "Use -out, and apply it in a checkout. The cause: %s.", cause)
+}
+
+func (p Planner) pack(ended *step.Ended, file *planfile.File) ([]byte, error) {
+	if ended.Adopted {
+		return nil, errors.New("its host ended before the files were read")
+	}
+	content, leftOut, err := bundle.Pack(bundle.Request{Plan: file, Project: ended.Folder.Current().Project, Began: ended.Checkpoint.Step.Started, Secrets: p.Record.Secrets})
+	if err == nil && len(leftOut) > 0 {
+		p.Record.Log("The bundle leaves out what may be credentials: %s. If the apply needs them, put them in its folder.", verdicttext.SomeOf(leftOut))
+	}
+	return content, err
+}
+
+// write returns the path, unless the file is left as it is.
+func (p Planner) write(ended *step.Ended, out string, content []byte) (string, error) {
 	path := files.Resolve(ended.Folder.Project.Dir, out)
 	if info, err := os.Stat(path); ended.Adopted && err == nil && info.ModTime().After(ended.Checkpoint.Step.Started) {
 		p.Record.Warn("The plan was not saved again", out+" has been written since this run made its plan.")
 		return "", nil
 	}
-	file, err := planned.File.Read()
-	var content []byte
-	if err == nil {
-		content, err = file.Annotate(completeNote(ended, planned, file.Encrypted))
-	}
-	if err == nil {
-		err = ended.Folder.Project.Bounds.IfEntered(path).Replace(path, content, 0o600)
-	}
-	if err != nil {
+	if err := ended.Folder.Project.Bounds.IfEntered(path).Replace(path, content, 0o600); err != nil {
 		return "", report.InvalidArguments("Cannot save the plan", "Writing %s failed: %s.", out, err)
 	}
 	return out, nil

@@ -29,11 +29,7 @@ func WithCredentials(file *planfile.File, b backend.Backend) (*planfile.File, er
 	if !b.Renewed || !file.Readable {
 		return file, nil
 	}
-	content, err := file.WithBackendSettings(b.Settings.Access(b.Type))
-	if err != nil {
-		return nil, err
-	}
-	return planfile.Parse(content)
+	return file.Edited(file.WithBackendSettings(b.Settings.Access(b.Type)))
 }
 
 // ReadSaved reads a plan that an earlier run saved, and learns its secrets and its values. For an

@@ -40,8 +40,9 @@ type Checkpoint struct {
 // Goal is what remains to be done once a step has ended.
 type Goal struct {
 	Display
-	// Out is where the user wants the plan saved, with the Note.
+	// Out and Bundle are where the user wants the plan saved, with the Note.
 	Out              string        `json:"out,omitempty"`
+	Bundle           string        `json:"bundle,omitempty"`
 	Note             planfile.Note `json:"note"`
 	DetailedExitCode bool          `json:"detailed_exitcode,omitempty"`
 	// PlanUnread says that the apply starts before its plan has been read and announced.
