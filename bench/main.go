@@ -22,9 +22,14 @@ import (
 	"sync/atomic"
 
 	"github.com/tfrun-sdk/tfrun/internal/testkit/testenv"
+	"github.com/tfrun-sdk/tfrun/plugin"
 )
 
+// helper is this program, which serves the providers of its own applies.
+var helper string
+
 func main() {
+	helper = plugin.Helper()
 	if err := run(context.Background(), os.Args[1:], os.Stdout, os.Stderr); err != nil && !errors.Is(err, flag.ErrHelp) {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)

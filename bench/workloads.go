@@ -45,6 +45,7 @@ func workloads() []workload {
 		},
 		{name: "known-folder", source: network, resources: 20, repeat: 1, contenders: job{target: 15, run: planAndShow}.contenders},
 		{name: "ten-roots", source: network, resources: copies * 20, repeat: 1, contenders: repositoryContenders},
+		{name: "fifty-tenants", source: "bench/testdata/random-10", resources: tenants * 10, repeat: 1, contenders: tenantContenders},
 		{name: "select-1000", source: network, resources: selectedRoots, repeat: 1, setUp: manyRoots(1000), contenders: selecting(2 * time.Second)},
 		{name: "select-1000x3", source: network, resources: 3 * selectedRoots, repeat: 1, setUp: withVariants(1000), contenders: selecting(3 * time.Second)},
 		{name: "select-4000", source: network, resources: selectedRoots, repeat: 1, setUp: manyRoots(4000), contenders: selecting(0)},

@@ -30,7 +30,7 @@ func TestErrorKinds(t *testing.T) {
 			"no module":    {config: `module "m" { source = "./absent" }`, kind: diags.KindInvalidConfig},
 			"bad argument": {config: `resource "null_resource" "a" { nonsense = 1 }`, kind: diags.KindInvalidConfig},
 			"missing":      {config: `variable "v" {}`, kind: diags.KindMissingVariable},
-			"wrong type":   {config: `variable "v" { type = number }`, vars: arguments.Vars{arguments.Value("v", "x")}, kind: diags.KindInvalidArguments},
+			"wrong type":   {config: `variable "v" { type = number }`, vars: arguments.Vars{arguments.Value("v", "x")}, kind: diags.KindInvalidVariable},
 			"version":      {config: `terraform { required_version = "< 1" }`, kind: diags.KindEngineVersion},
 			"no provider":  {config: `resource "absent_thing" "a" {}`, kind: diags.KindProviderInstall},
 			"failed read":  {config: `data "local_file" "a" { filename = "absent" }`, kind: diags.KindResourceFailed},

@@ -96,7 +96,7 @@ func TestEveryProblemIsReportedBeforeAnythingStarts(t *testing.T) {
 		Operation: arguments.Operation{Excludes: []string{"a.b"}},
 		Vars:      arguments.Vars{arguments.Value("regoin", "x"), arguments.Text("zones", "a,b"), arguments.File("absent.tfvars")},
 	}}.Run(t.Context())
-	missing := wantError[*diags.MissingVariableError](t, result, err, diags.KindInvalidArguments)
+	missing := wantError[*diags.MissingVariableError](t, result, err, diags.KindInvalidVariable)
 	for _, want := range []string{"has no flag -exclude", `Did you mean "region"?`, "read as an expression", "absent.tfvars"} {
 		if !strings.Contains(err.Error(), want) {
 			t.Errorf("no %q in:\n%v", want, err)
@@ -177,7 +177,7 @@ func TestDeepNestingIsRefused(t *testing.T) {
 	testenv.Write(t, host.Dir, "deep.tfvars", "v = "+deep)
 	testenv.Write(t, host.Dir, "deep.tfvars.json", `{"v":`+deep)
 	result, err := tryApply(t, host, arguments.File("deep.tfvars"), arguments.File("deep.tfvars.json"), arguments.Text("v", deep))
-	_ = wantError[*diags.InvalidArgumentsError](t, result, err, diags.KindInvalidArguments)
+	_ = wantError[*diags.InvalidArgumentsError](t, result, err, diags.KindInvalidVariable)
 	if got := strings.Count(err.Error(), "limit of 256"); got != 3 {
 		t.Errorf("%d refusals name the limit: %v", got, err)
 	}

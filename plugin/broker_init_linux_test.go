@@ -35,6 +35,8 @@ type networkMirror struct {
 	requests, downloads atomic.Int64
 	// build is the archive's ETag. The mirror lists no version while it is negative.
 	build atomic.Int64
+	// token, if set, is required for the mirror's listings.
+	url, token string
 }
 
 func newNetworkMirror(t *testing.T) *networkMirror {
@@ -54,6 +56,10 @@ func newNetworkMirror(t *testing.T) *networkMirror {
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		m.requests.Add(1)
 		w.Header().Set("Content-Type", "application/json")
+		if m.token != "" && path.Ext(r.URL.Path) == ".json" && r.Header.Get("Authorization") != "Bearer "+m.token {
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
 		switch path.Base(r.URL.Path) {
 		case "index.json":
 			if m.build.Load() < 0 {
@@ -73,6 +79,7 @@ func newNetworkMirror(t *testing.T) *networkMirror {
 		}
 	}))
 	t.Cleanup(server.Close)
+	m.url = server.URL
 	dir := t.TempDir()
 	testenv.Write(t, dir, "trusted.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
 	testenv.Write(t, dir, "engine.tfrc", fmt.Sprintf(`
@@ -305,5 +312,38 @@ func TestAFolderOwesNothingToTheStore(t *testing.T) {
 		e.Run(t, second.Dir, second.Env, "plan")
 		must(t, os.Remove(filepath.Join(second.Dir, lockFile)))
 		e.Run(t, second.Dir, second.Env, "init")
+	})
+}
+
+func TestATokenAndAMirrorForOneRun(t *testing.T) {
+	t.Parallel()
+	testenv.Each(t, testenv.Both, func(t *testing.T, e testenv.Engine) {
+		const token = "token-of-one-tenant"
+		c := &checkouts{T: t, engine: e, mirror: newNetworkMirror(t), cache: t.TempDir()}
+		c.mirror.token = token
+		next := func(token string) fixture {
+			f := c.next()
+			f.Env = f.Env[:len(f.Env)-1] // without the CLI configuration that names the mirror
+			f.Registry = command.Registry{
+				Tokens:  map[string]string{strings.TrimPrefix(c.mirror.url, "https://"): token},
+				Mirrors: []command.Mirror{{Location: c.mirror.url, Include: []string{testprovider.Address}}, {Location: testenv.Mirror()}},
+			}
+			return f
+		}
+		first := next(token)
+		c.init(first, arguments.Init{})
+		c.lock = written(first.Dir, lockFile)
+		if _, err := (command.Init{Host: next("token-of-another").Host}).Run(t.Context()); err == nil {
+			t.Error("a run without the token got the provider")
+		}
+
+		second := next(token)
+		testenv.Write(t, second.Dir, "env.tf", "resource \"terraform_data\" \"env\" {\n provisioner \"local-exec\" { command = \"env > seen\" }\n}")
+		_, err := command.Apply{Host: second.Host, Args: arguments.Apply{AutoApprove: true}}.Run(t.Context())
+		must(t, err)
+		equal(t, "downloads", c.mirror.downloads.Load(), int64(1))
+		if seen := written(second.Dir, "seen"); seen == "" || strings.Contains(seen+fmt.Sprintf("%+v", second.Host), token) {
+			t.Error("the token shows in the apply's environment, or in the host")
+		}
 	})
 }

@@ -77,7 +77,7 @@ func TestMistakesQuoteNoValue(t *testing.T) {
 		"Cannot read":          arguments.File("absent"),
 	} {
 		_, _, problems := read(t, nil, nil, given)
-		if err := problems.Err(); diags.KindOf(err) != diags.KindInvalidArguments || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "planted") {
+		if err := problems.Err(); diags.CausesOf(err).InvalidArguments == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "planted") {
 			t.Errorf("want %q, got %v", want, err)
 		}
 	}

@@ -77,7 +77,7 @@ func TestPrune(t *testing.T) {
 	if err != nil || created {
 		t.Fatal("a pruned id could run again", err)
 	}
-	if got, _ := events(t, named); !slices.Equal(got, []string{`-1"result"`}) {
+	if got, _ := events(t, named); !slices.Equal(got, []string{`-2"result"`}) {
 		t.Error(got)
 	}
 }

@@ -22,7 +22,8 @@ import (
 
 // compileOnly says, for each snippet that is not run, what it would need. Every other one is run.
 var compileOnly = map[string]string{
-	"fleet-Serve": "a Temporal server and a git remote",
+	"replicas-apply": "PostgreSQL and bubblewrap, with which examples/tenants runs the same",
+	"fleet-Serve":    "a Temporal server and a git remote",
 }
 
 // A snippet is a Go block of the manual, which is always a whole file.

@@ -1,6 +1,7 @@
 package testenv
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"net"
@@ -58,19 +59,43 @@ func serve(t testing.TB, cmd *exec.Cmd, stop os.Signal) {
 // Postgres starts a PostgreSQL server on loopback, and returns its connection string.
 func Postgres(t testing.TB) string {
 	t.Helper()
-	dir := t.TempDir()
-	command := func(program string, args ...string) *exec.Cmd {
-		return unprivileged(dir, Server(t, program), args...)
+	Server(t, "postgres")
+	address, stop, err := StartPostgres(t.TempDir(), "-F")
+	if err != nil {
+		t.Fatal(err)
 	}
-	if out, err := command("initdb", "-D", dir, "-U", "tfrun", "-A", "trust", "--no-sync", "--no-locale").CombinedOutput(); err != nil {
-		t.Fatalf("initdb: %v\n%s", err, out)
+	t.Cleanup(stop)
+	return address
+}
+
+// StartPostgres is [Postgres] for a program. The folder must be empty.
+func StartPostgres(dir string, flags ...string) (address string, stop func(), err error) {
+	if out, err := unprivileged(dir, ServerBinary("initdb"), "-D", dir, "-U", "tfrun", "-A", "trust", "--no-sync", "--no-locale").CombinedOutput(); err != nil {
+		return "", nil, fmt.Errorf("initdb: %w\n%s", err, out)
 	}
-	port := fmt.Sprint(FreePort(t))
-	serve(t, command("postgres", "-D", dir, "-h", "127.0.0.1", "-p", port, "-k", "", "-F", "-N", "300"), os.Interrupt)
-	Eventually(t, "PostgreSQL", func() bool {
-		return exec.Command(Server(t, "pg_isready"), "-h", "127.0.0.1", "-p", port, "-U", "tfrun", "-d", "postgres").Run() == nil
-	})
-	return "postgres://tfrun@127.0.0.1:" + port + "/postgres?sslmode=disable"
+	free, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", nil, err
+	}
+	port := fmt.Sprint(free.Addr().(*net.TCPAddr).Port)
+	free.Close()
+	var log bytes.Buffer
+	server := unprivileged(dir, ServerBinary("postgres"), append([]string{"-D", dir, "-h", "127.0.0.1", "-p", port, "-k", "", "-N", "300"}, flags...)...)
+	server.Stderr = &log
+	if err := server.Start(); err != nil {
+		return "", nil, err
+	}
+	stop = func() {
+		_ = server.Process.Signal(os.Interrupt)
+		_ = server.Wait()
+	}
+	for deadline := time.Now().Add(2 * time.Minute); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+		if exec.Command(ServerBinary("pg_isready"), "-h", "127.0.0.1", "-p", port, "-U", "tfrun", "-d", "postgres").Run() == nil {
+			return "postgres://tfrun@127.0.0.1:" + port + "/postgres?sslmode=disable", stop, nil
+		}
+	}
+	stop()
+	return "", nil, fmt.Errorf("PostgreSQL did not start:\n%s", &log)
 }
 
 // S3 starts SeaweedFS on loopback with a bucket named "state", and returns its
