@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/tfrun-sdk/tfrun/arguments"
@@ -26,18 +27,12 @@ const tenants = 50
 func tenantContenders(p *project) []contender {
 	broker := &plugin.Broker{Helper: helper}
 	base := command.Host{Env: p.env, Engine: p.engine.Binary(), Broker: broker}
-	plain := contender{name: "tfrun, local states", inProcess: true, prime: true, run: func(ctx context.Context) (int, error) {
-		return p.applyForTenants(ctx, base)
-	}}
+	plain := p.forTenants("tfrun, local states", &base, nil)
 
 	apart := base
 	apart.Launch = (&launch.Bubblewrap{Path: testenv.ServerBinary("bwrap")}).Launch
 	var stop func()
-	stored := contender{name: "tfrun, on the store and confined", target: 1 / 1.2, inProcess: true, prime: true}
-	stored.before = func() error {
-		if apart.Store != nil {
-			return nil
-		}
+	stored := p.forTenants("tfrun, on the store and confined", &apart, func() error {
 		dir, err := os.MkdirTemp(p.home, "database")
 		if err != nil {
 			return err
@@ -50,22 +45,37 @@ func tenantContenders(p *project) []contender {
 		database, err := pgstore.Open(address)
 		apart.Store = &store.Space{Store: database, Key: make([]byte, 32)}
 		return err
-	}
+	})
+	stored.target = 1 / 1.2
 	stored.close = func() error {
 		if stop != nil {
 			stop()
 		}
 		return nil
 	}
-	stored.run = func(ctx context.Context) (int, error) { return p.applyForTenants(ctx, apart) }
 	return []contender{plain, stored}
 }
 
-func (p *project) applyForTenants(ctx context.Context, base command.Host) (int, error) {
+// forTenants fills the caches with one tenant, once setUp has made the host ready.
+func (p *project) forTenants(name string, base *command.Host, setUp func() error) contender {
+	return contender{
+		name: name, inProcess: true,
+		before: sync.OnceValue(func() error {
+			if err := call(setUp); err != nil {
+				return err
+			}
+			_, err := p.applyForTenants(context.Background(), *base, 1)
+			return err
+		}),
+		run: func(ctx context.Context) (int, error) { return p.applyForTenants(ctx, *base, tenants) },
+	}
+}
+
+func (p *project) applyForTenants(ctx context.Context, base command.Host, count int) (int, error) {
 	var created atomic.Int64
 	var all errgroup.Group
 	all.SetLimit(4)
-	for range tenants {
+	for range count {
 		all.Go(func() error {
 			folder := workdir.Folder{Root: filepath.Join(p.home, "tenants"), Name: strings.ToLower(rand.Text()), Files: os.DirFS(p.dir)}
 			if base.Store == nil {
@@ -75,7 +85,8 @@ func (p *project) applyForTenants(ctx context.Context, base command.Host) (int, 
 			if err != nil {
 				return err
 			}
-			result, err := command.Apply{Host: host, Args: arguments.Apply{AutoApprove: true, RunID: "first"}}.Run(ctx)
+			args := arguments.Apply{AutoApprove: true, RunID: "first", Vars: arguments.Vars{arguments.Value("team", folder.Name)}}
+			result, err := command.Apply{Host: host, Args: args}.Run(ctx)
 			if result.Unlogged != "" {
 				return errors.New("the broker was skipped: " + result.Unlogged)
 			}
