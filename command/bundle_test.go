@@ -129,7 +129,7 @@ func TestABundleAppliesInAnEmptyFolder(t *testing.T) {
 		testenv.Write(t, host.Dir, "access.hcl", `password = "renewed-password"`)
 		run := command.Apply{Host: host, Args: arguments.Apply{PlanFile: "bundle", BundleDigest: "sha256:00"}}
 		result, err := run.Run(t.Context())
-		wantError[*diags.StalePlanError](t, result, err, diags.KindStalePlan)
+		_ = wantError[*diags.StalePlanError](t, result, err, diags.KindStalePlan)
 		run.Args.BundleDigest = digest
 		if _, err := run.Run(t.Context()); err == nil || s.backend.State() != nil {
 			t.Fatal("it was applied without the backend's password")
@@ -175,7 +175,7 @@ func TestABundleInACheckout(t *testing.T) {
 		run := command.Apply{Host: s.host, Args: arguments.Apply{PlanFile: s.path}}
 		testenv.Write(t, fresh, "modules/site/www/index.html", "an edit")
 		result, err := run.Run(t.Context())
-		wantError[*diags.StalePlanError](t, result, err, diags.KindStalePlan)
+		_ = wantError[*diags.StalePlanError](t, result, err, diags.KindStalePlan)
 		if read(t, fresh, "modules/site/www/index.html") != "an edit" {
 			t.Fatal("the user's edit is lost")
 		}

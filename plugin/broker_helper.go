@@ -13,7 +13,7 @@ import (
 func Helper() string {
 	roles := map[string]func() error{
 		broker.HelperArgument: func() error { return broker.RunHelper(os.Stdin, os.Stdout) },
-		run.StandbyArgument:   func() error { return run.RunStandby(os.Stdin) },
+		run.StandbyArgument:   func() error { return run.Standby(os.Stdin) },
 	}
 	if len(os.Args) == 2 && roles[os.Args[1]] != nil {
 		if roles[os.Args[1]]() != nil {

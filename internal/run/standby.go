@@ -63,8 +63,8 @@ func (h Host) startStandby(id, runsDir string) (dismiss func(needed bool), err e
 	}, nil
 }
 
-// RunStandby is the standby's main function.
-func RunStandby(fromHost io.Reader) error {
+// Standby is the standby's main function.
+func Standby(fromHost io.Reader) error {
 	// A signal for all of a service's processes reaches the engine too, whose end must still be stored.
 	signal.Notify(make(chan os.Signal, 1), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	read := json.NewDecoder(fromHost)
