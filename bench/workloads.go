@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
@@ -36,13 +37,14 @@ func (w workload) String() string { return w.name }
 
 func workloads() []workload {
 	const network, service = "testdata/cases/aws-network", "testdata/cases/aws-service"
-	return []workload{
+	return append([]workload{
 		{name: "ci-job", source: network, resources: 20, repeat: 1, contenders: job{target: 10, newFolder: true, run: ciJob}.contenders},
 		{name: "new-tenant", source: service, resources: 20, repeat: 1, emulated: true, contenders: job{target: 3, newFolder: true, run: newTenant}.contenders},
 		{
 			name: "one-edit", source: service, resources: 300, repeat: 1, emulated: true, setUp: buildEstate,
 			contenders: job{target: 4, flags: []string{"-minimal-refresh"}, run: oneEdit}.contenders,
 		},
+		{name: "full-refresh", source: service, resources: 300, repeat: 1, emulated: true, setUp: buildEstate, contenders: job{run: oneEdit}.contenders},
 		{name: "known-folder", source: network, resources: 20, repeat: 1, contenders: job{target: 15, run: planAndShow}.contenders},
 		{name: "ten-roots", source: network, resources: copies * 20, repeat: 1, contenders: repositoryContenders},
 		{name: "fifty-tenants", source: service, resources: tenants * 20, repeat: 1, emulated: true, contenders: tenantContenders},
@@ -58,7 +60,7 @@ func workloads() []workload {
 		{name: "plan-1000", resources: 1000, repeat: 3, contenders: builtInContenders},
 		{name: "apply-10", resources: 10, apply: true, repeat: 11, contenders: builtInContenders},
 		{name: "apply-1000", resources: 1000, apply: true, repeat: 1, contenders: builtInContenders},
-	}
+	}, commandWorkloads(service)...)
 }
 
 const builtIn = `resource "terraform_data" "item" {
@@ -74,6 +76,8 @@ type project struct {
 	home, dir string
 	cli       string
 	env       environ.Env
+	// input is what each program reads.
+	input string
 	// emulator is nil unless the workload is emulated.
 	emulator *emulator
 }
@@ -123,6 +127,7 @@ func (p *project) exec(ctx context.Context, extraEnv []string, program string, a
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir = p.dir
 	cmd.Env = slices.Concat(p.env, extraEnv)
+	cmd.Stdin = strings.NewReader(p.input)
 	cmd.Stdout = &stdout
 	cmd.Stderr = &stderr
 	if err := cmd.Run(); err != nil {

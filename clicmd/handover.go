@@ -81,12 +81,16 @@ func withVariables(host command.Host, found command.Engine, vars arguments.Vars,
 	return commands, err
 }
 
-// engineEnv is the host's environment and workspace, for the plain engine.
-func engineEnv(host command.Host) environ.Env {
-	if host.Workspace == "" {
-		return environ.Or(host.Env)
+// engineEnv is the host's environment and workspace, and these NAME=VALUE entries, for the plain engine.
+func engineEnv(host command.Host, more ...string) environ.Env {
+	env := environ.Or(host.Env)
+	if host.Workspace != "" {
+		env = env.With(engine.EnvWorkspace, host.Workspace)
 	}
-	return environ.Or(host.Env).With(engine.EnvWorkspace, host.Workspace)
+	for name, value := range environ.Env(more).Map() {
+		env = env.With(name, value)
+	}
+	return env
 }
 
 // runAttached runs the engine on the command's own streams. It shares the

@@ -2,21 +2,29 @@ package clicmd
 
 import (
 	"context"
+	"slices"
+	"strings"
 
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/command"
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
 	"github.com/tfrun-sdk/tfrun/views"
 )
 
 // initFirst runs the init that one of the engine's own commands needs, if it needs
 // one. Whatever goes wrong, that command may follow, since the engine may manage
 // without. Only an interrupt stops it, or settings for another state than the folder's.
-func initFirst(config Config, args []string) (stop bool) {
+// Env leads the engine to the broker's providers.
+func initFirst(config Config, args []string) (env []string, stop bool) {
 	if engine.NeedsOf(args) == engine.NeedsNothing {
-		return false
+		return nil, false
 	}
+	name, rest := engine.SplitSubcommand(args)
+	inVariables := strings.ReplaceAll(strings.Join(name, "_"), "-", "_")
+	rest, _ = withEnvironmentArgs(environ.Or(config.Host.Env), subcommand{name: inVariables, ofEngine: true}, rest) // the engine reports mistakes
+	args = slices.Concat(name, rest)
 	inv := &invocation{Config: config, name: args[0]}
 	defer inv.close()
 	ctx := inv.handleSignals()
@@ -36,8 +44,8 @@ func initFirst(config Config, args []string) (stop bool) {
 		}
 		return human.Render(ctx, event)
 	})
-	_, err := command.Prepare{Host: inv.Host, For: args, Vars: variablesIn(args)}.Run(ctx)
-	return ctx.Err() != nil || diags.KindOf(err) == diags.KindBackendChanged
+	env, err := command.Prepare{Host: inv.Host, For: args, Vars: variablesIn(args)}.HandOver(ctx)
+	return env, ctx.Err() != nil || diags.KindOf(err) == diags.KindBackendChanged
 }
 
 // variablesIn picks -var and -var-file, which init may need, out of a command line.

@@ -1,6 +1,7 @@
 package clicmd
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -143,8 +144,12 @@ func giveToEngine(config Config, args []string) (status int, err error) {
 		inv.Host.Workspace = config.Host.Workspace
 	}
 	found, err := anyEngine(inv.Host)
-	if err != nil || initFirst(inv.Config, args) {
+	if err := cmp.Or(err, inv.chooseBroker().Err()); err != nil {
 		return 1, err
+	}
+	served, stop := initFirst(inv.Config, args)
+	if stop {
+		return 1, nil
 	}
 	if len(inv.Host.Vars) > 0 {
 		private, err := scratch.NewGuarded()
@@ -159,5 +164,5 @@ func giveToEngine(config Config, args []string) (status int, err error) {
 		args = commands.Any(args...).Args
 		private.PassOn()
 	}
-	return becomeEngine(config, found.Path, append(engine.InFolder(config.Host.Dir), args...), engineEnv(inv.Host))
+	return becomeEngine(config, found.Path, append(engine.InFolder(config.Host.Dir), args...), engineEnv(inv.Host, served...))
 }

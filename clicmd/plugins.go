@@ -15,8 +15,8 @@ import (
 	"github.com/tfrun-sdk/tfrun/views"
 )
 
-// openPlugins starts the view plugins of inv.options, and gives the host its broker.
-func openPlugins(inv *invocation) (plugins []views.View, problems diags.Diagnostics) {
+// chooseBroker gives the host its broker, or takes it away.
+func (inv *invocation) chooseBroker() (problems diags.Diagnostics) {
 	switch setting := inv.env().Get("TFRUN_BROKER"); strings.ToLower(setting) {
 	case "off":
 		inv.Host.Broker = nil
@@ -27,6 +27,12 @@ func openPlugins(inv *invocation) (plugins []views.View, problems diags.Diagnost
 	default:
 		problems.Fail(&diags.InvalidArgumentsError{}, "Cannot read TFRUN_BROKER", fmt.Sprintf(`It is %q, and must be "on" or "off".`, setting))
 	}
+	return problems
+}
+
+// openPlugins starts the view plugins of inv.options, and gives the host its broker.
+func openPlugins(inv *invocation) (plugins []views.View, problems diags.Diagnostics) {
+	problems = inv.chooseBroker()
 	for _, path := range inv.options.Plugins {
 		view, err := plugin.OpenView(plugin.ViewOptions{Path: files.Resolve(inv.Host.Dir, path), Dir: inv.Host.Dir, Env: grantedEnv(inv)})
 		if err != nil {

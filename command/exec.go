@@ -50,8 +50,20 @@ type Prepare struct {
 
 // Run prepares.
 func (c Prepare) Run(ctx context.Context) (*Result, error) {
+	_, result, err := run.Prepare(ctx, c.Host.resolve(), c.subcommand(), false)
+	return public(result, err)
+}
+
+// HandOver is Run for a host that next replaces its own process with the engine, as syscall.Exec does. It returns
+// variables to add to the engine's environment, by which the broker's helper serves it until this process ends.
+func (c Prepare) HandOver(ctx context.Context) (env []string, err error) {
+	env, _, err = run.Prepare(ctx, c.Host.resolve(), c.subcommand(), true)
+	return env, err
+}
+
+func (c Prepare) subcommand() run.Subcommand {
 	if c.For == nil {
 		c.For = []string{"plan"}
 	}
-	return public(run.Prepare(ctx, c.Host.resolve(), c.For, c.Vars, c.Backend))
+	return run.Subcommand{Args: c.For, Vars: c.Vars, Backend: c.Backend}
 }

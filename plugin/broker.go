@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/tfrun-sdk/tfrun/diags"
@@ -36,11 +35,11 @@ type Broker struct {
 	// MaxIdle is how long one of them waits. Zero means five minutes.
 	MaxIdle time.Duration
 
-	// Helper, the result of [Helper], makes the applying step fast too. Its providers
+	// Helper, the result of [Helper], makes the applying step, tests and imports fast too. Their providers
 	// are served by a detached process, so the apply still outlives the host. That process
 	// logs each operation, so command.Recover can rebuild the state if the engine is killed.
 	Helper string
-	// Apply serves the applying step from the host itself, when there is no Helper. The
+	// Apply serves those steps from the host itself, when there is no Helper. The
 	// providers then die with the host, in the middle of their work.
 	Apply bool
 
@@ -66,12 +65,17 @@ func (b *Broker) HelperProgram() string {
 
 // Serve implements [command.ProviderSource].
 func (b *Broker) Serve(ctx context.Context, request provider.Request) (provider.Session, error) {
-	step := request.Step
-	always := []engine.Step{engine.Init, engine.Validate, engine.Plan, engine.Show, engine.State}
-	if b == nil || !slices.Contains(always, step) && (step != engine.Apply || !b.Apply && b.Helper == "" && !request.Replay) {
+	if b == nil || request.Use == engine.IgnoresProviders {
 		return nil, nil
 	}
-	if request.Remote && step != engine.Validate && step != engine.Init {
+	checksOnly := request.Use == engine.ChecksPackages
+	if !checksOnly && b.Helper == "" && (request.HandOver || request.Step.Changes() && !b.Apply && !request.Replay) {
+		return nil, nil // the providers would die with the host
+	}
+	usesBackend := !request.Runs("init") && !request.Runs("validate") && !request.Runs("test")
+	if request.Remote && checksOnly {
+		return nil, nil
+	} else if request.Remote && usesBackend {
 		return nil, &provider.UnsureError{Reason: errors.New("the backend may run it on a remote service")}
 	}
 	session, err := b.core.Serve(ctx, request, b.Helper, b.options(request.Env))

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -39,44 +40,59 @@ const (
 	NeedsEverything
 )
 
+// Use is what a subcommand does with the locked providers.
+type Use int
+
+// The uses.
+const (
+	// CallsProviders and ReadsSchemas need only the types that the configuration and the state name.
+	CallsProviders Use = iota
+	ReadsSchemas
+	NeedsEveryType
+	// ChecksPackages hashes them against the lock file, and starts none.
+	ChecksPackages
+	IgnoresProviders
+)
+
 type subcommand struct {
 	needs Needs
 	// variables is what makes an engine take -var-file here.
 	variables Feature
+	use       Use
 }
 
 // subcommands has those that need anything, by the words that name them.
 var subcommands = map[string]subcommand{
-	"console":                {NeedsEverything, Supported},
-	"force-unlock":           {NeedsBackend, VariablesInUnlock},
-	"graph":                  {NeedsEverything, EarlyVariables},
-	"import":                 {NeedsEverything, Supported},
-	"output":                 {NeedsBackend, VariablesInOutput},
-	"plan":                   {NeedsEverything, Supported},
-	"providers":              {NeedsEverything, EarlyVariables},
-	"providers lock":         {NeedsNothing, EarlyVariables},
-	"providers mirror":       {NeedsNothing, EarlyVariables},
-	"providers schema":       {NeedsEverything, EarlyVariables},
-	"get":                    {NeedsNothing, EarlyVariables},
-	"query":                  {NeedsEverything, Supported},
-	"refresh":                {NeedsEverything, Supported},
-	"show":                   {NeedsEverything, EarlyVariables},
-	"state identities":       {NeedsEverything, VariablesInOutput},
-	"state list":             {NeedsBackend, VariablesInOutput},
-	"state mv":               {NeedsBackend, EarlyVariables},
-	"state pull":             {NeedsBackend, EarlyVariables},
-	"state push":             {NeedsBackend, EarlyVariables},
-	"state replace-provider": {NeedsBackend, EarlyVariables},
-	"state rm":               {NeedsBackend, EarlyVariables},
-	"state show":             {NeedsEverything, VariablesInOutput},
-	"taint":                  {NeedsEverything, EarlyVariables},
-	"test":                   {NeedsInstalls, Supported},
-	"untaint":                {NeedsBackend, VariablesInOutput},
-	"validate":               {NeedsInstalls, EarlyVariables},
-	"workspace delete":       {NeedsBackend, VariablesInOutput},
-	"workspace list":         {NeedsBackend, VariablesInOutput},
-	"workspace new":          {NeedsBackend, VariablesInOutput},
-	"workspace select":       {NeedsBackend, VariablesInOutput},
+	"console":                {NeedsEverything, Supported, ReadsSchemas},
+	"force-unlock":           {NeedsBackend, VariablesInUnlock, ChecksPackages},
+	"graph":                  {NeedsEverything, EarlyVariables, ReadsSchemas},
+	"import":                 {NeedsEverything, Supported, CallsProviders},
+	"output":                 {NeedsBackend, VariablesInOutput, ChecksPackages},
+	"plan":                   {NeedsEverything, Supported, CallsProviders},
+	"providers":              {NeedsEverything, EarlyVariables, ChecksPackages},
+	"providers lock":         {NeedsNothing, EarlyVariables, IgnoresProviders},
+	"providers mirror":       {NeedsNothing, EarlyVariables, IgnoresProviders},
+	"providers schema":       {NeedsEverything, EarlyVariables, NeedsEveryType},
+	"get":                    {NeedsNothing, EarlyVariables, IgnoresProviders},
+	"query":                  {NeedsEverything, Supported, CallsProviders},
+	"refresh":                {NeedsEverything, Supported, CallsProviders},
+	"show":                   {NeedsEverything, EarlyVariables, ReadsSchemas},
+	"state identities":       {NeedsEverything, VariablesInOutput, ReadsSchemas},
+	"state list":             {NeedsBackend, VariablesInOutput, ChecksPackages},
+	"state mv":               {NeedsBackend, EarlyVariables, ChecksPackages},
+	"state pull":             {NeedsBackend, EarlyVariables, ChecksPackages},
+	"state push":             {NeedsBackend, EarlyVariables, ChecksPackages},
+	"state replace-provider": {NeedsBackend, EarlyVariables, ChecksPackages},
+	"state rm":               {NeedsBackend, EarlyVariables, ChecksPackages},
+	"state show":             {NeedsEverything, VariablesInOutput, ReadsSchemas},
+	"taint":                  {NeedsEverything, EarlyVariables, ChecksPackages},
+	"test":                   {NeedsInstalls, Supported, CallsProviders},
+	"untaint":                {NeedsBackend, VariablesInOutput, ChecksPackages},
+	"validate":               {NeedsInstalls, EarlyVariables, CallsProviders},
+	"workspace delete":       {NeedsBackend, VariablesInOutput, ChecksPackages},
+	"workspace list":         {NeedsBackend, VariablesInOutput, ChecksPackages},
+	"workspace new":          {NeedsBackend, VariablesInOutput, ChecksPackages},
+	"workspace select":       {NeedsBackend, VariablesInOutput, ChecksPackages},
 }
 
 // findSubcommand returns how many of the arguments name a subcommand of the table, or 0.
@@ -97,6 +113,42 @@ func NeedsOf(args []string) Needs {
 	}
 	return found.needs
 }
+
+// SplitSubcommand takes a command line apart into the words that name its subcommand, and the rest.
+func SplitSubcommand(args []string) (name, rest []string) {
+	_, length := findSubcommand(args)
+	length = min(max(length, 1), len(args))
+	return args[:length], args[length:]
+}
+
+// readsElsewhere fits the flags that give a command another state or configuration than the folder's.
+var readsElsewhere = regexp.MustCompile(`^--?(state|plan|config|module)(=|$)`)
+
+// UseOf tells what the engine does with the locked providers in the command.
+func (e *Engine) UseOf(c Command) Use {
+	found, length := findSubcommand(c.Args)
+	switch {
+	case c.Step == Init || c.Step == Validate || c.Step == Plan || c.Step == Apply:
+		return CallsProviders
+	case length == 0 || slices.ContainsFunc(c.Args, asksForHelp):
+		return IgnoresProviders
+	case c.Step == State || found.use == ChecksPackages:
+		if e.Has(UnchartedFlags) { // it may have come to start them
+			return NeedsEveryType
+		}
+		return ChecksPackages
+	case found.use == IgnoresProviders || c.Plan != nil:
+		return found.use
+	}
+	isOperand := func(arg string) bool { return !strings.HasPrefix(arg, "-") }
+	if slices.ContainsFunc(c.Args, readsElsewhere.MatchString) || c.Args[0] == string(Show) && slices.ContainsFunc(c.Args[1:], isOperand) {
+		return NeedsEveryType
+	}
+	return found.use
+}
+
+// QueryFiles fits the names of the files that only `query` and `validate -query` read.
+const QueryFiles = "*.tfquery.*"
 
 // VariablesOf tells what makes an engine read variable files for the command line.
 func VariablesOf(args []string) Feature {

@@ -24,6 +24,9 @@ type Source interface {
 // Request describes one start of the engine.
 type Request struct {
 	Step engine.Step
+	// Args is the command line, and Use what it does with the providers.
+	Args []string
+	Use  engine.Use
 	// Project is the folder, whose paths are absolute.
 	Project *project.Snapshot
 	// Plan is the plan that the step writes or reads, or nil.
@@ -50,10 +53,17 @@ type Request struct {
 	Replay bool
 	// Log, if set, is where an apply's operations are to be logged.
 	Log *Log
-	// ProcessDir is the private folder that the engine of an apply will have.
+	// ProcessDir is the private folder that the engine of a step will have.
 	ProcessDir string
+	// HandOver says that the engine is to replace this process, so the session is never closed.
+	HandOver bool
 	// NoChanges says that the plan of an apply is empty.
 	NoChanges bool
+}
+
+// Runs reports whether the command line is that subcommand's.
+func (r Request) Runs(subcommand string) bool {
+	return string(r.Step) == subcommand || len(r.Args) > 0 && r.Args[0] == subcommand
 }
 
 // Log is the place of a log that package oplog has begun.

@@ -14,7 +14,6 @@ import (
 
 // EditState copies the state into the run's journal, and then has the engine change it.
 func EditState(ctx context.Context, host Host, change edit.Edit) (*report.Result, error) {
-	host.Broker = nil // it serves only the types that a plan uses
 	if change.Kind == engine.WorkspaceNew {
 		host = withoutWorkspace(host)
 	}

@@ -47,9 +47,6 @@ func PrintShow(ctx context.Context, host Host, args arguments.Show, w io.Writer)
 		if err != nil {
 			return err
 		}
-		if file == nil && (args.Path != "" || args.Config || args.Module != "") {
-			s.steps.WithoutBroker(engine.Show, "what is shown is not the backend's state")
-		}
 		if args.Path != "" {
 			args.Path = files.Resolve(host.Dir, args.Path)
 		}

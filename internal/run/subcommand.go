@@ -23,16 +23,21 @@ type Subcommand struct {
 	Unmasked bool
 }
 
-// Prepare runs init if the engine's command line needs it.
-func Prepare(ctx context.Context, host Host, args []string, vars arguments.Vars, backend arguments.Backend) (*report.Result, error) {
-	wants := prepare.ForSubcommand(host.Folder, args, vars, backend)
-	return inspect(ctx, host, "prepare", wants.Init.Validate(), func(s *session) error {
+// Prepare runs init if the engine's command line needs it. With handOver it also returns the variables
+// that lead an engine which replaces this process to the broker's providers.
+func Prepare(ctx context.Context, host Host, c Subcommand, handOver bool) (env []string, result *report.Result, err error) {
+	wants := prepare.ForSubcommand(host.Folder, c.Args, c.Vars, c.Backend)
+	result, err = inspect(ctx, host, "prepare", wants.Init.Validate(), func(s *session) error {
 		if err := host.notWithStore("what another program does in the folder", "Use Init."); err != nil {
 			return err
 		}
-		_, err := s.prepare(ctx, wants)
+		p, err := s.prepare(ctx, wants)
+		if err == nil && handOver {
+			env = s.steps.HandOver(ctx, p.Folder, c.Args)
+		}
 		return err
 	})
+	return env, result, err
 }
 
 // Call makes the call in the prepared folder. The output is what the engine printed, even with an error.
@@ -80,7 +85,6 @@ func withSubcommand(ctx context.Context, host Host, c Subcommand, work func(*ses
 	if len(c.Args) == 0 {
 		c.Args = []string{""}
 	}
-	host.Broker = nil // it serves only the types that a plan uses
 	name := c.Args[0]
 	wants := prepare.ForSubcommand(host.Folder, c.Args, c.Vars, c.Backend)
 	return inspect(ctx, host, name, wants.Init.Validate(), func(s *session) error {

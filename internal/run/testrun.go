@@ -16,7 +16,6 @@ import (
 
 // Test runs the folder's test files. They may create real objects, so the engine outlives the host to remove them.
 func Test(ctx context.Context, host Host, args arguments.Test) (*report.Result, error) {
-	host.Broker = nil
 	wants := prepare.ForSubcommand(host.Folder, []string{string(engine.Test)}, args.Vars, arguments.Backend{})
 	wants.Flags = args.Flags()
 	wants.Init.TestDirectory = args.Directory

@@ -16,12 +16,6 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 )
 
-// startsProviders reports whether the step calls providers. The others gain only by
-// not hashing them, and by their schemas.
-func startsProviders(step engine.Step) bool {
-	return step == engine.Validate || step == engine.Plan || step == engine.Apply
-}
-
 // Request describes one engine process.
 type Request = source.Request
 
@@ -48,12 +42,14 @@ func (b *Broker) Close() { b.pool.close() }
 // Drop stops the providers that are kept ready for dir, or for a folder below it.
 func (b *Broker) Drop(dir string) { b.pool.drop(files.Physical(dir)) }
 
-// Serve opens the kind of session that the step needs. Helper is the program that serves an apply, or "".
+// Serve opens the kind of session that the step needs. Helper is the program that serves a step which outlives the host, or "".
 func (b *Broker) Serve(ctx context.Context, req Request, helper string, options Options) (source.Session, error) {
 	switch {
 	case req.Step == engine.Init:
 		return Install(ctx, req, options), nil
-	case req.Step == engine.Apply && helper != "" && !req.Replay:
+	case req.Use == engine.ChecksPackages:
+		return vouch(ctx, req, options), nil
+	case req.HandOver || req.Step.Changes() && helper != "" && !req.Replay:
 		return OpenDetached(ctx, helper, req, options)
 	}
 	session, err := b.Open(ctx, req, options)
@@ -70,8 +66,8 @@ func (b *Broker) Open(ctx context.Context, req Request, options Options) (*Sessi
 	return b.open(ctx, req, options, nil)
 }
 
-func (b *Broker) open(ctx context.Context, req Request, options Options, commands map[string]command) (*Session, error) {
-	s := &Session{broker: b, req: req, options: options, commands: commands}
+func (b *Broker) open(ctx context.Context, req Request, options Options, given *exactOrder) (*Session, error) {
+	s := &Session{broker: b, req: req, options: options, given: given}
 	err := s.open(ctx)
 	if err == nil && len(s.providers) > 0 {
 		return s, nil
@@ -139,20 +135,25 @@ func (s *Session) open(ctx context.Context) error {
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	used, err := findUsage(ctx, s.req, locks)
+	used, err := s.usage(ctx, locks)
 	if err != nil {
 		return err
 	}
 	for _, p := range s.providers {
-		if !used.needsWhole(p.address, p.schema) {
-			p.served = used.names
-		}
+		p.served = used.typesOf(p.address, p.schema)
 		p.main, p.identities = p.schema.cut(func(name string) bool { return p.served == nil || p.served[name] })
 		if err := p.listen(); err != nil {
 			return fmt.Errorf("no socket can be opened: %w", err)
 		}
 	}
 	return nil
+}
+
+func (s *Session) usage(ctx context.Context, locks []config.Locked) (usage, error) {
+	if s.given != nil {
+		return s.given.Usage, nil
+	}
+	return findUsage(ctx, s.req, locks)
 }
 
 // checkEnvironment finds the settings under which the user expects the engine to start providers itself.

@@ -20,21 +20,34 @@ type command struct {
 	Package, Sockets string
 }
 
+func (s *Session) commandFor(ctx context.Context, lock config.Locked) (command, error) {
+	if s.given != nil {
+		return s.given.Commands[lock.Address], nil
+	}
+	return commandFor(ctx, s.req, s.options, s.cache, lock)
+}
+
+// verifyFor verifies the package that the run is to use, and returns it with its place.
+func verifyFor(ctx context.Context, req Request, options Options, cache *cache, lock config.Locked) (pkg *installed, place string, err error) {
+	place = lock.InstallDir(req.Project.DataDir())
+	if req.Site.Launch != nil {
+		place, err = outOfReach(ctx, req, options, cache, lock)
+	}
+	if err == nil {
+		pkg, err = verify(ctx, cache, lock, place)
+	}
+	return pkg, place, err
+}
+
 // commandFor verifies the provider, and has the host's hook say how to start it.
 func commandFor(ctx context.Context, req Request, options Options, cache *cache, lock config.Locked) (command, error) {
-	place := lock.InstallDir(req.Project.DataDir())
-	var sockets string
-	if req.Site.Launch != nil {
-		var err error
-		place, err = outOfReach(ctx, req, options, cache, lock)
-		if err != nil {
-			return command{}, err
-		}
-		sockets = plughost.SharedDir(cache.secretName("sockets", req.Project.Dir))
-	}
-	pkg, err := verify(ctx, cache, lock, place)
+	pkg, place, err := verifyFor(ctx, req, options, cache, lock)
 	if err != nil {
 		return command{}, err
+	}
+	var sockets string
+	if req.Site.Launch != nil {
+		sockets = plughost.SharedDir(cache.secretName("sockets", req.Project.Dir))
 	}
 	process, err := req.Site.Start(hook.Process{
 		Role: hook.Provider, Path: pkg.program, Dir: req.Project.Dir, Env: canonical(req.Env), Reads: []string{place}, Writes: []string{sockets},

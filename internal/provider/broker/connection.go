@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -35,6 +36,10 @@ type connection struct {
 	// worked says that it has read or planned something, and holdsState that its
 	// process may remember something that a new one would not.
 	worked, holdsState bool
+	// keepsProcess says that the same configuration on another connection is no reason to stop its process.
+	keepsProcess bool
+	// rested is when its last call ended.
+	rested time.Time
 	// gaveUp says that its process was stopped, because another took its place.
 	gaveUp bool
 }
@@ -85,7 +90,7 @@ func (c *connection) answer(ctx context.Context, method string, r role, request 
 		c.configure = call{method, request}
 		c.mu.Unlock()
 		c.configured.Store(true)
-	case roleConfigured, rolePlan, roleRead, roleImport, roleOpen:
+	case roleConfigured, roleApply, rolePlan, roleRead, roleImport, roleOpen:
 		if !c.configured.Load() {
 			p.doubt("the engine called %s on a provider that it had not configured", method)
 			return nil, status.Error(codes.FailedPrecondition, "the provider is not configured on this connection")

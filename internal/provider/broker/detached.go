@@ -28,17 +28,18 @@ type Detached struct {
 	endpoints []engine.Endpoint
 }
 
-// OpenDetached is [Broker.Open] for an applying step that must outlive the host.
+// OpenDetached is [Broker.Open] for an engine that must outlive the host, or is to replace it.
 // It starts program as the helper.
 func OpenDetached(ctx context.Context, program string, req Request, options Options) (source.Session, error) {
 	locks, err := locksToServe(req)
 	if err == nil && len(locks) == 0 {
 		return nil, nil
 	}
-	if err == nil {
-		_, err = findUsage(ctx, req, locks)
-	}
-	if err == nil && req.ProcessDir == "" {
+	switch {
+	case err != nil:
+	case req.HandOver && req.Wrapper != nil:
+		err = errors.New("the command could not be made again if the engine's wrapper stood in the way")
+	case !req.HandOver && req.ProcessDir == "":
 		err = errors.New("a helper could not tell when the engine ends")
 	}
 	if err != nil {
@@ -47,12 +48,14 @@ func OpenDetached(ctx context.Context, program string, req Request, options Opti
 
 	options.MaxReady = 0
 	o := order{
-		Dir: req.Project.Dir, DataDir: req.Project.DataDir(), PlanFile: req.Plan.Path, ProcessDir: req.ProcessDir,
+		Step: req.Step, Use: req.Use, Dir: req.Project.Dir, DataDir: req.Project.DataDir(), ProcessDir: req.ProcessDir,
 		Locks: map[string]config.Locked{}, Log: req.Log, NoChanges: req.NoChanges, Wrapped: req.Wrapper != nil, Terminal: req.Terminal, Options: options,
 	}
-	o.Exact, err = exactOrderFor(ctx, req, options, locks)
-	if err != nil {
-		return nil, whyNotServed(ctx, err)
+	if req.HandOver {
+		o.Becomes = os.Getpid()
+	}
+	if req.Runs("test") {
+		o.Step = engine.Test
 	}
 	for _, lock := range locks {
 		lock.Rest = nil
@@ -61,6 +64,11 @@ func OpenDetached(ctx context.Context, program string, req Request, options Opti
 	d, err := startHelper(program, req)
 	if err != nil {
 		return nil, &UnsureError{Reason: fmt.Errorf("the helper did not start: %w", err)}
+	}
+	o.Exact, err = exactOrderFor(ctx, req, options, locks) // while the helper loads
+	if err != nil {
+		d.wait()
+		return nil, whyNotServed(ctx, err)
 	}
 	disarm := context.AfterFunc(ctx, func() { _ = d.helper.Process.Kill() })
 	var answer offer
@@ -89,6 +97,10 @@ func exactOrderFor(ctx context.Context, req Request, options Options, locks []co
 		return nil, err
 	}
 	exact := exactOrder{Env: req.Env, Commands: map[string]command{}}
+	exact.Usage, err = findUsage(ctx, req, locks)
+	if err != nil {
+		return nil, err
+	}
 	for _, lock := range locks {
 		exact.Commands[lock.Address], err = commandFor(ctx, req, options, cache, lock)
 		if err != nil {
@@ -113,6 +125,9 @@ func startHelper(program string, req Request) (*Detached, error) {
 	}
 	if req.Terminal {
 		helper.SysProcAttr = nil
+	}
+	if req.HandOver {
+		helper.Stderr = os.Stderr
 	}
 	input, err := helper.StdinPipe()
 	if err != nil {

@@ -3,6 +3,8 @@ package broker
 import (
 	"bytes"
 	"context"
+	"slices"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -17,37 +19,51 @@ import (
 // then stopped. If its connection turns out to be alive, as that of an alias with
 // equal settings is, it gets a new process.
 
+// A test goes over the graph for each run, with any configurations, and applies too. So once
+// there are manyProcesses, those that have rested for longRest are stopped as well.
+const (
+	manyProcesses = 6
+	longRest      = 3 * time.Second
+)
+
 // succeed stops the process of one connection that c takes the place of, and
 // waits until it is gone. An apply goes over the graph once, and keeps its processes.
 func (c *connection) succeed(configure call) {
 	p := c.provider
-	if p.session.req.Step != engine.Plan {
+	if p.session.req.Step == engine.Apply {
 		return
 	}
 	p.mu.Lock()
 	earlier := p.configured
 	p.configured = append(p.configured, c)
 	p.mu.Unlock()
-	for _, other := range earlier {
-		if process := other.giveUp(configure); process != nil {
-			process.stop()
-			return
+	isReplaced := func(other *connection) bool {
+		return other.worked && !other.keepsProcess && bytes.Equal(other.configure.request, configure.request)
+	}
+	running := slices.DeleteFunc(slices.Clone(earlier), func(other *connection) bool { return other.owned() == nil })
+	if slices.ContainsFunc(running, func(other *connection) bool { return other.giveUp(isReplaced) }) {
+		return
+	}
+	if p.session.req.Step == engine.Test && len(running) >= manyProcesses {
+		for _, other := range running {
+			other.giveUp(func(other *connection) bool { return time.Since(other.rested) > longRest })
 		}
 	}
 }
 
-// giveUp returns the connection's process, if it has that configuration and has come to rest.
-func (c *connection) giveUp(configure call) *process {
+// giveUp stops the connection's process, if that has come to rest and passes the test.
+func (c *connection) giveUp(test func(*connection) bool) bool {
 	c.mu.Lock()
-	defer c.mu.Unlock()
-	atRest := c.worked && c.inFlight == 0 && !c.holdsState
-	if c.own == nil || !atRest || !bytes.Equal(c.configure.request, configure.request) {
-		return nil
-	}
 	process := c.own
+	if process == nil || c.inFlight > 0 || c.holdsState || !test(c) {
+		c.mu.Unlock()
+		return false
+	}
 	c.own = nil
 	c.gaveUp = true
-	return process
+	c.mu.Unlock()
+	process.stop()
+	return true
 }
 
 // enter keeps the connection's process for it until leave, and replaces one that was given up.
@@ -57,11 +73,12 @@ func (c *connection) enter(ctx context.Context, r role) error {
 	c.inFlight++
 	c.worked = c.worked || r == roleConfigured || r == rolePlan || r == roleRead
 	c.holdsState = c.holdsState || r == roleUnknown || r == roleOpen
+	c.keepsProcess = c.keepsProcess || r == roleApply
 	if !c.gaveUp || r == roleStop {
 		return nil
 	}
 	c.gaveUp = false
-	c.holdsState = true // once is enough
+	c.keepsProcess = true // once is enough
 	c.own = c.provider.claim()
 	child, err := c.await(ctx, c.own)
 	if err != nil {
@@ -79,4 +96,5 @@ func (c *connection) leave() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.inFlight--
+	c.rested = time.Now()
 }

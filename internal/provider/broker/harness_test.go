@@ -114,6 +114,9 @@ func (p *project) apply() {
 func (p *project) request(step engine.Step, planFile string) broker.Request {
 	snapshot := tfproject.Open(tfproject.Folder{Dir: p.dir, Env: p.env}).Snapshot(p.engine.Name == "tofu")
 	request := broker.Request{Step: step, Project: snapshot, Env: p.env, StateFile: "terraform.tfstate"}
+	if step == engine.Show {
+		request.Use = engine.ReadsSchemas
+	}
 	if planFile != "" {
 		request.Plan = planfile.Open(files.Resolve(p.dir, planFile))
 	}

@@ -6,6 +6,7 @@ import (
 	"encoding/gob"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/signal"
@@ -14,21 +15,25 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
-	"github.com/tfrun-sdk/tfrun/internal/engine/planfile"
 	"github.com/tfrun-sdk/tfrun/internal/project"
 	"github.com/tfrun-sdk/tfrun/internal/project/config"
 	source "github.com/tfrun-sdk/tfrun/internal/provider"
+	"github.com/tfrun-sdk/tfrun/internal/sys/safetext"
 )
 
 // HelperArgument is the one argument that a helper is started with. Its number is
 // the version of the messages below, since a host's file can be replaced while it runs.
-const HelperArgument = "-tfrun-provider-helper-4"
+const HelperArgument = "-tfrun-provider-helper-5"
 
 // The host writes an order to the helper's stdin, and gets an offer. When the engine
 // has ended it writes an ending, and gets the doubt as a string.
 type (
 	order struct {
-		Dir, DataDir, PlanFile, ProcessDir string
+		Step                     engine.Step
+		Use                      engine.Use
+		Dir, DataDir, ProcessDir string
+		// Becomes is the host's process, if the engine is to replace the host in it.
+		Becomes int
 		// Exact is an exactOrder as a gob, since JSON would alter a text that is not UTF-8.
 		Exact     []byte
 		Locks     map[string]config.Locked
@@ -38,9 +43,11 @@ type (
 		Wrapped, Terminal bool
 		Options           Options
 	}
+	// exactOrder has what the host has worked out. The commands are by address.
 	exactOrder struct {
 		Env      []string
 		Commands map[string]command
+		Usage    usage
 	}
 	offer struct {
 		Endpoints []engine.Endpoint
@@ -53,7 +60,7 @@ type (
 	}
 )
 
-// RunHelper serves the providers of one applying step, until its engine has ended and
+// RunHelper serves the providers of one start of the engine, until its engine has ended and
 // the changes under way have too. That the host dies first makes no difference.
 func RunHelper(fromHost io.Reader, toHost io.Writer) error {
 	// The engine needs its providers to stop well. Ignoring these would pass on to them.
@@ -71,7 +78,7 @@ func RunHelper(fromHost io.Reader, toHost io.Writer) error {
 	if err := gob.NewDecoder(bytes.NewReader(o.Exact)).Decode(&exact); err != nil {
 		return err
 	}
-	session, err := new(Broker).open(ctx, o.request(exact.Env), o.Options, exact.Commands)
+	session, err := new(Broker).open(ctx, o.request(exact.Env), o.Options, &exact)
 	if session == nil {
 		refusal := offer{Unsure: "the helper has nothing to serve"}
 		if err != nil && !errors.As(err, &refusal.Mismatch) {
@@ -81,6 +88,10 @@ func RunHelper(fromHost io.Reader, toHost io.Writer) error {
 	}
 	_ = write.Encode(offer{Endpoints: session.Endpoints()}) // a dead host shows below
 
+	if o.Becomes != 0 {
+		serveParent(ctx, session, o.Becomes)
+		return nil
+	}
 	var end ending
 	if read.Decode(&end) != nil {
 		// The host has died. If it had not started the engine by then, nothing will.
@@ -91,14 +102,27 @@ func RunHelper(fromHost io.Reader, toHost io.Writer) error {
 	return write.Encode(session.Close(ctx, end.Succeeded, end.Problems))
 }
 
+// serveParent is for an engine that has replaced the host. Nobody can make its command again, so a doubt is printed.
+func serveParent(ctx context.Context, session *Session, parent int) {
+	for os.Getppid() == parent {
+		time.Sleep(5 * time.Millisecond)
+	}
+	session.stopServers()
+	if session.firstDoubt != "" {
+		fmt.Fprintf(os.Stderr, "\nWarning: A provider had trouble. If the command has failed, try it with TFRUN_BROKER=off.\n\n%s\n",
+			safetext.Terminal(session.firstDoubt+session.crashTrace()))
+	}
+	_ = os.Stderr.Close() // whoever reads the engine's output waits for this
+	session.Close(ctx, true, nil)
+}
+
 func (o order) request(env []string) Request {
-	req := Request{Step: engine.Apply, Env: env, Plan: planfile.Open(o.PlanFile), Log: o.Log, ProcessDir: o.ProcessDir}
+	req := Request{Step: o.Step, Use: o.Use, Env: env, Log: o.Log, ProcessDir: o.ProcessDir}
 	req.NoChanges = o.NoChanges
 	req.Terminal = o.Terminal
 	if o.Wrapped {
 		req.Wrapper = &engine.Wrapper{}
 	}
-	// An apply takes its configuration from the plan.
 	req.Project = &project.Snapshot{Folder: project.Folder{Dir: o.Dir, Env: req.Env.With(engine.EnvDataDir, o.DataDir)}, Locks: o.Locks}
 	return req
 }

@@ -142,12 +142,7 @@ func (in *Installation) origin(ctx context.Context, lock config.Locked) (string,
 }
 
 // Endpoints lists the providers that init is to leave alone. It never connects to them.
-func (in *Installation) Endpoints() (all []engine.Endpoint) {
-	for _, lock := range in.linked {
-		all = append(all, engine.Endpoint{Address: lock.Address, Protocol: 5, Network: "unix", Socket: os.DevNull})
-	}
-	return all
-}
+func (in *Installation) Endpoints() []engine.Endpoint { return vouched(in.linked).Endpoints() }
 
 // Close ends the installation once the engine has exited. It returns a reason when
 // init must be made again the engine's own way.

@@ -57,7 +57,8 @@ const (
 	roleMove
 	// roleConfigured would act on the wrong account if it reached an unconfigured process.
 	roleConfigured
-	// These four need a configured process too.
+	// These five need a configured process too.
+	roleApply
 	rolePlan
 	roleRead
 	roleImport
@@ -85,7 +86,9 @@ func roleOf(name string) role {
 		return roleMove
 	case "PlanResourceChange":
 		return rolePlan
-	case "ApplyResourceChange", "ReadDataSource":
+	case "ApplyResourceChange":
+		return roleApply
+	case "ReadDataSource":
 		return roleConfigured
 	case "ReadResource":
 		return roleRead

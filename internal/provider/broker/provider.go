@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/project/config"
 	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
 )
@@ -47,7 +48,7 @@ type provider struct {
 	// spare is the unconfigured process that unconfigured connections share.
 	spare     *process
 	processes []*process
-	// configured lists a plan's connections that have been configured.
+	// configured lists the connections that have been configured, unless the step is an apply.
 	configured []*connection
 	// valid holds the verdicts that the provider gave in this session.
 	valid map[string]bool
@@ -57,13 +58,9 @@ type provider struct {
 func (p *provider) prepare(ctx context.Context, lock config.Locked) error {
 	req := p.session.req
 	cache := p.session.cache
-	command, given := p.session.commands[lock.Address]
-	if !given {
-		var err error
-		command, err = commandFor(ctx, req, p.session.options, cache, lock)
-		if err != nil {
-			return err
-		}
+	command, err := p.session.commandFor(ctx, lock)
+	if err != nil {
+		return err
 	}
 	pkg, err := verify(ctx, cache, lock, command.Package)
 	if err != nil {
@@ -80,7 +77,7 @@ func (p *provider) prepare(ctx context.Context, lock config.Locked) error {
 		return err
 	}
 	p.launch.needsSchemaCall = !p.schema.optional
-	if startsProviders(req.Step) && !req.NoChanges && p.spare == nil {
+	if req.Use == engine.CallsProviders && !req.NoChanges && p.spare == nil {
 		p.spare = p.acquire()
 	}
 	return nil

@@ -20,8 +20,8 @@ type Session struct {
 	options   Options
 	cache     *cache
 	providers []*provider
-	// commands is nil unless this is a helper, whose host has worked them out. It is by address.
-	commands map[string]command
+	// given is nil unless this is a helper.
+	given *exactOrder
 
 	// log is nil unless an apply is logged. Its changes then run under the context changes, and not the engine's.
 	log        *oplog.Writer
@@ -55,7 +55,7 @@ func (s *Session) doubt(reason string) {
 
 // Close ends the session once the engine has exited, given how the step went.
 // It returns a reason when the step's result may differ from a plain run's. For
-// an apply, which cannot be repeated, that includes the trace of a provider that crashed.
+// an apply or a test, which cannot be repeated, that includes the trace of a provider that crashed.
 func (s *Session) Close(ctx context.Context, succeeded bool, problems diags.Diagnostics) (doubt string) {
 	var audit sync.WaitGroup
 	audit.Go(func() { s.audit(ctx, succeeded, problems) })
@@ -69,7 +69,7 @@ func (s *Session) Close(ctx context.Context, succeeded bool, problems diags.Diag
 			p.checkSchema(ctx)
 		}
 	}
-	if s.firstDoubt != "" && s.req.Step == engine.Apply {
+	if s.firstDoubt != "" && (s.req.Step == engine.Apply || s.req.Step == engine.Test) {
 		return s.firstDoubt + s.crashTrace()
 	}
 	return s.firstDoubt
@@ -132,7 +132,7 @@ func (s *Session) release(refill bool) {
 		}
 		return
 	}
-	if refill && startsProviders(s.req.Step) {
+	if refill && s.req.Use == engine.CallsProviders {
 		for _, p := range s.providers {
 			s.broker.pool.fill(p.launch, len(p.processes), s.options.MaxReady, s.options.MaxIdle)
 		}

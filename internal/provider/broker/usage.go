@@ -9,13 +9,19 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 
+	"github.com/hashicorp/hcl/v2"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/engine/planfile"
 	"github.com/tfrun-sdk/tfrun/internal/project"
 	"github.com/tfrun-sdk/tfrun/internal/project/config"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
+	"github.com/tfrun-sdk/tfrun/internal/sys/textfile"
 )
 
 // maxPlanMember bounds what is unpacked from a plan. Past it, the whole schema is served.
@@ -130,19 +136,19 @@ func unpack(file *zip.File) ([]byte, error) {
 
 // usage is what a step needs of its providers' schemas.
 type usage struct {
-	// names is nil when the step may need any type.
-	names names
-	// blocks holds the configuration's blocks by provider address.
-	blocks map[string][]*config.Resource
+	// Names is empty when the step may need any type.
+	Names names
+	// Blocks holds the configuration's blocks by provider address.
+	Blocks map[string][]*config.Resource
+	// Imported holds the words of an import's command line.
+	Imported names
 }
 
 func findUsage(ctx context.Context, req Request, locks []config.Locked) (usage, error) {
-	u := usage{names: names{}}
+	u := usage{Names: names{}, Imported: names{}}
 	switch {
-	case req.Step == engine.State:
-		return usage{}, nil
 	case req.Plan != nil && req.Step != engine.Plan:
-		err := u.names.addPlan(req.Plan)
+		err := u.Names.addPlan(req.Plan)
 		switch {
 		case req.Step != engine.Apply && err != nil:
 			return usage{}, nil
@@ -153,50 +159,119 @@ func findUsage(ctx context.Context, req Request, locks []config.Locked) (usage, 
 	case req.Step == engine.Apply:
 		return u, errors.New("there is no saved plan to tell which types the apply needs")
 	}
+	if err := checkConfiguration(req, locks); err != nil || req.Use == engine.NeedsEveryType {
+		return usage{}, err
+	}
 	tree := req.Project
-	if tree.RootMistakes.HasErrors() || tree.ModuleMistakes.HasErrors() {
-		return u, errors.New("the configuration cannot be read")
+	u.addConfiguration(tree)
+	var complete bool
+	switch {
+	case req.Runs("validate") || req.Runs("test"): // which read the modules that tests call, and no state
+		complete = tree.Tests != nil || !tree.HasTestModules
+	default:
+		complete = u.Names.addCurrentState(ctx, req) == nil
 	}
-	if len(tree.Uninstalled) > 0 {
-		return u, fmt.Errorf("module %s is not installed", tree.Uninstalled[0])
+	if req.Runs("validate") || req.Runs("query") {
+		complete = complete && u.Names.addQueries(tree) == nil
 	}
-	if err := checkConstraints(tree, locks); err != nil {
-		return u, err
-	}
-	u.blocks = map[string][]*config.Resource{}
-	for _, m := range tree.Modules {
-		for _, file := range m.Files {
-			u.names.addWords(file.Bytes)
-		}
-		for _, r := range m.Resources {
-			address := m.ProviderAddress(r.Provider, tree.OpenTofu)
-			u.names[r.Type] = true
-			u.blocks[address] = append(u.blocks[address], r)
-		}
-	}
-	// Validate checks the modules that tests call, and every other step reads the state.
-	complete := !tree.HasTestModules
-	if req.Step != engine.Validate {
-		complete = u.names.addCurrentState(ctx, req) == nil
+	if req.Runs("import") {
+		u.Imported.addWords([]byte(strings.Join(req.Args, " ")))
 	}
 	if !complete {
-		u.names = nil
+		u.Names = nil
 	}
 	return u, nil
 }
 
-// needsWhole reports whether the provider's schema must go uncut. A mistyped
-// type is one reason: the engine's advice on it comes from the list of all types.
-func (u usage) needsWhole(address string, s *schema) bool {
+// checkConfiguration says why the broker cannot serve the folder as it is.
+func checkConfiguration(req Request, locks []config.Locked) error {
+	tree := req.Project
+	switch {
+	case tree.RootMistakes.HasErrors() || tree.ModuleMistakes.HasErrors():
+		return errors.New("the configuration cannot be read")
+	case len(tree.Uninstalled) > 0:
+		return fmt.Errorf("module %s is not installed", tree.Uninstalled[0])
+	case req.Runs("test") && slices.ContainsFunc(tree.Modules, runsLocalCommand):
+		// An apply's plan is edited to prevent that, but a test has no plan.
+		return errors.New("an engine that a local-exec provisioner starts would take the test's providers for its own")
+	}
+	return checkConstraints(tree, locks)
+}
+
+func runsLocalCommand(m *config.Module) bool {
+	return slices.ContainsFunc(m.Blocks("resource", "type", "name"), func(resource *hcl.Block) bool {
+		return slices.ContainsFunc(config.Blocks(resource.Body, "provisioner", "type"), func(p *hcl.Block) bool { return p.Labels[0] == "local-exec" })
+	})
+}
+
+func (u *usage) addConfiguration(tree *project.Snapshot) {
+	u.Blocks = map[string][]*config.Resource{}
+	modules := tree.Modules
+	if tree.Tests != nil {
+		modules = append(slices.Clip(modules), tree.Tests)
+	}
+	for _, m := range modules {
+		for _, file := range m.Files {
+			u.Names.addWords(file.Bytes)
+		}
+		for _, r := range m.Resources {
+			address := m.ProviderAddress(r.Provider, tree.OpenTofu)
+			u.Names[r.Type] = true
+			u.Blocks[address] = append(u.Blocks[address], r)
+		}
+	}
+}
+
+// addQueries adds the words of the root module's query files.
+func (n names) addQueries(tree *project.Snapshot) error {
+	found, _ := fs.Glob(os.DirFS(tree.Dir), engine.QueryFiles) // the pattern is well formed
+	for _, name := range found {
+		text, err := textfile.ReadWithin(tree.Bounds, filepath.Join(tree.Dir, name))
+		if err != nil {
+			return err
+		}
+		n.addWords(text)
+	}
+	return nil
+}
+
+// smallSchema is a number of types that costs the engine next to nothing.
+const smallSchema = 200
+
+// typesOf gives the names to serve of a provider's schema, or nil if it must go uncut. A
+// mistyped type is one reason: the engine's advice on it comes from the list of all types.
+func (u usage) typesOf(address string, s *schema) names {
 	checked := map[[2]string]bool{}
-	for _, r := range u.blocks[address] {
+	for _, r := range u.Blocks[address] {
 		key := [2]string{r.Block, r.Type}
 		if !checked[key] && !s.has(r.Block, r.Type) {
-			return true
+			return nil
 		}
 		checked[key] = true
 	}
-	return u.names == nil
+	switch {
+	case len(u.Names) == 0 || len(u.Imported) > 0 && len(s.main) <= smallSchema:
+		return nil
+	case len(u.Imported) == 0:
+		return u.Names
+	}
+	// An import may bring the object's parts along, as a bucket does its policy.
+	served, families := maps.Clone(u.Names), names{}
+	for word := range u.Imported {
+		families[familyOf(word)] = true
+	}
+	for _, e := range s.main {
+		if families[familyOf(e.typeName)] {
+			served[e.typeName] = true
+		}
+	}
+	return served
+}
+
+// familyOf gives the first two words of a type's name, such as "aws_s3".
+func familyOf(typeName string) string {
+	words := strings.SplitN(typeName, "_", 3)
+	return strings.Join(words[:min(len(words), 2)], "_")
 }
 
 // checkConstraints does another check that the engine skips for a reattached provider.

@@ -56,8 +56,8 @@ func (s *Supervisor) stepOnce(ctx context.Context, folder Folder, request Reques
 			return nil, "", err
 		}
 	}
-	if doubt != "" && command.Step == engine.Apply && ended.Changed {
-		s.record.Warn("A provider had trouble during the apply", doubt)
+	if doubt != "" && ended.Changed {
+		s.record.Warn("A provider had trouble during the "+string(command.Step), doubt)
 	}
 	if request.Init != nil && s.providers.broker != nil {
 		ended.Problems = engine.WithoutUnmanagedWarning(ended.Problems) // they are only the broker's

@@ -8,6 +8,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/provider"
+	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
 )
 
 // providers is a run's sources of providers.
@@ -19,8 +20,6 @@ type providers struct {
 	told []string
 	// skipped is the latest of them, and disabled the one for which the broker became nil.
 	skipped, disabled string
-	// forBroker says that the broker itself asks for the calls.
-	forBroker bool
 }
 
 func (p *providers) alwaysBrokered() bool { return p.broker != nil && p.told == nil }
@@ -62,17 +61,16 @@ type served struct {
 func (p *providers) serve(ctx context.Context, folder Folder, step Request, processDir string, log *provider.Log) (*served, error) {
 	all := &served{call: folder.Call(step.Command)}
 	reader := &Supervisor{providers: p.silent()}
-	reader.providers.forBroker = true
 	request := provider.Request{
-		Step: step.Command.Step, Project: folder.Project, Plan: step.Command.Plan,
+		Step: step.Command.Step, Args: step.Command.Args, Use: folder.Engine.UseOf(step.Command),
+		Project: folder.Project, Plan: step.Command.Plan, HandOver: step.handOver,
 		Env:     folder.Engine.Wrapper.Apply(folder.Engine.Environment(all.call)),
 		Wrapper: folder.Engine.Wrapper, Terminal: folder.Engine.Terminal, Site: folder.Engine.Site,
 		Remote: folder.Backend.Remote(), StateFile: folder.Backend.StatePath, ReadState: State{reader, folder.WithoutInit()}.Pull,
 		Init: step.Init, Intercept: step.Intercept, ProcessDir: processDir, Log: log, NoChanges: step.NoChanges,
 	}
 	_, err := all.add(ctx, p.hosted, request)
-	// Of the commands on state, some of which write, the broker serves only the reading that it asks for.
-	if err == nil && (request.Step != engine.State || p.forBroker) {
+	if err == nil {
 		all.brokered, err = all.add(ctx, p.broker, request)
 	}
 	if unsure, ok := errors.AsType[*provider.UnsureError](err); ok {
@@ -121,4 +119,15 @@ func (s *Supervisor) Hosted(ctx context.Context, folder Folder) ([]string, error
 	}
 	served.close(ctx, true, nil)
 	return engine.Reattached(served.call.Env), nil
+}
+
+// HandOver returns the variables by which an engine that replaces this process finds the broker's providers.
+// If the broker cannot serve the command there are none, and the engine reports whatever is wrong.
+func (s *Supervisor) HandOver(ctx context.Context, folder Folder, args []string) environ.Env {
+	broker := providers{broker: s.providers.broker, tell: func(engine.Step, string) {}}
+	served, err := broker.serve(ctx, folder, Request{Command: folder.Any(args...), handOver: true}, "", nil)
+	if err != nil || !served.any {
+		return nil
+	}
+	return served.call.Env.Without(func(name string) bool { return name != engine.EnvReattach })
 }

@@ -54,6 +54,8 @@ type Request struct {
 	// Stdin and Ask are set for a step that asks questions. Ask writes each answer.
 	Stdin *os.File
 	Ask   func(engine.Question, *engine.RemoteRun)
+
+	handOver bool
 }
 
 // Ended is a step whose engine has ended, or has been left running.

@@ -73,7 +73,12 @@ func (s *Supervisor) Call(ctx context.Context, folder Folder, command engine.Com
 		}
 		out, err = folder.Engine.Run(ctx, served.call)
 		problems := out.Complaints()
-		return try{doubt: served.close(ctx, err == nil && out.Code == 0, problems), problems: problems}, err
+		succeeded := err == nil && out.Code == 0
+		doubt := served.close(ctx, succeeded, problems)
+		if succeeded && command.Step == engine.Other {
+			doubt = "" // it may have written something, and so cannot be made twice
+		}
+		return try{doubt: doubt, problems: problems}, err
 	})
 	return out, err
 }

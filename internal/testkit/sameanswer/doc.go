@@ -26,6 +26,7 @@
 //	stop FILE        once the next command has made the file, each of its processes gets SIGTERM
 //	wrap FILE        the engine is this script from now on
 //	packed           providers come as archives, which the engine unpacks like downloads
+//	aws              start the AWS emulator
 //	backend DELAY    start a server for the http backend that takes so long to write. $BACKEND in a file is its URL
 //	N ARGS...        run a command, which must end with status N
 //	N/M ARGS...      a deliberate difference: the engine ends with N and tfrun with M.

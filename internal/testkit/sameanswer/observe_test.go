@@ -28,7 +28,11 @@ var (
 	warning   = regexp.MustCompile(`(?m)Warning: (.*\S)`)
 	timestamp = regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+Z`)
 	randomID  = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|"\d{12,19}"`)
-	documents = []string{"output", "show", "state", "workspace", "providers", "console", "graph"}
+	// inAnyOrder lists the commands that print the same lines in any order, but for their layout.
+	inAnyOrder  = []string{"test", "query", "import", "refresh", "providers"}
+	layout      = regexp.MustCompile(` after \d+s|[├└]`)
+	datedBackup = regexp.MustCompile(`\.\d+\.backup$`)
+	documents   = []string{"output", "show", "state", "workspace", "providers", "console", "graph"}
 )
 
 // ids numbers random ids by their first appearance, so that an object that was
@@ -47,6 +51,9 @@ func (p *player) observe(line string, args []string, succeeded bool, stdout stri
 	seen := observation{command: line, facts: map[string]string{}}
 	isJSON := slices.Contains(args, "-json")
 	switch {
+	case slices.Contains(inAnyOrder, args[0]) && !isJSON:
+		lines := strings.Split(layout.ReplaceAllString(p.normal([]byte(stdout)), ""), "\n")
+		seen.facts["<stdout>"] = strings.Join(slices.Sorted(slices.Values(lines)), "\n")
 	case succeeded && slices.Contains(documents, args[0]), args[0] == "validate" && isJSON:
 		seen.facts["<stdout>"] = p.normal([]byte(stdout))
 	case args[0] == "plan" && !isJSON:
@@ -74,6 +81,10 @@ func (p *player) observe(line string, args []string, succeeded bool, stdout stri
 		}
 		// OpenTofu leaves the empty file that it locked to install a provider. tfrun links a known one itself.
 		if strings.Contains(path, "/providers/") && strings.HasSuffix(path, ".lock") {
+			return nil
+		}
+		// An edit names its backup by the second, and git keeps times.
+		if datedBackup.MatchString(path) || strings.Contains(path, "/.git/") {
 			return nil
 		}
 		seen.facts[path], err = p.describe(path, entry)

@@ -58,6 +58,9 @@ func newPlayer(t *testing.T, s scene, e testenv.Engine, name string, extraEnv ..
 	if delay, ok := s.setting("backend"); ok {
 		p.backend = slowBackend(t, delay)
 	}
+	if _, ok := s.setting("aws"); ok {
+		p.env = append(p.env, testenv.AWS(t))
+	}
 	if _, ok := s.setting("packed"); ok {
 		p.env = p.env.With("TF_CLI_CONFIG_FILE", packedMirror(t))
 	}
@@ -99,7 +102,7 @@ func (p *player) playLine(line string) error {
 	}
 	word, rest, _ := strings.Cut(line, " ")
 	switch word {
-	case "", "#", "on", "service", "unnamed", "packed", "backend":
+	case "", "#", "on", "service", "unnamed", "packed", "backend", "aws":
 	case "type":
 		p.typed = rest + "\n"
 	case "stop":

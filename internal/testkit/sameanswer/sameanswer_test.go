@@ -87,7 +87,7 @@ func compare(t *testing.T, s scene, e testenv.Engine, more ...*player) {
 // usesProviders reports whether the scene gives the broker anything to do.
 func usesProviders(s scene) bool {
 	return slices.ContainsFunc(s.files, func(f txtar.File) bool {
-		return slices.ContainsFunc([]string{`"null_`, `"local_`, `"random_`, `"time_`, `"tls_`}, func(prefix string) bool {
+		return slices.ContainsFunc([]string{`"null_`, `"local_`, `"random_`, `"time_`, `"tls_`, `"aws_`}, func(prefix string) bool {
 			return strings.Contains(string(f.Data), prefix)
 		})
 	})
