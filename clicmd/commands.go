@@ -38,6 +38,9 @@ func (c Config) withDefaults() Config {
 	c.Stdin = cmp.Or[io.Reader](c.Stdin, os.Stdin)
 	c.Stdout, c.Stderr = cmp.Or[io.Writer](c.Stdout, os.Stdout), cmp.Or[io.Writer](c.Stderr, os.Stderr)
 	c.Host.EngineLog = cmp.Or(c.Host.EngineLog, c.Stderr)
+	if c.Host.Progress == nil {
+		c.Host.Progress = progressOn(c.Stderr)
+	}
 	return c
 }
 
@@ -61,6 +64,7 @@ func Commands(config Config) map[string]cli.CommandFactory {
 		runsCommand(),
 		attachCommand(),
 		recoverCommand(),
+		cacheCommand(),
 		versionCommand(),
 	} {
 		s.config = config.withDefaults()

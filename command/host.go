@@ -86,6 +86,8 @@ type Host struct {
 	// EngineLog receives the log that TF_LOG asks for, unless TF_LOG_PATH names a
 	// file. It is written from another goroutine, with the run's known secrets masked.
 	EngineLog io.Writer
+	// Progress, if set, is told how far a download or a first hashing has got, once that has lasted a second. It is called from other goroutines.
+	Progress func(message string)
 	// AskVariable is called for each required variable that has no value. Its
 	// answer is read as -var would be. When it is nil such a variable is an error.
 	AskVariable func(ctx context.Context, variable Variable) (string, error)
@@ -187,6 +189,7 @@ func (h Host) resolve() run.Host {
 		View:                  h.View,
 		ViewTimeout:           cmp.Or(h.ViewTimeout, 10*time.Second),
 		NoRemoteApproval:      h.NoRemoteApproval,
+		Progress:              h.Progress,
 		Grace:                 h.Grace,
 		Force:                 h.Force,
 		Store:                 h.Store,

@@ -231,7 +231,7 @@ func Withhold(settings []byte) (changed map[string]any, credentials []string) {
 				credentials = append(credentials, dsn[1]+dsn[2])
 				return passwordInDSN.ReplaceAllString(text, "")
 			}
-			return withoutSecretsInURL(text)
+			return WithoutSecretsInURL(text)
 		}
 		return node
 	}
@@ -246,7 +246,8 @@ func Withhold(settings []byte) (changed map[string]any, credentials []string) {
 	return changed, slices.DeleteFunc(credentials, func(text string) bool { return text == "" })
 }
 
-func withoutSecretsInURL(text string) string {
+// WithoutSecretsInURL returns the text with no password, and no parameter that holds a credential.
+func WithoutSecretsInURL(text string) string {
 	address, err := url.Parse(text)
 	if err != nil || strings.Join(secretsInURL(text), "") == "" {
 		return text

@@ -16,6 +16,8 @@ import (
 	"github.com/hashicorp/hc-install/product"
 	"github.com/hashicorp/hc-install/releases"
 	"github.com/opentofu/tofudl"
+	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
+	"github.com/tfrun-sdk/tfrun/internal/sys/progress"
 )
 
 const downloadTimeout = 15 * time.Minute
@@ -27,7 +29,10 @@ type Download struct {
 	Notify    func(message string)
 }
 
-func (req Request) downloadDir() string { return filepath.Join(CacheDir(req.Env), "engines-v1") }
+// DownloadDir has a folder for each engine that has been downloaded.
+func DownloadDir(env environ.Env) string { return filepath.Join(CacheDir(env), "engines-v1") }
+
+func (req Request) downloadDir() string { return DownloadDir(req.Env) }
 
 // downloaded lists the earlier downloads of an engine, newest version first.
 func (req Request) downloaded(name string) (paths []string) {
@@ -124,7 +129,7 @@ func (d *Download) terraform(ctx context.Context, suits func(*version.Version) b
 		Timeout:            downloadTimeout,
 		ApiBaseURL:         mirror,
 		ArmoredPublicKey:   d.PublicKey,
-		HTTPClient:         &http.Client{},
+		HTTPClient:         progress.Client(ctx, "Downloading "+Title(Terraform)),
 	}).Install(ctx)
 	// hc-install unpacks nothing from a bad archive, but loses that error and fails on the missing binary.
 	if missing, ok := errors.AsType[*fs.PathError](err); ok && missing.Op == "chmod" && errors.Is(err, fs.ErrNotExist) {
@@ -134,7 +139,7 @@ func (d *Download) terraform(ctx context.Context, suits func(*version.Version) b
 }
 
 func (d *Download) openTofu(ctx context.Context, suits func(*version.Version) bool, dir string) error {
-	var options []tofudl.ConfigOpt
+	options := []tofudl.ConfigOpt{tofudl.ConfigHTTPClient(progress.Client(ctx, "Downloading "+Title(OpenTofu)))}
 	if mirror := strings.TrimRight(d.Mirror, "/"); mirror != "" {
 		options = append(options,
 			tofudl.ConfigAPIURL(mirror+"/api.json"),

@@ -38,6 +38,8 @@ const (
 	LanguageBlock
 	// ReadsRemotePlans means that show can read the plan of a cloud block's run.
 	ReadsRemotePlans
+	// SubdirBeforeQuery means that init records a module's folder before the query of its source, and not after it.
+	SubdirBeforeQuery
 	// UnchartedFlags is every version later than those that the flags' declarations
 	// were held to. Such an engine says for itself which flags it has.
 	UnchartedFlags
@@ -64,6 +66,7 @@ var features = map[Feature]firstVersion{
 	EncryptsState:            {openTofu: "1.7"},
 	UnchartedFlags:           {terraform: "1.17", openTofu: "1.13"},
 	ReadsRemotePlans:         {terraform: "1.6", openTofu: "0"},
+	SubdirBeforeQuery:        {terraform: "1.4", openTofu: "0"},
 	LanguageBlock:            {openTofu: "1.12"},
 }
 

@@ -2,7 +2,10 @@ package engine
 
 import (
 	"cmp"
+	"io/fs"
+	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
 )
@@ -23,4 +26,16 @@ func ImpliedMirrors(dir string, env environ.Env) []string {
 		parents[i] = filepath.Join(parent, "plugins")
 	}
 	return parents
+}
+
+// DownloadedSince adds up the archives of providers that engines under env have been fetching since then.
+func DownloadedSince(env environ.Env, began time.Time) (bytes int64) {
+	temporary := os.DirFS(cmp.Or(env.Get("TMPDIR"), os.TempDir()))
+	names, _ := fs.Glob(temporary, "terraform-provider*") // the pattern is well formed
+	for _, name := range names {
+		if info, err := fs.Stat(temporary, name); err == nil && info.ModTime().After(began) {
+			bytes += info.Size()
+		}
+	}
+	return bytes
 }

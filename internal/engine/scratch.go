@@ -2,16 +2,19 @@ package engine
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
@@ -73,6 +76,39 @@ func (s Scratch) InstallProviders(ctx context.Context, addresses []string, lockF
 // FetchModule downloads one module's package, and returns the folder that holds it. What the
 // engine makes of it as a child, or of the modules that it calls, does not matter.
 func (s Scratch) FetchModule(ctx context.Context, source, version string) (string, error) {
+	dir, out, err := s.get(ctx, source, version)
+	if entries, _ := os.ReadDir(dir); err == nil && len(entries) == 0 {
+		err = out.Err(Place{Dir: s.Dir})
+	}
+	return dir, err
+}
+
+// FetchPackage is FetchModule for a source that names a whole package and no registry. It asks for a folder
+// that no package has, so that the engine stops when it has the package, and fetches nothing that it calls.
+func (s Scratch) FetchPackage(ctx context.Context, source string) (string, error) {
+	const absent = "tfrun-no-such-folder"
+	dir, out, err := s.get(ctx, WithSubdir(source, absent), "")
+	missedIt := func(d diags.Diagnostic) bool { return strings.Contains(d.Summary+d.Detail, `"`+absent+`" not found`) }
+	if err == nil && !slices.ContainsFunc(out.Complaints(), missedIt) {
+		err = cmp.Or(out.Err(Place{Dir: s.Dir}), errors.New("the engine did not stop at the package"))
+	}
+	return dir, err
+}
+
+// WithSubdir gives the source of a folder in a package. The folder may be "".
+func WithSubdir(source, subdir string) string {
+	if subdir == "" {
+		return source
+	}
+	address, query, hasQuery := strings.Cut(source, "?")
+	if hasQuery {
+		query = "?" + query
+	}
+	return address + "//" + subdir + query
+}
+
+// get returns the folder to which the engine was to fetch the module.
+func (s Scratch) get(ctx context.Context, source, version string) (dir string, out Output, err error) {
 	const call = "fetched"
 	file := hclwrite.NewEmptyFile()
 	body := file.Body().AppendNewBlock("module", []string{call}).Body()
@@ -81,14 +117,10 @@ func (s Scratch) FetchModule(ctx context.Context, source, version string) (strin
 		body.SetAttributeValue("version", cty.StringVal(version))
 	}
 	if err := os.WriteFile(filepath.Join(s.Dir, "main.tf"), file.Bytes(), 0o600); err != nil {
-		return "", err
+		return "", out, err
 	}
-	out, err := s.Run(ctx, GetArgs())
-	dir := filepath.Join(s.DataDir(), "modules", call)
-	if entries, _ := os.ReadDir(dir); err == nil && len(entries) == 0 {
-		err = out.Err(Place{Dir: s.Dir})
-	}
-	return dir, err
+	out, err = s.Run(ctx, GetArgs())
+	return filepath.Join(s.DataDir(), "modules", call), out, err
 }
 
 // SetUpBackend connects the folder to a backend, for commands on its state.

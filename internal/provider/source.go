@@ -45,8 +45,12 @@ type Request struct {
 	Wrapper  *engine.Wrapper
 	Terminal bool
 
-	// Init holds the options of an init whose providers the broker may install.
+	// Init holds the options of an init whose modules and providers the broker may install.
 	Init *arguments.Init
+	// Scratch has the engine, and the run's private folder.
+	Scratch engine.Scratch
+	// Tell, if set, gives the view a line.
+	Tell func(format string, args ...any)
 	// Intercept, if set, sees the calls that the broker would pass on to a provider.
 	Intercept Intercept
 	// Replay says that Intercept answers an apply, and that no call that changes anything may reach a provider.

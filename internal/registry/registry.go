@@ -14,6 +14,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"time"
@@ -36,6 +37,10 @@ const (
 type Client struct {
 	http   *http.Client
 	tokens map[svchost.Hostname]string
+	// hasHelper says that the engine may have credentials that are not among the tokens.
+	hasHelper bool
+	// netrc is the file that has the passwords for archives.
+	netrc string
 
 	// services holds what each host has said that it serves. The library that discovers
 	// them is not used, since it writes to the host's log and takes no context.
@@ -58,6 +63,8 @@ func New(env environ.Env, cli cliconfig.Config) *Client {
 		transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(trusted)
 	}
 	c := &Client{http: &http.Client{Transport: transport, Timeout: timeout}, tokens: byHost(cli.Tokens), services: byHost(cli.Services)}
+	c.hasHelper = cli.HasHelper
+	c.netrc = cmp.Or(env.Get("NETRC"), filepath.Join(env.Get("HOME"), ".netrc"))
 	maps.Copy(c.tokens, byHost(engine.TokensInEnv(env)))
 	return c
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/run/prepare"
 	"github.com/tfrun-sdk/tfrun/internal/run/step"
 	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
+	"github.com/tfrun-sdk/tfrun/internal/sys/progress"
 	"github.com/tfrun-sdk/tfrun/internal/sys/scratch"
 	"github.com/tfrun-sdk/tfrun/views"
 )
@@ -69,7 +70,7 @@ func execute(ctx context.Context, host Host, operation string, work body) (*repo
 
 	end, err := report.Conclusion{}, cmp.Or(optionsErr, storeErr)
 	if err == nil {
-		end, err = work(ctx, s)
+		end, err = work(progress.With(ctx, host.Progress), s)
 	}
 	end.Workspace = s.workspace
 	declined, isDeclined := errors.AsType[*views.DeclinedError](err)

@@ -28,6 +28,8 @@ type Config struct {
 	// Tokens holds the tokens of credentials blocks, and Services those of host blocks, by host name.
 	Tokens   map[string]string
 	Services map[string]map[string]any
+	// HasHelper says that a program gives the credentials of the other hosts.
+	HasHelper bool
 }
 
 // Load reads the files that the engine would read under env. With an error it
@@ -63,6 +65,7 @@ func (c *Config) read(path string, env environ.Env) error {
 	var settings struct {
 		PluginCacheDir string                    `hcl:"plugin_cache_dir"`
 		Credentials    map[string]map[string]any `hcl:"credentials"`
+		Helpers        map[string]map[string]any `hcl:"credentials_helper"`
 		Hosts          map[string]*struct {
 			Services map[string]any `hcl:"services"`
 		} `hcl:"host"`
@@ -73,6 +76,7 @@ func (c *Config) read(path string, env environ.Env) error {
 	if c.PluginCacheDir == "" {
 		c.PluginCacheDir = os.Expand(settings.PluginCacheDir, env.Get)
 	}
+	c.HasHelper = c.HasHelper || len(settings.Helpers) > 0
 	for host, credentials := range settings.Credentials {
 		c.Tokens[host], _ = credentials["token"].(string)
 	}

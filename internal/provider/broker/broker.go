@@ -24,8 +24,9 @@ type UnsureError = source.UnsureError
 
 // Options are the limits that a session works under.
 type Options struct {
-	CacheDir      string
-	MaxCacheBytes int64
+	CacheDir string
+	// MaxPackageBytes is for providers and modules, and MaxCacheBytes for the rest.
+	MaxCacheBytes, MaxPackageBytes int64
 	// Key is that of the hashes of what may be secret. It must not be kept with the cache.
 	Key string
 	// MaxReady caps the providers that are kept started, and MaxIdle their wait.
@@ -46,7 +47,11 @@ func (b *Broker) Drop(dir string) { b.pool.drop(files.Physical(dir)) }
 func (b *Broker) Serve(ctx context.Context, req Request, helper string, options Options) (source.Session, error) {
 	switch {
 	case req.Step == engine.Init:
+		req.Project = placeModules(ctx, req, options)
 		return Install(ctx, req, options), nil
+	case req.Use == engine.IgnoresProviders:
+		placeModules(ctx, req, options)
+		return nil, nil
 	case req.Use == engine.ChecksPackages:
 		return vouch(ctx, req, options), nil
 	case req.HandOver || req.Step.Changes() && helper != "" && !req.Replay:

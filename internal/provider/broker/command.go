@@ -65,7 +65,7 @@ func outOfReach(ctx context.Context, req Request, options Options, cache *cache,
 	if !files.Exists(place) || req.Project.Bounds.Check(place) != nil {
 		return "", errors.New("it is not installed in the run's folder")
 	}
-	store, err := openStore(options.CacheDir, cache, true)
+	store, err := openStore(options, cache, true)
 	if err != nil {
 		return "", err
 	}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -18,6 +19,7 @@ import (
 	source "github.com/tfrun-sdk/tfrun/internal/provider"
 	"github.com/tfrun-sdk/tfrun/internal/registry"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
+	"github.com/tfrun-sdk/tfrun/internal/sys/progress"
 	"github.com/tfrun-sdk/tfrun/internal/sys/textfile"
 )
 
@@ -37,7 +39,8 @@ type Installation struct {
 	linked   []config.Locked
 	lockFile []byte
 	// present holds the packages' folders that were there before.
-	present map[string]bool
+	present     map[string]bool
+	endProgress func()
 }
 
 // Install prepares the folder for the init of req.Init. It returns nil if it has no part to play.
@@ -53,7 +56,7 @@ func Install(ctx context.Context, req Request, options Options) source.Session {
 	if err != nil {
 		return nil
 	}
-	store, err := openStore(options.CacheDir, cache, tree.Bounds != nil)
+	store, err := openStore(options, cache, tree.Bounds != nil)
 	if err != nil {
 		return nil
 	}
@@ -62,8 +65,15 @@ func Install(ctx context.Context, req Request, options Options) source.Session {
 	for _, place := range packagesIn(tree.DataDir()) {
 		in.present[place] = files.Exists(place)
 	}
+	for _, lock := range tree.Locks {
+		defer holdProvider(options, lock)()
+	}
 	if in.isUsual() {
 		in.link(ctx)
+	}
+	in.endProgress = func() {}
+	if began := time.Now(); req.Init.Upgrade || len(tree.MissingDependencies(nil, req.Taken)) > 0 {
+		in.endProgress = progress.Track(ctx, "Installing dependencies", 0, func() int64 { return engine.DownloadedSince(req.Env, began) })
 	}
 	return in
 }
@@ -147,6 +157,7 @@ func (in *Installation) Endpoints() []engine.Endpoint { return vouched(in.linked
 // Close ends the installation once the engine has exited. It returns a reason when
 // init must be made again the engine's own way.
 func (in *Installation) Close(ctx context.Context, succeeded bool, problems diags.Diagnostics) (doubt string) {
+	in.endProgress()
 	defer in.store.cache.trim()
 	defer in.sources.Close()
 	if in.linked == nil {

@@ -33,6 +33,8 @@ type provider struct {
 	session *Session
 	address string
 	launch  launch
+	// releaseShelf is nil until the provider has been found.
+	releaseShelf func()
 	// setting is described in setting.go. origin is this session's facts.Origin.
 	setting, origin string
 	schema          *schema
@@ -62,6 +64,7 @@ func (p *provider) prepare(ctx context.Context, lock config.Locked) error {
 	if err != nil {
 		return err
 	}
+	p.releaseShelf = holdProvider(p.session.options, lock)
 	pkg, err := verify(ctx, cache, lock, command.Package)
 	if err != nil {
 		return err

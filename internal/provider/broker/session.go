@@ -118,6 +118,9 @@ func (s *Session) release(refill bool) {
 	s.finishLog(s.stopServers)
 	var waits []<-chan struct{}
 	for _, p := range s.providers {
+		if p.releaseShelf != nil {
+			defer p.releaseShelf()
+		}
 		for _, process := range p.processes {
 			waits = append(waits, s.broker.pool.retire(process))
 		}

@@ -80,6 +80,6 @@ func (in *Installation) buildInFolder(ctx context.Context, mirror string, lock c
 	if !files.Exists(packed) {
 		return "", nil
 	}
-	_, hash, err := hashFiles(ctx, in.store.cache, packed)
+	_, hash, err := hashFiles(ctx, in.store.cache, lock.Address, packed)
 	return hash, err
 }

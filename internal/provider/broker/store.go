@@ -8,13 +8,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"time"
-
-	"github.com/gofrs/flock"
 
 	"github.com/tfrun-sdk/tfrun/internal/project/config"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
+	"github.com/tfrun-sdk/tfrun/internal/sys/shelf"
 )
 
 // storeFormat names the store's folder, so that another format never meets this one's files.
@@ -26,29 +24,32 @@ const storeFormat = "packages-v1"
 type store struct {
 	dir   string
 	cache *cache
+	// makeRoom is called when a package has been added.
+	makeRoom func()
 	// distrusts says that a run may alter its own copy of a package behind the file's identity.
 	distrusts bool
 }
 
-func openStore(root string, c *cache, distrusts bool) (*store, error) {
-	dir, err := filepath.Abs(filepath.Join(root, storeFormat))
-	if err != nil {
-		return nil, err
-	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, err
-	}
-	return &store{dir, c, distrusts}, keepPrivate(dir)
+func openStore(options Options, c *cache, distrusts bool) (*store, error) {
+	dir, err := privateDir(options.CacheDir, storeFormat)
+	return &store{dir, c, options.makeRoom, distrusts}, err
 }
 
-// shelf holds the builds of one version for this platform.
-func (s *store) shelf(lock config.Locked) string {
+// shelfOf holds the builds of one version for this platform, in a store's folder.
+func shelfOf(storeDir string, lock config.Locked) string {
 	release := sha256.Sum256([]byte(lock.Address + " " + lock.Version))
-	return filepath.Join(s.dir, fmt.Sprintf("%x-%s_%s", release[:8], runtime.GOOS, runtime.GOARCH))
+	return filepath.Join(storeDir, fmt.Sprintf("%x-%s", release[:8], platform))
+}
+
+// holdProvider keeps the store's copy of a provider, if it has one, and counts as a use of it.
+func holdProvider(options Options, lock config.Locked) (release func()) {
+	providers, _, _ := Folders(options.CacheDir)
+	release, _ = shelf.HoldExisting(shelfOf(providers, lock))
+	return release
 }
 
 func (s *store) place(lock config.Locked, hash string) string {
-	return filepath.Join(s.shelf(lock), fmt.Sprintf("%x", sha256.Sum256([]byte(hash))))
+	return filepath.Join(shelfOf(s.dir, lock), fmt.Sprintf("%x", sha256.Sum256([]byte(hash))))
 }
 
 // usable reports whether place has the locked package. A checksum does not
@@ -68,18 +69,21 @@ func (s *store) keep(ctx context.Context, lock config.Locked, from string) (stri
 	if err != nil {
 		return "", err
 	}
-	if err := os.MkdirAll(s.shelf(lock), 0o700); err != nil {
+	release, err := shelf.Hold(shelfOf(s.dir, lock), lock.Address+" "+lock.Version)
+	if err != nil {
 		return "", err
 	}
-	turn := flock.New(filepath.Join(s.shelf(lock), "lock"))
-	if _, err := turn.TryLockContext(ctx, 10*time.Millisecond); err != nil {
+	defer release()
+	done, err := shelf.TakeTurn(ctx, shelfOf(s.dir, lock))
+	defer done()
+	if err != nil {
 		return "", err
 	}
-	defer turn.Close()
 	place := s.place(lock, pkg.hash)
 	if s.usable(ctx, lock, place) {
 		return pkg.hash, nil
 	}
+	defer s.makeRoom()
 	return pkg.hash, s.copy(ctx, pkg, nil, place, !s.distrusts)
 }
 

@@ -16,6 +16,8 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/project/config"
+	"github.com/tfrun-sdk/tfrun/internal/sys/files"
+	"github.com/tfrun-sdk/tfrun/internal/sys/progress"
 )
 
 // MismatchError means that an installed provider is not the one that the lock file names.
@@ -86,7 +88,7 @@ func verify(ctx context.Context, c *cache, lock config.Locked, place string) (*i
 	if err != nil {
 		return nil, errors.New("it is not installed")
 	}
-	l, hash, err := hashFiles(ctx, c, dir)
+	l, hash, err := hashFiles(ctx, c, lock.Address, dir)
 	if err != nil {
 		return nil, err
 	}
@@ -106,7 +108,7 @@ func verify(ctx context.Context, c *cache, lock config.Locked, place string) (*i
 }
 
 // hashFiles gives the checksum of the package in dir, which is remembered by the files' identity.
-func hashFiles(ctx context.Context, c *cache, dir string) (l listing, hash string, err error) {
+func hashFiles(ctx context.Context, c *cache, what, dir string) (l listing, hash string, err error) {
 	began := time.Now()
 	l, err = list(dir)
 	if err != nil {
@@ -116,10 +118,16 @@ func hashFiles(ctx context.Context, c *cache, dir string) (l listing, hash strin
 	if known, ok := c.get(entry); ok {
 		return l, string(known), nil
 	}
+	var read progress.Counter
+	end := progress.Track(ctx, "Hashing "+what, files.Size(dir), read.Load)
 	hash, err = dirhash.Hash1(l.files, func(name string) (io.ReadCloser, error) {
 		f, err := os.Open(filepath.Join(dir, name))
-		return interruptible{ctx, f}, err
+		return struct {
+			io.Reader
+			io.Closer
+		}{io.TeeReader(interruptible{ctx, f}, &read), f}, err
 	})
+	end()
 	// A file that changed meanwhile may have been hashed as it never was, but then no lock file has that checksum.
 	if after, _ := list(dir); err == nil && began.After(l.settled) && after.identity == l.identity {
 		c.remember(entry, []byte(hash))
@@ -134,7 +142,7 @@ func (p *installed) unchanged(ctx context.Context) error {
 	if l, listErr := list(dir); err == nil && listErr == nil && l.identity == p.identity {
 		return nil
 	}
-	if _, hash, hashErr := hashFiles(ctx, p.cache, dir); err == nil && hashErr == nil && hash == p.hash {
+	if _, hash, hashErr := hashFiles(ctx, p.cache, p.address, dir); err == nil && hashErr == nil && hash == p.hash {
 		return nil
 	}
 	return errors.New("its files changed during the run")

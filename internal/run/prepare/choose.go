@@ -87,7 +87,7 @@ func (r Preparer) chooseForModules(ctx context.Context, f step.Folder, wants Wan
 	for tried := []string{}; err == nil && !slices.Contains(tried, f.Engine.Path); {
 		tried = append(tried, f.Engine.Path)
 		var out engine.Output
-		out, err = f.Engine.Run(ctx, f.Call(f.Any(engine.GetArgs()...)))
+		out, err = r.Steps.Aside().Call(ctx, f, f.Any(engine.GetArgs()...))
 		source := f.Project.Source().AfterFetching(out.Complaints())
 		found, findErr := r.FindEngine(ctx, source, nil)
 		if findErr != nil && out.Code == 0 {

@@ -18,6 +18,8 @@ type providers struct {
 	// tell tells the view why a step runs without the broker, and told lists the reasons so far.
 	tell func(step engine.Step, reason string)
 	told []string
+	// log may be nil.
+	log func(format string, args ...any)
 	// skipped is the latest of them, and disabled the one for which the broker became nil.
 	skipped, disabled string
 }
@@ -67,6 +69,7 @@ func (p *providers) serve(ctx context.Context, folder Folder, step Request, proc
 		Env:     folder.Engine.Wrapper.Apply(folder.Engine.Environment(all.call)),
 		Wrapper: folder.Engine.Wrapper, Terminal: folder.Engine.Terminal, Site: folder.Engine.Site,
 		Remote: folder.Backend.Remote(), StateFile: folder.Backend.StatePath, ReadState: State{reader, folder.WithoutInit()}.Pull,
+		Scratch: folder.Scratch(folder.Private), Tell: p.log,
 		Init: step.Init, Intercept: step.Intercept, ProcessDir: processDir, Log: log, NoChanges: step.NoChanges,
 	}
 	_, err := all.add(ctx, p.hosted, request)

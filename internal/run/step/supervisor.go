@@ -27,7 +27,7 @@ type Supervisor struct {
 
 // NewSupervisor takes the host's sources of providers, which may be nil.
 func NewSupervisor(record *report.Recorder, hosted, broker provider.Source) *Supervisor {
-	return &Supervisor{record: record, providers: providers{hosted: hosted, broker: broker, tell: record.BrokerSkipped}}
+	return &Supervisor{record: record, providers: providers{hosted: hosted, broker: broker, tell: record.BrokerSkipped, log: record.Log}}
 }
 
 // Last is the checkpoint of the latest step.

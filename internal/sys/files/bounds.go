@@ -164,7 +164,7 @@ func (b Bounds) Symlink(target, path string) error {
 	return errors.Join(root.RemoveAll(filepath.Base(path)), root.Symlink(target, filepath.Base(path)))
 }
 
-// Place puts a copy of a folder or a link in the place of whatever is at path. The copy appears whole. Links stay links.
+// Place puts a copy of a folder or a link in the place of whatever is at path. The copy appears whole. Links stay links, and modes stay as they are.
 func (b Bounds) Place(from, path string) error {
 	if target, err := os.Readlink(from); err == nil {
 		return b.Symlink(target, path)
@@ -175,7 +175,7 @@ func (b Bounds) Place(from, path string) error {
 	}
 	defer root.Close()
 	name := filepath.Base(path)
-	partial := name + ".partial"
+	partial := name + "+partial"  // which no module's key can be
 	defer root.RemoveAll(partial) //nolint:errcheck // the next copy removes it
 	if err := errors.Join(root.RemoveAll(partial), copyInto(root, partial, from)); err != nil {
 		return err
@@ -195,7 +195,11 @@ func copyInto(root *os.Root, top, from string) error {
 		case err != nil:
 			return err
 		case entry.IsDir():
-			return root.Mkdir(copied, 0o755)
+			info, err := entry.Info()
+			if err != nil {
+				return err
+			}
+			return errors.Join(root.Mkdir(copied, 0o700), root.Chmod(copied, info.Mode().Perm()|0o700))
 		case entry.Type() == fs.ModeSymlink:
 			target, err := source.Readlink(name)
 			return errors.Join(err, root.Symlink(target, copied))
@@ -209,11 +213,11 @@ func copyInto(root *os.Root, top, from string) error {
 		if err != nil {
 			return err
 		}
-		out, err := root.OpenFile(copied, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o644|info.Mode()&0o111)
+		out, err := root.OpenFile(copied, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
 		if err != nil {
 			return err
 		}
 		_, err = io.Copy(out, in)
-		return errors.Join(err, out.Close())
+		return errors.Join(err, out.Chmod(info.Mode().Perm()), out.Close())
 	})
 }

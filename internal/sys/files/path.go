@@ -1,6 +1,7 @@
 package files
 
 import (
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -51,4 +52,15 @@ func Exists(path string) bool {
 func IsDir(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.IsDir()
+}
+
+// Size adds up the files at or below path, as far as they can be read. It follows no link.
+func Size(path string) (bytes int64) {
+	_ = filepath.Walk(path, func(_ string, info fs.FileInfo, _ error) error {
+		if info != nil && info.Mode().IsRegular() {
+			bytes += info.Size()
+		}
+		return nil
+	})
+	return bytes
 }

@@ -26,6 +26,10 @@
 //	stop FILE        once the next command has made the file, each of its processes gets SIGTERM
 //	wrap FILE        the engine is this script from now on
 //	packed           providers come as archives, which the engine unpacks like downloads
+//	modules          start a server of package moduletest. $MODULES is its host, and $TOKEN its token
+//	publish DIR REPOSITORY TAG
+//	                 commit a folder's files there, and tag them
+//	downloads N      with the broker, so many packages have been downloaded since the last such line
 //	aws              start the AWS emulator
 //	backend DELAY    start a server for the http backend that takes so long to write. $BACKEND in a file is its URL
 //	N ARGS...        run a command, which must end with status N

@@ -10,6 +10,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/tfrun-sdk/tfrun/internal/project/config"
 )
 
 // observation is what a command left, without what must differ between two plays.
@@ -106,7 +108,10 @@ func (p *player) describe(path string, entry fs.DirEntry) (string, error) {
 		return "a link to " + p.normal([]byte(target)), err
 	case strings.Contains(path, "terraform.tfstate.d") && entry.IsDir():
 		return "a folder of states", nil // whose modes tfrun narrows, as it does those of states and plans
-	case entry.IsDir(), entry.Name() == "modules.json", strings.HasPrefix(entry.Name(), "terraform-provider-"):
+	case entry.Name() == "modules.json": // whose records are in no order
+		text, err := os.ReadFile(full)
+		return info.Mode().String() + p.normal(config.ParseManifest(text).Text()), err
+	case entry.IsDir(), strings.HasPrefix(entry.Name(), "terraform-provider-"):
 		return info.Mode().String(), nil
 	}
 	content, err := os.ReadFile(full)
@@ -139,7 +144,7 @@ func (p *player) normal(content []byte) string {
 		}
 		content, _ = json.MarshalIndent(document, "", " ") // it has just been decoded
 	}
-	text := strings.NewReplacer(p.backendURL(), "$BACKEND", p.dir, "$WORK", p.env.Get("HOME"), "$HOME").Replace(string(content))
+	text := strings.NewReplacer(p.backendURL(), "$BACKEND", p.modulesHost(), "$MODULES", p.dir, "$WORK", p.env.Get("HOME"), "$HOME").Replace(string(content))
 	if p.service != nil {
 		text = strings.ReplaceAll(text, p.service.Hostname(), "$SERVICE")
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/mattn/go-shellwords"
 
 	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
+	"github.com/tfrun-sdk/tfrun/internal/testkit/moduletest"
 	"github.com/tfrun-sdk/tfrun/internal/testkit/remotetest"
 	"github.com/tfrun-sdk/tfrun/internal/testkit/testenv"
 )
@@ -29,6 +30,7 @@ type player struct {
 	service *remotetest.Service
 
 	backend *testenv.HTTPBackend
+	modules *moduletest.Server
 	surroundings
 	// typed and stopAt are for the next command.
 	typed, stopAt string
@@ -58,6 +60,9 @@ func newPlayer(t *testing.T, s scene, e testenv.Engine, name string, extraEnv ..
 	if delay, ok := s.setting("backend"); ok {
 		p.backend = slowBackend(t, delay)
 	}
+	if _, ok := s.setting("modules"); ok {
+		p.serveModules(t)
+	}
 	if _, ok := s.setting("aws"); ok {
 		p.env = append(p.env, testenv.AWS(t))
 	}
@@ -78,7 +83,7 @@ func newPlayer(t *testing.T, s scene, e testenv.Engine, name string, extraEnv ..
 		p.env = p.env.With("TFRUN_ENGINE", e.Path(t))
 	}
 	for _, f := range s.files {
-		testenv.Write(t, p.dir, f.Name, strings.NewReplacer("$BACKEND", p.backendURL(), "$SERVICE", hostname, "$WORK", p.dir).Replace(string(f.Data)))
+		testenv.Write(t, p.dir, f.Name, strings.NewReplacer("$BACKEND", p.backendURL(), "$SERVICE", hostname, "$MODULES", p.modulesHost(), "$WORK", p.dir).Replace(string(f.Data)))
 	}
 	return p
 }
@@ -102,7 +107,11 @@ func (p *player) playLine(line string) error {
 	}
 	word, rest, _ := strings.Cut(line, " ")
 	switch word {
-	case "", "#", "on", "service", "unnamed", "packed", "backend", "aws":
+	case "", "#", "on", "service", "unnamed", "packed", "backend", "aws", "modules":
+	case "publish":
+		return p.publish(rest)
+	case "downloads":
+		return p.checkDownloads(rest)
 	case "type":
 		p.typed = rest + "\n"
 	case "stop":

@@ -65,7 +65,7 @@ func compareAll(t *testing.T, folder string, enginesFor func(scene) []testenv.En
 // compare plays the sides at once, since a remote run is mostly waiting.
 func compare(t *testing.T, s scene, e testenv.Engine, more ...*player) {
 	players := append([]*player{newPlayer(t, s, e, plainSide), newPlayer(t, s, e, "tfrun")}, more...)
-	if *everyEngine || usesProviders(s) {
+	if _, hasModules := s.setting("modules"); *everyEngine || hasModules || usesProviders(s) {
 		players = append(players, newPlayer(t, s, e, "tfrun without the broker", "TFRUN_BROKER=off"))
 	}
 	failures := make([]error, len(players))
