@@ -16,6 +16,8 @@ type contender struct {
 	target float64
 	// limit is the longest acceptable time, or zero.
 	limit time.Duration
+	// ownLimit, unless zero, is the most memory that the process which it starts may take. No other's then counts.
+	ownLimit int64
 	// inProcess says that this process is the host, so its memory counts.
 	inProcess bool
 	// resident says that it keeps processes between turns, so theirs does too.
@@ -84,7 +86,7 @@ func turn(ctx context.Context, p *project, c contender, watch bool) (took time.D
 	stopWatching := func() int64 { return 0 }
 	if watch {
 		debug.FreeOSMemory()
-		stopWatching = watchMemory(c.inProcess, c.resident)
+		stopWatching = watchMemory(c.inProcess, c.resident, c.ownLimit > 0)
 	}
 	began := time.Now()
 	n, err := c.run(ctx)

@@ -14,7 +14,7 @@ const sampleEvery = 10 * time.Millisecond
 
 // watchMemory samples the summed resident memory of the processes under this
 // one until stop, which returns the peak. It reads /proc, so gives zero off Linux.
-func watchMemory(withSelf, withExisting bool) (stop func() int64) {
+func watchMemory(withSelf, withExisting, childAlone bool) (stop func() int64) {
 	var ignored []int
 	if !withExisting {
 		ignored = tree(os.Getpid())[1:]
@@ -30,6 +30,9 @@ func watchMemory(withSelf, withExisting bool) (stop func() int64) {
 			for _, pid := range tree(os.Getpid()) {
 				if !slices.Contains(ignored, pid) {
 					total += resident(pid)
+					if childAlone {
+						break
+					}
 				}
 			}
 			peak = max(peak, total)

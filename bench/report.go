@@ -48,6 +48,11 @@ func printRows(out io.Writer, p *project, results []result) {
 		} else if r.limit > 0 {
 			target = fmt.Sprintf("%s met", r.limit)
 		}
+		if r.ownLimit > 0 && r.peak > r.ownLimit {
+			target = fmt.Sprintf("%d MiB **missed**", r.ownLimit>>20)
+		} else if r.ownLimit > 0 && r.peak > 0 {
+			target = fmt.Sprintf("%d MiB met", r.ownLimit>>20)
+		}
 		if r.peak > 0 {
 			peak = fmt.Sprint(r.peak >> 20)
 		}

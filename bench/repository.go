@@ -8,8 +8,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"testing/fstest"
 	"time"
 
+	"github.com/tfrun-sdk/tfrun/internal/testkit/moduletest"
 	"github.com/tfrun-sdk/tfrun/internal/testkit/testenv"
 )
 
@@ -19,7 +22,36 @@ const (
 	jobs   = "4"
 )
 
-func repositoryContenders(p *project) []contender {
+// tenRoots takes the least acceptable ratio of Terragrunt's time to tfrun's.
+func tenRoots(target float64) func(*project) []contender {
+	return func(p *project) []contender { return repositoryContenders(p, target) }
+}
+
+// callRemoteModules adds three modules, from a server that takes 100 ms a request, and gives Terragrunt a plugin cache.
+func callRemoteModules(_ context.Context, p *project) error {
+	server, err := moduletest.Start(filepath.Join(p.home, "modules"), 100*time.Millisecond)
+	p.stopModules = server.Close
+	for _, name := range []string{"queue", "topic", "alarm"} {
+		text := fmt.Sprintf(`resource "aws_sqs_queue" "this" { name = %q }`, name)
+		err = errors.Join(err, server.Publish("acme/"+name, "v1.0.0", fstest.MapFS{"main.tf": {Data: []byte(text)}}))
+	}
+	cache := filepath.Join(p.home, "plugin-cache")
+	p.env = slices.Concat(p.env, server.Env)
+	p.terragruntEnv = []string{"TF_PLUGIN_CACHE_DIR=" + cache}
+	network, readErr := os.ReadFile(filepath.Join(p.dir, "main.tf"))
+	return errors.Join(err, readErr, os.Mkdir(cache, 0o700), write(p.dir, "main.tf", string(network)+fmt.Sprintf(remoteModules, server.Host)))
+}
+
+const remoteModules = `
+module "queue" {
+  source  = "%[1]s/acme/queue/git"
+  version = "~> 1.0"
+}
+module "topic" { source = "git::https://%[1]s/git/acme/topic.git?ref=v1.0.0" }
+module "alarm" { source = "https://%[1]s/archives/acme/alarm/v1.0.0.zip" }
+`
+
+func repositoryContenders(p *project, target float64) []contender {
 	original := p.dir
 	checkOut := func() error {
 		dir, err := os.MkdirTemp(p.home, "repository")
@@ -37,16 +69,16 @@ func repositoryContenders(p *project) []contender {
 		}
 		return err
 	}
-	planning := func(program string, args ...string) func(context.Context) (int, error) {
+	planning := func(ownEnv []string, program string, args ...string) func(context.Context) (int, error) {
 		return func(ctx context.Context) (int, error) {
 			env := []string{"CI_JOB_ID=" + rand.Text(), "TG_TF_PATH=" + p.engine.Binary(), "TG_NON_INTERACTIVE=true"}
-			text, err := p.exec(ctx, env, program, args...)
+			text, err := p.exec(ctx, append(env, ownEnv...), program, args...)
 			return bytes.Count(text, []byte(" will be created")), err
 		}
 	}
 	return []contender{
-		{name: "terragrunt run --all plan", before: checkOut, run: planning(testenv.ServerBinary("terragrunt"), "run", "--all", "--parallelism", jobs, "--no-color", "plan")},
-		{name: "tfrun all plan", target: 6, prime: true, before: checkOut, run: planning(p.cli, "-engine="+p.engine.Binary(), "all", "plan", "-jobs="+jobs)},
+		{name: "terragrunt run --all plan", prime: p.terragruntEnv != nil, before: checkOut, run: planning(p.terragruntEnv, testenv.ServerBinary("terragrunt"), "run", "--all", "--parallelism", jobs, "--no-color", "plan")},
+		{name: "tfrun all plan", target: target, prime: true, before: checkOut, run: planning(nil, p.cli, "-engine="+p.engine.Binary(), "all", "plan", "-jobs="+jobs)},
 	}
 }
 

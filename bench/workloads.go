@@ -46,7 +46,8 @@ func workloads() []workload {
 		},
 		{name: "full-refresh", source: service, resources: 300, repeat: 1, emulated: true, setUp: buildEstate, contenders: job{run: oneEdit}.contenders},
 		{name: "known-folder", source: network, resources: 20, repeat: 1, contenders: job{target: 15, run: planAndShow}.contenders},
-		{name: "ten-roots", source: network, resources: copies * 20, repeat: 1, contenders: repositoryContenders},
+		{name: "ten-roots", source: network, resources: copies * 20, repeat: 1, contenders: tenRoots(6)},
+		{name: "ten-roots-modules", source: network, resources: copies * 23, repeat: 1, setUp: callRemoteModules, contenders: tenRoots(8)},
 		{name: "fifty-tenants", source: service, resources: tenants * 20, repeat: 1, emulated: true, contenders: tenantContenders},
 		{name: "fifty-small-tenants", source: "bench/testdata/random-10", resources: tenants * 10, repeat: 1, contenders: tenantContenders},
 		{name: "select-1000", source: network, resources: selectedRoots, repeat: 1, setUp: manyRoots(1000), contenders: selecting(2 * time.Second)},
@@ -54,6 +55,8 @@ func workloads() []workload {
 		{name: "select-4000", source: network, resources: selectedRoots, repeat: 1, setUp: manyRoots(4000), contenders: selecting(0)},
 		{name: "view-3000", resources: 3000, repeat: 1, contenders: job{target: 1 / 1.3, run: readPlan}.contenders},
 		{name: "view-20mb", resources: 1, repeat: 1, setUp: writeLargeValue, contenders: job{target: 1 / 1.3, run: readPlan}.contenders},
+		{name: "state-10mb", resources: 500, repeat: 1, setUp: buildLargeState, contenders: commandLines{target: 0.67, lines: planOneChange, mark: "Refreshing state"}.contenders},
+		{name: "state-50mb", resources: 2500, repeat: 1, setUp: buildLargeState, contenders: ownMemory(5 * 50e6)},
 		{name: "aws-network", source: network, resources: 20, repeat: 1, contenders: networkContenders},
 		{name: "aws-300", source: "bench/testdata/aws-300", resources: 300, repeat: 1, contenders: largeContenders},
 		{name: "plan-10", resources: 10, repeat: 11, contenders: builtInContenders},
@@ -78,6 +81,10 @@ type project struct {
 	env       environ.Env
 	// input is what each program reads.
 	input string
+	// terragruntEnv gives Terragrunt its caches.
+	terragruntEnv []string
+	// stopModules is nil unless there is a server of modules.
+	stopModules func()
 	// emulator is nil unless the workload is emulated.
 	emulator *emulator
 }
@@ -117,6 +124,9 @@ func newProject(ctx context.Context, w workload, e testenv.Engine, home, cli, cl
 }
 
 func (p *project) close() {
+	if p.stopModules != nil {
+		p.stopModules()
+	}
 	if p.emulator != nil {
 		p.emulator.stop()
 	}

@@ -97,6 +97,9 @@ type Host struct {
 	// engine the terminal.
 	NoRemoteApproval bool
 
+	// NoPlanDocument leaves a plan without its Document, TerraformJSON and StateAddresses. On a large state, those take
+	// about as long as the plan itself.
+	NoPlanDocument bool
 	// Terminal lets the engine, its providers and their programs ask questions on the host's terminal, such as
 	// for a one-time code. They then stay in the host's process group, as the plain engine would: Ctrl-C and a
 	// signal for the group reach them directly, and they outlive a closed terminal only if the host ignores SIGHUP.
@@ -188,6 +191,7 @@ func (h Host) resolve() run.Host {
 		InputCauses:           h.InputCauses,
 		View:                  h.View,
 		ViewTimeout:           cmp.Or(h.ViewTimeout, 10*time.Second),
+		NoPlanDocument:        h.NoPlanDocument,
 		NoRemoteApproval:      h.NoRemoteApproval,
 		Progress:              h.Progress,
 		Grace:                 h.Grace,

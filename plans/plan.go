@@ -40,6 +40,8 @@ type Plan struct {
 	OutputTypes map[string]json.RawMessage `json:"-"`
 
 	document *string
+	// load, if set, gives the document.
+	load func() []byte
 }
 
 // Parse reads the output of `show -json PLAN`. Of Header it sets only Errored.
@@ -167,16 +169,22 @@ func (p *Plan) StateAddresses() (addresses []string, known bool) {
 // Document returns the engine's own `show -json` output, secrets included. It
 // is nil for a plan that came from a journal or an event stream.
 func (p *Plan) Document() []byte {
+	if p.load != nil {
+		return p.load()
+	}
 	if p.document == nil {
 		return nil
 	}
 	return []byte(*p.document)
 }
 
+// KeepDocument makes load the source of Document, so that a large one need not stay in memory as it is. Nil drops the document.
+func (p *Plan) KeepDocument(load func() []byte) { p.document, p.load = nil, load }
+
 // TerraformJSON returns Document as terraform-json's types, secrets included,
 // with numbers as json.Number.
 func (p *Plan) TerraformJSON() (*tfjson.Plan, error) {
-	if p.document == nil {
+	if p.document == nil && p.load == nil {
 		return nil, errWithheld
 	}
 	plan := &tfjson.Plan{}

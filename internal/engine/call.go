@@ -4,7 +4,10 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"io"
+	"io/fs"
+	"os"
 	"os/exec"
 	"strings"
 	"time"
@@ -26,6 +29,8 @@ type Call struct {
 	Args []string
 	// Stdin is nil unless the engine is to ask questions, or is given input.
 	Stdin io.Reader
+	// Stdout is as in [Command].
+	Stdout string
 	// Sockets are those of the providers that are served to it. Writes lists private folders that its command line does not name.
 	Sockets, Writes []string
 }
@@ -71,6 +76,14 @@ func (e *Engine) Run(ctx context.Context, c Call) (Output, error) {
 	var stdout, stderr bytes.Buffer
 	cmd := e.command(ctx, c)
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	if c.Stdout != "" {
+		file, err := os.OpenFile(c.Stdout, os.O_CREATE|os.O_TRUNC|os.O_WRONLY, 0o600)
+		if err != nil {
+			return Output{}, err
+		}
+		defer file.Close()
+		cmd.Stdout = struct{ io.Writer }{file} // through a pipe, since the engine would not report a full disk
+	}
 	cmd.WaitDelay = forceWait
 	cmd.Cancel = func() error { return interrupt(behind(e.launcherOf(cmd), cmd.Process.Pid)) }
 	err := cmd.Run()
@@ -79,6 +92,9 @@ func (e *Engine) Run(ctx context.Context, c Call) (Output, error) {
 	}
 	if !cmd.ProcessState.Exited() {
 		killGroup(cmd.Process.Pid)
+	}
+	if _, unwritten := errors.AsType[*fs.PathError](err); unwritten {
+		return Output{}, err
 	}
 	if !cmd.ProcessState.Success() && ctx.Err() != nil {
 		return Output{}, ctx.Err()

@@ -18,8 +18,8 @@ import (
 // Host is command.Host with its defaults filled in, and its paths absolute.
 type Host struct {
 	prepare.Options
-	Secrets                                 []plans.Value
-	GuardDefaultWorkspace, NoRemoteApproval bool
+	Secrets                                                 []plans.Value
+	GuardDefaultWorkspace, NoRemoteApproval, NoPlanDocument bool
 
 	View        views.View
 	ViewTimeout time.Duration

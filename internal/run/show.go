@@ -3,6 +3,7 @@ package run
 import (
 	"context"
 	"io"
+	"os"
 
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
@@ -50,15 +51,19 @@ func PrintShow(ctx context.Context, host Host, args arguments.Show, w io.Writer)
 		if args.Path != "" {
 			args.Path = files.Resolve(host.Dir, args.Path)
 		}
-		out, err := step.Succeed(ctx, s.steps, planned.Folder, planned.Folder.Show(args, planned.File))
+		show := planned.Folder.Show(args, planned.File)
+		if args.View.JSON {
+			return step.SucceedInto(ctx, s.steps, planned.Folder, show, func(document *os.File) error {
+				s.record.WaitForView(ctx)
+				_, err := io.Copy(w, document)
+				return err
+			})
+		}
+		out, err := step.Succeed(ctx, s.steps, planned.Folder, show)
 		if err != nil {
 			return err
 		}
-		text := string(out.Stdout)
-		if !args.View.JSON {
-			text = safetext.Terminal(s.record.Secrets.Text(text))
-		}
-		return printAfterView(ctx, s.record, w, text)
+		return printAfterView(ctx, s.record, w, safetext.Terminal(s.record.Secrets.Text(string(out.Stdout))))
 	})
 }
 

@@ -36,7 +36,8 @@ func (s *session) preparer() prepare.Preparer {
 func (s *session) reader(display step.Display) stage.Reader {
 	return stage.Reader{
 		Steps: s.steps, Record: s.record, Journal: s.steps.Journal,
-		Display: display, View: s.host.View, OtherStates: s.host.OtherStates, InputCauses: s.host.InputCauses, AtEnd: s.atEnd,
+		NoDocument: s.host.NoPlanDocument,
+		Display:    display, View: s.host.View, OtherStates: s.host.OtherStates, InputCauses: s.host.InputCauses, AtEnd: s.atEnd,
 	}
 }
 

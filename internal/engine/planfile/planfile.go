@@ -68,6 +68,8 @@ type File struct {
 	variables     map[string][]byte
 
 	outputTypes map[string]json.RawMessage
+	// drifted holds the addresses of the objects that the refresh found changed.
+	drifted map[string]bool
 }
 
 // ErrNotPlan is the cause of each refusal of a file that is no saved plan.
@@ -103,18 +105,40 @@ func ReadWithin(bounds files.Bounds, path string) (*File, error) {
 }
 
 func readAtMost(f fs.File, limit int64) ([]byte, error) {
-	info, err := f.Stat()
+	size, err := sizeOf(f, limit)
 	if err != nil {
 		return nil, err
 	}
-	var data []byte
-	if info.Size() <= limit {
-		data, err = io.ReadAll(io.LimitReader(f, limit+1))
+	data := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
+	if _, err := data.ReadFrom(io.LimitReader(f, limit+1)); int64(data.Len()) <= limit {
+		return data.Bytes(), err
 	}
-	if max(info.Size(), int64(len(data))) > limit {
-		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", info.Name(), limit>>20)
+	return nil, fmt.Errorf("it is larger than the limit of %d MiB", limit>>20) // as a pipe may be
+}
+
+func sizeOf(f fs.File, limit int64) (int64, error) {
+	info, err := f.Stat()
+	if err != nil {
+		return 0, err
 	}
-	return data, err
+	if info.Size() > limit || info.Size() < 0 {
+		return 0, fmt.Errorf("%s is larger than the limit of %d MiB", info.Name(), limit>>20)
+	}
+	return info.Size(), nil
+}
+
+// stream reads an entry of at most MaxSize, and returns its size.
+func (f *File) stream(name string, read func(io.Reader) error) (size int64, err error) {
+	entry, err := f.archive.Open(name)
+	if err != nil {
+		return 0, err
+	}
+	defer entry.Close()
+	size, err = sizeOf(entry, MaxSize) // the archive holds an entry to the size that it claims
+	if err != nil {
+		return 0, err
+	}
+	return size, read(entry)
 }
 
 // Parse reads the header of a plan file's content.
@@ -126,17 +150,21 @@ func Parse(data []byte) (*File, error) {
 	if len(archive.File) > maxEntries {
 		return nil, fmt.Errorf("the archive has more than the limit of %d entries", maxEntries)
 	}
-	plan, err := readEntry(archive, changesEntry, MaxSize)
+	f := &File{Readable: true, Content: data, archive: archive, variables: map[string][]byte{}, outputTypes: map[string]json.RawMessage{}}
+	f.ChangesSize, err = f.stream(changesEntry, func(plan io.Reader) error {
+		f.Readable = f.decode(plan)
+		_, err := io.Copy(io.Discard, plan) // which tells damage from another format
+		return err
+	})
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%w: it is a zip archive with no plan in it", ErrNotPlan)
 	} else if err != nil {
 		return nil, err
 	}
-	f := &File{Readable: true, Content: data, ChangesSize: int64(len(plan)), archive: archive, variables: map[string][]byte{}, outputTypes: map[string]json.RawMessage{}}
 	if changes, err := fs.Stat(archive, changesEntry); err == nil {
 		f.Made = changes.ModTime()
 	}
-	if state, err := fs.Stat(archive, "tfstate"); err == nil {
+	if state, err := fs.Stat(archive, priorEntry); err == nil {
 		f.StateSize = min(state.Size(), MaxSize)
 	}
 	f.LockFile, err = readEntry(archive, ".terraform.lock.hcl", maxLockFile)
@@ -144,7 +172,7 @@ func Parse(data []byte) (*File, error) {
 		return nil, err
 	}
 	f.Note = readNote(archive)
-	if !f.decode(plan) {
+	if !f.Readable {
 		return &File{Content: data, ChangesSize: f.ChangesSize, StateSize: f.StateSize}, nil
 	}
 	f.noteBundle()
@@ -193,10 +221,10 @@ func parseOther(data []byte) (*File, error) {
 }
 
 // decode reads the fields of the plan's protobuf message, and reports whether it is of a known format.
-func (f *File) decode(plan []byte) bool {
-	fields, err := protofield.Split(plan)
+func (f *File) decode(plan io.Reader) bool {
 	var format uint64
-	for _, field := range fields {
+	f.drifted = map[string]bool{}
+	err := protofield.Each(plan, MaxSize, func(field protofield.Field) {
 		switch field.Number {
 		case 1:
 			format = field.Varint()
@@ -214,6 +242,8 @@ func (f *File) decode(plan []byte) bool {
 			f.EngineVersion = string(field.Value)
 		case 17:
 			f.Mode = field.Varint()
+		case driftField:
+			f.drifted[string(protofield.Value(field.Value, changeOf))] = true
 		case 20:
 			f.Errored = field.Varint() != 0
 		case 22, 28: // OpenTofu's and Terraform's. Each uses the other number for something that is no name.
@@ -221,7 +251,7 @@ func (f *File) decode(plan []byte) bool {
 				f.Ephemeral = append(f.Ephemeral, name)
 			}
 		}
-	}
+	})
 	return err == nil && format == knownFormat && f.BackendType != "" && f.Workspace != ""
 }
 

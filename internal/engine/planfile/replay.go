@@ -94,6 +94,6 @@ func (f *File) ForReplay(r Replay) ([]byte, error) {
 	}
 	entries := entriesOf(r.Sources)
 	entries[changesEntry] = edited
-	entries["tfstate"] = jsontree.Marshal(state)
+	entries[priorEntry] = jsontree.Marshal(state)
 	return f.rewrite(entries, "")
 }

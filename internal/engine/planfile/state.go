@@ -19,7 +19,7 @@ func (f *File) PriorState() ([]byte, error) {
 	if f.archive == nil {
 		return nil, ErrNotPlan
 	}
-	return readEntry(f.archive, "tfstate", MaxSize)
+	return readEntry(f.archive, priorEntry, MaxSize)
 }
 
 // ModuleManifest returns the list of the plan's modules, which is a JSON array of the records that init keeps.
@@ -52,7 +52,7 @@ func (f *File) StateVersion() string {
 	if f.archive == nil {
 		return ""
 	}
-	entry, err := f.archive.Open("tfstate")
+	entry, err := f.archive.Open(priorEntry)
 	if err != nil {
 		return ""
 	}

@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"archive/zip"
 	"bytes"
 	"context"
 	"encoding/json"
@@ -24,9 +23,6 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/sys/textfile"
 )
 
-// maxPlanMember bounds what is unpacked from a plan. Past it, the whole schema is served.
-const maxPlanMember = 1 << 30
-
 // names is a set that holds at least the name of every type in use.
 type names map[string]bool
 
@@ -47,15 +43,16 @@ func inWord(r rune) bool {
 
 // addState adds the types in a state. Here words would not do: a value that a
 // refresh brings in could pass for a type that was missed.
-func (n names) addState(text []byte) error {
-	if len(bytes.TrimSpace(text)) == 0 {
+func (n names) addState(whole io.Reader) error {
+	text, err := planfile.Thin(whole)
+	if errors.Is(err, io.EOF) {
 		return nil
 	}
 	var state struct {
 		Version   int
 		Resources []struct{ Type string }
 	}
-	if err := json.Unmarshal(text, &state); err != nil || state.Version != 4 {
+	if err != nil || json.Unmarshal(text, &state) != nil || state.Version != 4 {
 		return errors.New("the state is encrypted or in another format")
 	}
 	for _, r := range state.Resources {
@@ -68,8 +65,11 @@ func (n names) addState(text []byte) error {
 func (n names) addCurrentState(ctx context.Context, req Request) error {
 	if req.StateFile != "" {
 		path := files.Resolve(req.Project.Dir, req.StateFile)
-		text, err := req.Project.Bounds.IfEntered(path).ReadFile(path)
-		if errors.Is(err, fs.ErrNotExist) || err == nil && n.addState(text) == nil {
+		file, err := req.Project.Bounds.IfEntered(path).Open(path)
+		if err == nil {
+			err = errors.Join(n.addState(file), file.Close())
+		}
+		if err == nil || errors.Is(err, fs.ErrNotExist) {
 			return nil
 		}
 	}
@@ -80,7 +80,7 @@ func (n names) addCurrentState(ctx context.Context, req Request) error {
 	if err != nil {
 		return err
 	}
-	return n.addState(text)
+	return n.addState(bytes.NewReader(text))
 }
 
 // addPlan adds the types in a saved plan's own configuration and states.
@@ -92,46 +92,16 @@ func (n names) addPlan(plan *planfile.Lazy) error {
 	if err != nil {
 		return err
 	}
-	archive, err := zip.NewReader(bytes.NewReader(saved.Content), int64(len(saved.Content)))
-	if err != nil {
-		return err
-	}
-	var states, sources int
-	for _, file := range archive.File {
-		isState, isSource := file.Name == "tfstate" || file.Name == "tfstate-prev", strings.HasPrefix(file.Name, "tfconfig/m-")
-		if !isState && !isSource {
-			continue
-		}
-		text, err := unpack(file)
-		switch {
-		case err != nil:
-		case isState:
-			states++
-			err = n.addState(text)
-		default:
-			sources++
-			n.addWords(text)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	if states != 2 || sources == 0 {
+	if !saved.Readable {
 		return errors.New("the plan is in another format")
 	}
-	return nil
-}
-
-func unpack(file *zip.File) ([]byte, error) {
-	if file.UncompressedSize64 > maxPlanMember {
-		return nil, errors.New("the plan is too large")
+	sources, sourcesErr := saved.AllSources()
+	for _, source := range sources {
+		n.addWords(source.Text)
 	}
-	r, err := file.Open()
-	if err != nil {
-		return nil, err
-	}
-	defer r.Close()
-	return io.ReadAll(r)
+	prior, priorErr := saved.ThinPriorState()
+	previous, previousErr := saved.ThinPreviousState()
+	return errors.Join(sourcesErr, priorErr, previousErr, n.addState(bytes.NewReader(prior)), n.addState(bytes.NewReader(previous)))
 }
 
 // usage is what a step needs of its providers' schemas.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
+	"github.com/tfrun-sdk/tfrun/internal/engine/planfile"
 	"github.com/tfrun-sdk/tfrun/internal/report"
 	"github.com/tfrun-sdk/tfrun/internal/run/journal"
 	"github.com/tfrun-sdk/tfrun/internal/run/step"
@@ -32,11 +33,18 @@ type diff struct {
 	text             string
 }
 
-func (r Reader) newDiff(planned Planned) *diff {
+// newDiff takes the plan's file as shown, or a slim one.
+func (r Reader) newDiff(planned Planned, shown *planfile.Lazy) *diff {
 	steps, folder := r.Steps.Aside(), planned.Folder.WithoutInit()
-	command := folder.Show(arguments.Show{View: arguments.View{ShowSensitive: r.Display.ShowSensitive}}, planned.File)
+	options := arguments.Show{View: arguments.View{ShowSensitive: r.Display.ShowSensitive}}
 	f := &diff{record: r.Record, file: diffFile(r.Record.Plans())}
-	f.show = func(ctx context.Context) (engine.Output, error) { return step.Succeed(ctx, steps, folder, command) }
+	f.show = func(ctx context.Context) (engine.Output, error) {
+		out, err := step.Succeed(ctx, steps, folder, folder.Show(options, shown))
+		if err != nil && shown != planned.File {
+			return step.Succeed(ctx, steps, folder, folder.Show(options, planned.File))
+		}
+		return out, err
+	}
 	if !r.Display.ShowSensitive {
 		f.journal = r.Journal
 	}

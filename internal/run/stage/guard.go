@@ -46,7 +46,7 @@ func guardDefaultWorkspace(ctx context.Context, steps step.Runner, ended *step.E
 		return nil
 	}
 	if file, err := ended.Plan.Read(); err == nil {
-		if prior, _ := file.PriorState(); managedResource.Match(prior) {
+		if prior, _ := file.ThinPriorState(); managedResource.Match(prior) {
 			return nil
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/engine/planfile"
 	"github.com/tfrun-sdk/tfrun/internal/engine/planjson"
@@ -32,22 +31,25 @@ type Reader struct {
 	// Rewrite is command.Plan's, and InputCauses is command.Host's.
 	Rewrite     func(document []byte) ([]byte, error)
 	InputCauses map[string][]plans.Cause
+	// NoDocument is command.Host's NoPlanDocument.
+	NoDocument bool
 	// AtEnd runs a function when the run has ended.
 	AtEnd func(func())
 }
 
 // Read reads the plan that the run has made.
 func (r Reader) Read(ctx context.Context, planned Planned) (Planned, error) {
-	diff := r.newDiff(planned)
+	slim := r.slim(planned)
+	diff := r.newDiff(planned, slim.forDiff)
 	if r.Rewrite != nil {
 		diff.show = func(context.Context) (engine.Output, error) { return engine.Output{}, views.ErrNoDiff }
 	}
 	if view, ok := r.View.(views.DiffView); ok && view.ShowsDiff() && planned.Light {
 		r.AtEnd(diff.renderAhead(ctx))
 	}
-	document, err := r.document(ctx, planned)
+	document, err := r.document(ctx, planned, slim.forJSON)
 	if err == nil && r.Rewrite != nil {
-		document, err = r.Rewrite(document)
+		document.text, err = r.Rewrite(document.text)
 	}
 	if err != nil {
 		return planned, err
@@ -69,15 +71,9 @@ func (r Reader) Beside(planned Planned) func(context.Context) {
 	}
 }
 
-// document returns the plan's JSON.
-func (r Reader) document(ctx context.Context, planned Planned) ([]byte, error) {
-	out, err := step.Succeed(ctx, r.Steps, planned.Folder, planned.Folder.Show(arguments.Show{View: arguments.View{JSON: true}}, planned.File))
-	return out.Document(), err
-}
-
-func (r Reader) announce(ctx context.Context, planned Planned, document []byte, diff *diff, saved bool) (Planned, error) {
+func (r Reader) announce(ctx context.Context, planned Planned, document document, diff *diff, saved bool) (Planned, error) {
 	planned.Folder = planned.Folder.Current()
-	parsed, err := plans.Parse(document)
+	parsed, err := plans.Parse(document.text)
 	if err != nil {
 		return planned, err
 	}
@@ -88,7 +84,7 @@ func (r Reader) announce(ctx context.Context, planned Planned, document []byte, 
 	parsed.Unchecked = max(planned.Unchecked, file.Note.Unchecked)
 	header := plans.Header(planfile.HeaderOf[plans.Mode](file))
 	header.Errored = header.Errored || parsed.Header.Errored // which an encrypted file does not tell
-	if !file.Readable && len(parsed.Drift) > 0 && listsNoChanges(document) {
+	if !file.Readable && len(parsed.Drift) > 0 && listsNoChanges(document.text) {
 		header.Mode = plans.RefreshOnly // any other plan lists even the objects that stay as they are
 	}
 	parsed.Header = header
@@ -105,6 +101,9 @@ func (r Reader) announce(ctx context.Context, planned Planned, document []byte, 
 	}
 	if !r.Record.Secrets.Empty() {
 		r.Record.Secrets.Add(formerSecrets(parsed, planned.Folder.Project.Tree, r.Record.Secrets)...)
+	}
+	if document.whole != nil || r.NoDocument {
+		parsed.KeepDocument(document.whole)
 	}
 	// Like a saved plan, one on a service has been shown already: by its log.
 	r.Record.PlanReady(parsed, saved || file.Remote, diff.load)

@@ -39,11 +39,12 @@ func (r Reader) ReadSaved(ctx context.Context, planned Planned, given *inputs.Va
 	if err != nil {
 		return planned, err
 	}
-	document, err := r.document(ctx, planned)
+	slim := r.slim(planned)
+	document, err := r.document(ctx, planned, slim.forJSON)
 	if err != nil {
 		return planned, err
 	}
-	values, err := planjson.Variables(document)
+	values, err := planjson.Variables(document.text)
 	if err != nil {
 		return planned, err
 	}
@@ -73,5 +74,5 @@ func (r Reader) ReadSaved(ctx context.Context, planned Planned, given *inputs.Va
 	if err != nil {
 		return planned, err
 	}
-	return r.announce(ctx, planned, document, r.newDiff(planned), true)
+	return r.announce(ctx, planned, document, r.newDiff(planned, slim.forDiff), true)
 }

@@ -2,6 +2,9 @@
 package protofield
 
 import (
+	"bufio"
+	"errors"
+	"io"
 	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -77,4 +80,25 @@ func Without(message []byte, numbers ...protowire.Number) (rest []byte) {
 // Replace returns a message in which this is the only field with the number.
 func Replace(message []byte, number protowire.Number, content []byte) []byte {
 	return Append(Without(message, number), number, content)
+}
+
+// Each is [Split] for a message that need not fit in memory, of at most limit bytes. A field lasts until visit returns.
+func Each(message io.Reader, limit int64, visit func(Field)) error {
+	fields := bufio.NewScanner(message)
+	fields.Buffer(make([]byte, 64<<10), int(limit))
+	fields.Split(func(data []byte, atEnd bool) (int, []byte, error) {
+		_, _, size := protowire.ConsumeField(data)
+		if size >= 0 {
+			return size, data[:size], nil
+		}
+		if err := protowire.ParseError(size); len(data) > 0 && (atEnd || !errors.Is(err, io.ErrUnexpectedEOF)) {
+			return 0, nil, err
+		}
+		return 0, nil, nil
+	})
+	for fields.Scan() {
+		one, _ := Split(fields.Bytes()) // it is whole
+		visit(one[0])
+	}
+	return fields.Err()
 }
