@@ -38,11 +38,18 @@ func git(ctx context.Context, env environ.Env, dir string, args ...string) (stri
 
 var commitID = regexp.MustCompile(`^[0-9a-f]{7,64}$`)
 
+// references lists those of a repository.
+func (p *placer) references(ctx context.Context, url string) (string, error) {
+	return once(p, "references "+url, func() (string, error) {
+		// A clone does not use the settings of a repository around it. The first protocol needs one request.
+		return git(ctx, p.Env, "/", "-c", "protocol.version=0", "ls-remote", "--", url)
+	})
+}
+
 // askGit returns the commit that a source means now, or the start of its id. The witness is empty if a branch or
 // a tag points at it. Only a download shows that any other is still there, which then holds until one of them moves.
-func askGit(ctx context.Context, env environ.Env, r remote) (commit, witness string, err error) {
-	// A clone does not use the settings of a repository around it. The first protocol needs one request.
-	listing, err := git(ctx, env, "/", "-c", "protocol.version=0", "ls-remote", "--", r.url)
+func (p *placer) askGit(ctx context.Context, r remote) (commit, witness string, err error) {
+	listing, err := p.references(ctx, r.url)
 	if err != nil {
 		return "", "", err
 	}

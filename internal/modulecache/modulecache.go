@@ -8,7 +8,6 @@ import (
 	"context"
 	"io/fs"
 	"maps"
-	"path"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -35,6 +34,9 @@ type Request struct {
 	Scratch engine.Scratch
 	// Store is a private folder.
 	Store string
+	// Recall and Remember keep a short text for a source, from one run to the next.
+	Recall   func(source string) []byte
+	Remember func(source string, text []byte)
 }
 
 // Result is what [Place] has done.
@@ -51,7 +53,7 @@ type placer struct {
 	sources    *registry.Client
 	modes      fs.FileMode
 	downloaded atomic.Bool
-	// answers holds a func() (found, error) for each source and constraint, so that each is asked for once.
+	// answers is for [once].
 	answers sync.Map
 }
 
@@ -59,6 +61,8 @@ type placer struct {
 func Place(ctx context.Context, request Request) Result {
 	p := &placer{Request: request, sources: registry.New(request.Env, request.Project.CLI)}
 	defer p.sources.Close()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel() // for the questions that were asked ahead in vain
 	result := Result{Project: request.Project}
 	for tried := map[string]bool{}; ; {
 		l := newLacking(result.Project, p.Scratch.Engine)
@@ -115,8 +119,7 @@ func (p *placer) record(manifest config.Manifest) error {
 }
 
 func (p *placer) place(ctx context.Context, key string, call *config.Call) (config.Installed, error) {
-	answer, _ := p.answers.LoadOrStore([2]string{call.Source, call.Version}, sync.OnceValues(func() (found, error) { return p.find(ctx, call) }))
-	f, err := answer.(func() (found, error))()
+	f, err := p.find(ctx, call)
 	if err != nil {
 		return config.Installed{}, err
 	}
@@ -130,35 +133,4 @@ func (p *placer) place(ctx context.Context, key string, call *config.Call) (conf
 	}
 	source, _ := spelling(call, p.Scratch.Engine)
 	return config.Installed{Key: key, Source: source, Version: f.version, Dir: filepath.ToSlash(dir)}, nil
-}
-
-// found is what a call means now. Only a module of a registry has a version.
-type found struct {
-	content
-	version string
-}
-
-func (p *placer) find(ctx context.Context, call *config.Call) (f found, err error) {
-	source, name := call.Source, ""
-	module, isInRegistry := parseInRegistry(source, p.Project.OpenTofu)
-	if isInRegistry {
-		releases, err := p.sources.Releases(ctx, module.Module)
-		if err == nil {
-			f.version, err = chooseRelease(releases, call.Version)
-		}
-		if err == nil {
-			source, err = p.sources.Location(ctx, module.Module, f.version, p.Project.OpenTofu)
-		}
-		if err != nil {
-			return f, err
-		}
-		name = module.Host + "/" + module.Name + " " + f.version
-	}
-	r, err := parseRemote(source)
-	if err != nil {
-		return f, err
-	}
-	r.subdir = path.Join(r.subdir, module.subdir)
-	f.content, err = p.ask(ctx, r, name)
-	return f, err
 }

@@ -44,12 +44,12 @@ type content struct {
 func (p *placer) ask(ctx context.Context, r remote, name string) (content, error) {
 	c := content{remote: r, label: cmp.Or(name, strings.TrimSpace(r.public()+" "+r.ref))}
 	if r.isGit {
-		commit, witness, err := askGit(ctx, p.Env, r)
+		commit, witness, err := p.askGit(ctx, r)
 		c.identity = []string{r.public(), r.ref, r.depth, commit, witness}
 		c.accept = func(dir string) error { return cmp.Or(checkClone(ctx, p.Env, dir, commit), forgetCredentials(dir)) }
 		return c, err
 	}
-	validator, err := p.sources.ArchiveValidator(ctx, r.url)
+	validator, err := once(p, "validator "+r.url, func() (string, error) { return p.sources.ArchiveValidator(ctx, r.url) })
 	// A registry may sign each URL anew.
 	c.identity = []string{cmp.Or(name, engine.WithoutSecretsInURL(r.address)), validator}
 	c.accept = func(string) error {
