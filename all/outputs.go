@@ -155,7 +155,7 @@ func isNullByDesign(ctx context.Context, from lenders, lender *unit, name string
 func documentOf(result *command.Result) (*planjson.Document, error) {
 	var text []byte
 	if result.Plan != nil {
-		text = result.Plan.Document()
+		text = result.Plan.ShortDocument()
 	}
 	return planjson.Decode(text)
 }

@@ -132,7 +132,7 @@ func planRoot(ctx context.Context, s *session, u *unit, l *loan, dir string) boo
 		result.PlanFile = ""
 	}
 	if text == nil && result.Plan != nil {
-		text = result.Plan.Document()
+		text = result.Plan.ShortDocument()
 	}
 	note := provisionalNote(l, err)
 	if copied != nil {
@@ -183,6 +183,7 @@ func planCommand(ctx context.Context, s *session, u *unit, l *loan) (run command
 	run = command.Plan{Host: l.host, Args: s.options.forPlan(s.destroy, l.vars)}
 	run.Args.Backend = u.backend()
 	if l.futureStates == nil {
+		run.Host.NoPlanDocument = run.Host.NoPlanDocument && l.guesses.lenders == nil // plans with placeholders are compared whole
 		return run, nil, nil
 	}
 	copied, err = makeStandIn(ctx, s, u, l)
@@ -190,6 +191,7 @@ func planCommand(ctx context.Context, s *session, u *unit, l *loan) (run command
 		return run, copied, fmt.Errorf("making a private copy of %s: %w", u.Name, err)
 	}
 	run.Host = copied.host
+	run.Host.NoPlanDocument = false
 	return run, copied, nil
 }
 

@@ -171,7 +171,7 @@ func (s subcommand) Run(args []string) int {
 	inv := &invocation{Config: s.config, name: s.name}
 	defer inv.close()
 	ctx := inv.handleSignals()
-	if inv.Host.View == nil && slices.Contains([]string{"plan", "apply", "destroy", "show", "explain"}, s.name) {
+	if inv.Host.View == nil {
 		inv.Host.NoPlanDocument = true // which only a view of the host's own could read
 	}
 	if inForeground() {

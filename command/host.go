@@ -98,7 +98,7 @@ type Host struct {
 	NoRemoteApproval bool
 
 	// NoPlanDocument leaves a plan without its Document, TerraformJSON and StateAddresses. On a large state, those take
-	// about as long as the plan itself.
+	// about as long as the plan itself. Without them, approve.Protect cannot tell that an address is misspelt.
 	NoPlanDocument bool
 	// Terminal lets the engine, its providers and their programs ask questions on the host's terminal, such as
 	// for a one-time code. They then stay in the host's process group, as the plain engine would: Ctrl-C and a

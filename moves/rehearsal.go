@@ -325,7 +325,9 @@ func (r *rehearsal) planUnprotected(ctx context.Context, args arguments.Plan) (r
 		if planErr != nil && !changed {
 			return result, planErr
 		}
-		result, planErr = command.Plan{Host: r.host, Args: args}.Run(ctx)
+		plan := command.Plan{Host: r.host, Args: args}
+		plan.Host.NoPlanDocument = false
+		result, planErr = plan.Run(ctx)
 		if planErr == nil {
 			return result, nil
 		}

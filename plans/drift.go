@@ -1,7 +1,9 @@
 package plans
 
 import (
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"reflect"
 	"slices"
@@ -36,7 +38,7 @@ type liveObject struct {
 
 // markExpectedDrift fills the Expected of each change of drift.
 func markExpectedDrift(drift []Change, in *planjson.Document, others []*state.State) {
-	if len(drift) == 0 {
+	if !slices.ContainsFunc(drift, func(c Change) bool { return c.Action == Update }) {
 		return
 	}
 	j := driftJudge{in.Configuration.Root.Blocks(), map[string]planjson.Change{}, map[string][]*liveObject{}, map[string][]*liveObject{}}
@@ -72,13 +74,24 @@ func (j *driftJudge) index(address string, text json.RawMessage) *liveObject {
 			j.byIdentifier[id] = append(j.byIdentifier[id], o)
 		}
 	}
-	for _, value := range jsontree.Leaves(canonical(attributes)) {
+	for _, value := range shortLeaves(canonical(attributes)) {
 		if !o.values[value] {
 			o.values[value] = true
 			j.byValue[value] = append(j.byValue[value], o)
 		}
 	}
 	return o
+}
+
+// shortLeaves gives a digest in place of each text that is too long to be an identifier.
+func shortLeaves(tree any) []string {
+	leaves := jsontree.Leaves(tree)
+	for i, leaf := range leaves {
+		if len(leaf) > 2048 {
+			leaves[i] = fmt.Sprintf("%x", sha256.Sum256([]byte(leaf)))
+		}
+	}
+	return leaves
 }
 
 // expectedAttributes lists the attributes in which the object differs from the state, though nobody changed it outside.
@@ -234,7 +247,7 @@ func (j attributeJudge) isOwn(value any) bool {
 		members = []any{nil}
 	}
 	return !slices.ContainsFunc(members, func(member any) bool {
-		leaves := jsontree.Leaves([]any{value, member})
+		leaves := shortLeaves([]any{value, member})
 		return !slices.ContainsFunc(j.dependants(), func(values map[string]bool) bool {
 			return !slices.ContainsFunc(leaves, func(leaf string) bool { return !values[leaf] })
 		})

@@ -56,8 +56,7 @@ func Parse(document []byte) (*Plan, error) {
 	if major, _, _ := strings.Cut(in.FormatVersion, "."); major != "0" && major != "1" {
 		return nil, fmt.Errorf("the plan's JSON has format %q, and this tfrun reads 1.x", in.FormatVersion)
 	}
-	text := string(document)
-	p := &Plan{Changes: changesOf(in.ResourceChanges), Drift: changesOf(in.ResourceDrift), Outputs: []Change{}, document: &text}
+	p := &Plan{Changes: changesOf(in.ResourceChanges), Drift: changesOf(in.ResourceDrift), Outputs: []Change{}}
 	p.Header.Errored = in.Errored
 	markExpectedDrift(p.Drift, in, nil)
 	for _, name := range slices.Sorted(maps.Keys(in.OutputChanges)) {
@@ -69,13 +68,14 @@ func Parse(document []byte) (*Plan, error) {
 		p.Actions = append(p.Actions, Invocation{Address: invocation.Address, Trigger: invocation.Lifecycle.Trigger})
 		p.Invocations = append(p.Invocations, invocation.Address)
 	}
+	p.document = new(string(document))
 	return p, nil
 }
 
 // ExpectDriftFrom judges the drift again, now that other roots' objects may account for it too, as a
 // rule in one root does for a security group of another. It does nothing for a plan that came from an event.
 func (p *Plan) ExpectDriftFrom(others []*state.State) {
-	if in, err := planjson.Decode(p.Document()); err == nil {
+	if in, err := planjson.Decode(p.ShortDocument()); err == nil {
 		markExpectedDrift(p.Drift, in, others)
 	}
 }
@@ -172,22 +172,28 @@ func (p *Plan) Document() []byte {
 	if p.load != nil {
 		return p.load()
 	}
+	return p.ShortDocument()
+}
+
+// ShortDocument is Document without, on a large state, most of the objects that stay as they are.
+func (p *Plan) ShortDocument() []byte {
 	if p.document == nil {
 		return nil
 	}
 	return []byte(*p.document)
 }
 
-// KeepDocument makes load the source of Document, so that a large one need not stay in memory as it is. Nil drops the document.
-func (p *Plan) KeepDocument(load func() []byte) { p.document, p.load = nil, load }
+// KeepDocument makes load the source of Document, for a plan that was parsed from a short one.
+func (p *Plan) KeepDocument(load func() []byte) { p.load = load }
 
 // TerraformJSON returns Document as terraform-json's types, secrets included,
 // with numbers as json.Number.
 func (p *Plan) TerraformJSON() (*tfjson.Plan, error) {
-	if p.document == nil && p.load == nil {
+	document := p.Document()
+	if document == nil {
 		return nil, errWithheld
 	}
 	plan := &tfjson.Plan{}
 	plan.UseJSONNumber(true)
-	return plan, jsontree.Decode(p.Document(), plan)
+	return plan, jsontree.Decode(document, plan)
 }

@@ -210,7 +210,7 @@ func (s Selection) Reads(root Root, env []string, plan *plans.Plan) (missed []Re
 		tree, _ := config.LoadTree(e.Dir, project.Folder{Dir: e.Dir, Env: env}.DataDir(), true) // the engine has accepted it
 		return tree
 	})
-	found := planjson.RemoteStates(plan.Document())
+	found := planjson.RemoteStates(plan.ShortDocument())
 	for _, address := range sortedKeys(found) {
 		arguments := settingsIn(found[address])
 		maps.DeleteFunc(arguments, func(name, _ string) bool {

@@ -68,8 +68,9 @@ type File struct {
 	variables     map[string][]byte
 
 	outputTypes map[string]json.RawMessage
-	// drifted holds the addresses of the objects that the refresh found changed.
+	// drifted holds the addresses of the objects that the refresh found changed or gone. Edited says that one was changed.
 	drifted map[string]bool
+	edited  bool
 }
 
 // ErrNotPlan is the cause of each refusal of a file that is no saved plan.
@@ -243,7 +244,9 @@ func (f *File) decode(plan io.Reader) bool {
 		case 17:
 			f.Mode = field.Varint()
 		case driftField:
-			f.drifted[string(protofield.Value(field.Value, changeOf))] = true
+			drift := readChange(field.Value)
+			f.drifted[drift.Address] = true
+			f.edited = f.edited || drift.Action == Update
 		case 20:
 			f.Errored = field.Varint() != 0
 		case 22, 28: // OpenTofu's and Terraform's. Each uses the other number for something that is no name.

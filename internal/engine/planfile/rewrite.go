@@ -19,7 +19,14 @@ const backendField protowire.Number = 13
 
 // rewrite returns the archive with these entries added or replaced.
 func (f *File) rewrite(entries map[string][]byte, comment string) ([]byte, error) {
+	room := uint64(64 << 10)
+	for _, entry := range f.archive.File {
+		if _, replaced := entries[entry.Name]; !replaced {
+			room += entry.CompressedSize64
+		}
+	}
 	var content bytes.Buffer
+	content.Grow(int(min(room, uint64(len(f.Content))+64<<10))) // growing by itself would take three times the size
 	w := zip.NewWriter(&content)
 	err := w.SetComment(comment)
 	for _, entry := range f.archive.File {

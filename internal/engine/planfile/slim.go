@@ -45,7 +45,7 @@ func (f *File) Slim() (forDiff, forJSON []byte, err error) {
 	}
 	entries := map[string][]byte{changesEntry: changes, priorEntry: thin, previousEntry: thin}
 	forDiff, err = f.rewrite(entries, "")
-	if err != nil || len(f.drifted) == 0 {
+	if err != nil || !f.edited {
 		return forDiff, forDiff, err
 	}
 	delete(entries, priorEntry) // other objects may account for the drift

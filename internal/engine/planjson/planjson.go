@@ -95,11 +95,19 @@ func Decode(text []byte) (*Document, error) {
 	return &d, nil
 }
 
+// partOfText is a json.RawMessage that is no copy. It suits only json.Unmarshal, of a text that stays as it is.
+type partOfText []byte
+
+func (p *partOfText) UnmarshalJSON(part []byte) error {
+	*p = part
+	return nil
+}
+
 type stateModule struct {
 	Resources []struct {
 		Address, Mode, Type string
 		DeposedKey          string `json:"deposed_key"`
-		Values              json.RawMessage
+		Values              partOfText
 	}
 	Children []stateModule `json:"child_modules"`
 }
@@ -146,7 +154,7 @@ func prior(text []byte, wanted func(mode, resourceType string) bool) map[string]
 	for queue := []stateModule{plan.Prior.Values.Root}; len(queue) > 0; queue = append(queue[1:], queue[0].Children...) {
 		for _, r := range queue[0].Resources {
 			if wanted(r.Mode, r.Type) && r.DeposedKey == "" {
-				objects[r.Address] = r.Values
+				objects[r.Address] = json.RawMessage(r.Values)
 			}
 		}
 	}

@@ -6,12 +6,15 @@
 package oplog
 
 import (
+	"bufio"
 	"bytes"
 	"crypto/aes"
 	"crypto/cipher"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 
 	"github.com/gofrs/flock"
@@ -68,11 +71,24 @@ type Log struct {
 
 // Create begins the log of applying a plan. The key is nil for a log in the clear.
 func Create(path string, plan []byte, secrets []string, key, sealedKey []byte) error {
-	first, err := encode(entry{Plan: plan, Secrets: secrets}, key)
-	if err != nil {
-		return err
+	opening := jsontree.Marshal(header{formatVersion, sealedKey})
+	if key != nil {
+		first, err := encode(entry{Plan: plan, Secrets: secrets}, key)
+		if err != nil {
+			return err
+		}
+		return files.Replace(path, fmt.Appendf(nil, "%s\n%s", opening, first), 0o600)
 	}
-	return files.Replace(path, fmt.Appendf(nil, "%s\n%s", jsontree.Marshal(header{formatVersion, sealedKey}), first), 0o600)
+	// This is the same entry, without copies of a plan that may be large. Flush reports any error.
+	return files.ReplaceWith(path, 0o600, func(file io.Writer) error {
+		w := bufio.NewWriterSize(file, 1<<20)
+		fmt.Fprintf(w, "%s\n{\"plan\":\"", opening)
+		inBase64 := base64.NewEncoder(base64.StdEncoding, w)
+		_, _ = inBase64.Write(plan)
+		_ = inBase64.Close()
+		fmt.Fprintf(w, "\",\"secrets\":%s}\n", jsontree.Marshal(secrets))
+		return w.Flush()
+	})
 }
 
 func cipherFor(key []byte) (cipher.AEAD, error) {

@@ -44,8 +44,11 @@ func (r Reader) slim(planned Planned) slimmed {
 // document has the engine print the plan's JSON. Shown is the plan's file, or a slim one.
 func (r Reader) document(ctx context.Context, planned Planned, shown *planfile.Lazy) (d document, err error) {
 	asJSON := arguments.Show{View: arguments.View{JSON: true}}
-	out, err := step.Succeed(ctx, r.Steps, planned.Folder, planned.Folder.Show(asJSON, shown))
-	d.text = out.Document()
+	err = step.SucceedInto(ctx, r.Steps, planned.Folder, planned.Folder.Show(asJSON, shown), func(printed *os.File) error {
+		text, err := os.ReadFile(printed.Name())
+		d.text = engine.Output{Stdout: text}.Document()
+		return err
+	})
 	switch {
 	case shown == planned.File:
 		return d, err

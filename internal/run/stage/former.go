@@ -20,7 +20,7 @@ import (
 // secret. They were secrets to an earlier run, and may still open doors. The engine
 // marks none of them unless their variable is declared sensitive.
 func formerSecrets(plan *plans.Plan, tree *config.Tree, secrets *redact.Set) (former []string) {
-	taint := sync.OnceValue(func() *refs.Taint { return traceSecrets(plan.Document(), tree, secrets) })
+	taint := sync.OnceValue(func() *refs.Taint { return traceSecrets(plan.ShortDocument(), tree, secrets) })
 	const shortest = 8 // a short one is more likely a setting that stands beside a secret
 	retire := func(before, after plans.Value, node refs.Node, argument string) {
 		old, kept := textsIn(before), textsIn(after)

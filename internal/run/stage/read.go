@@ -102,9 +102,10 @@ func (r Reader) announce(ctx context.Context, planned Planned, document document
 	if !r.Record.Secrets.Empty() {
 		r.Record.Secrets.Add(formerSecrets(parsed, planned.Folder.Project.Tree, r.Record.Secrets)...)
 	}
-	if document.whole != nil || r.NoDocument {
-		parsed.KeepDocument(document.whole)
+	if r.NoDocument {
+		document.whole = func() []byte { return nil }
 	}
+	parsed.KeepDocument(document.whole)
 	// Like a saved plan, one on a service has been shown already: by its log.
 	r.Record.PlanReady(parsed, saved || file.Remote, diff.load)
 	planned.Plan = parsed

@@ -2,6 +2,8 @@
 package files
 
 import (
+	"cmp"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -13,12 +15,26 @@ import (
 // content or the new and never a part. It follows a symbolic link to the file.
 // The content is never readable by more people than perm allows.
 func Replace(path string, data []byte, perm fs.FileMode) error {
+	return ReplaceWith(path, perm, func(file io.Writer) error {
+		_, err := file.Write(data)
+		return err
+	})
+}
+
+// ReplaceWith is [Replace] for content that is made as it is written. Write may fail only because the file does.
+func ReplaceWith(path string, perm fs.FileMode, write func(file io.Writer) error) (err error) {
 	path = Physical(path)
+	var file io.WriteCloser
 	// Renaming over a device such as /dev/null would replace the device.
-	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
-		return os.WriteFile(path, data, perm)
+	if info, statErr := os.Lstat(path); statErr == nil && !info.Mode().IsRegular() {
+		file, err = os.OpenFile(path, os.O_CREATE|os.O_TRUNC|os.O_WRONLY, perm)
+	} else {
+		file, err = atomicwriter.New(path, perm)
 	}
-	if err := atomicwriter.WriteFile(path, data, perm); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := cmp.Or(write(file), file.Close()); err != nil {
 		return err
 	}
 	// The new name is durable once its folder is. Not every system can sync a folder.
