@@ -12,6 +12,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/command"
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 	"github.com/tfrun-sdk/tfrun/internal/testkit/testenv"
+	"github.com/tfrun-sdk/tfrun/internal/testkit/testprovider"
 	"github.com/tfrun-sdk/tfrun/plans"
 	"github.com/tfrun-sdk/tfrun/plugin"
 	"github.com/tfrun-sdk/tfrun/views"
@@ -29,6 +30,10 @@ resource "local_file" "drifts" {
   filename = "drifts.txt"
   content  = "text"
 }
+resource "test_thing" "edited" {
+  name  = "edited"
+  value = "old"
+}
 data "terraform_remote_state" "other" {
   backend = "local"
   config  = { path = "other.tfstate" }
@@ -41,12 +46,15 @@ output "same" { value = null_resource.large[1].id }
 func TestAPlanOnALargeStateIsReadAsTheEngineShowsIt(t *testing.T) {
 	t.Parallel()
 	testenv.Each(t, testenv.FullOr(testenv.Installed, testenv.Terraform), func(t *testing.T, e testenv.Engine) {
-		host := hostFor(t, e, largeState)
+		mirror, cloud := t.TempDir(), testprovider.Cloud(t.TempDir())
+		must(t, testprovider.Build(t.Context(), mirror))
+		host := hostFor(t, e, testprovider.Required+largeState)
+		host.Env = append(host.Env, "TEST_CLOUD="+string(cloud))
 		host.Broker = &plugin.Broker{}
 		testenv.Write(t, host.Dir, "other.tfstate", `{"version": 4, "outputs": {}}`)
 		testenv.Write(t, host.Dir, "more.tf", "resource \"null_resource\" \"old\" {}\nresource \"time_static\" \"gone\" {}\n")
 		run := func(args ...string) string { return e.Run(t, host.Dir, host.Env, args...) }
-		run("init")
+		run("init", "-plugin-dir", mirror, "-plugin-dir", testenv.Mirror())
 		run("apply", "-auto-approve", "-var=token=the-first-token")
 		if size := files.Size(filepath.Join(host.Dir, "terraform.tfstate")); size < 1<<20 {
 			t.Fatalf("the state has only %d bytes", size)
@@ -87,6 +95,8 @@ func TestAPlanOnALargeStateIsReadAsTheEngineShowsIt(t *testing.T) {
 		compare(3, 0, arguments.Plan{Vars: arguments.Vars{arguments.Text("first", "new")}})
 		testenv.Write(t, host.Dir, "drifts.txt", "edited")
 		compare(3, 1, arguments.Plan{})
+		must(t, cloud.Put("edited", "new"))
+		compare(4, 2, arguments.Plan{})
 
 		host.NoPlanDocument = true
 		host.Vars = arguments.Vars{arguments.Secret("token", "the-second-token")}

@@ -10,6 +10,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/tfrun-sdk/tfrun/arguments"
+	"github.com/tfrun-sdk/tfrun/clicmd"
 	"github.com/tfrun-sdk/tfrun/command"
 	"github.com/tfrun-sdk/tfrun/internal/testkit/testenv"
 	"github.com/tfrun-sdk/tfrun/internal/testkit/testprovider"
@@ -17,12 +19,23 @@ import (
 	"github.com/tfrun-sdk/tfrun/views"
 )
 
+// envHost makes this program the CLI, or a Go host that runs the folder's tests.
+const envHost = "AS_HOST"
+
 func TestMain(m *testing.M) {
 	if mode := os.Getenv(envMode); mode != "" {
 		plugin.ServeView(&scriptedView{mode: mode})
 		return
 	}
 	helper = plugin.Helper()
+	switch os.Getenv(envHost) {
+	case "cli":
+		os.Exit(clicmd.Main(os.Args[1:]))
+	case "go":
+		host := command.Host{Broker: &plugin.Broker{Helper: helper}}
+		result, _ := command.Test{Host: host, Args: arguments.Test{RunID: "doomed"}}.Run(context.Background())
+		os.Exit(result.ExitCode)
+	}
 	mirrorDir = filepath.Join(os.TempDir(), "mirror-"+rand.Text())
 	defer os.RemoveAll(mirrorDir)
 	testenv.RunWithEngineExamples(m)
