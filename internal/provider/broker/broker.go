@@ -35,7 +35,10 @@ type Options struct {
 }
 
 // Broker holds what sessions share in memory. The zero value is ready, and is safe for concurrent use.
-type Broker struct{ pool pool }
+type Broker struct {
+	pool    pool
+	schemas recentSchemas
+}
 
 // Close stops the providers that are kept ready. Later sessions keep none.
 func (b *Broker) Close() { b.pool.close() }

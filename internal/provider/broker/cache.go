@@ -70,19 +70,27 @@ func checksum(name string, data []byte) uint32 {
 	return crc32.Update(crc32.ChecksumIEEE([]byte(name)), crc32.IEEETable, data)
 }
 
-func (c *cache) get(name string) ([]byte, bool) {
+// has reports whether there is such an entry, and counts as a use of it.
+func (c *cache) has(name string) bool {
 	path := filepath.Join(c.dir, name)
 	info, err := os.Lstat(path)
 	if err != nil || !info.Mode().IsRegular() || info.Size() > 2*maxSchemaSize {
-		return nil, false
-	}
-	data, err := os.ReadFile(path)
-	end := len(data) - crc32.Size
-	if err != nil || end < 0 || binary.BigEndian.Uint32(data[end:]) != checksum(name, data[:end]) {
-		return nil, false
+		return false
 	}
 	if now := time.Now(); now.Sub(info.ModTime()) > touchAfter {
 		_ = os.Chtimes(path, now, now)
+	}
+	return true
+}
+
+func (c *cache) get(name string) ([]byte, bool) {
+	if !c.has(name) {
+		return nil, false
+	}
+	data, err := os.ReadFile(filepath.Join(c.dir, name))
+	end := len(data) - crc32.Size
+	if err != nil || end < 0 || binary.BigEndian.Uint32(data[end:]) != checksum(name, data[:end]) {
+		return nil, false
 	}
 	return data[:end], true
 }

@@ -48,7 +48,7 @@ func OpenDetached(ctx context.Context, program string, req Request, options Opti
 
 	options.MaxReady = 0
 	o := order{
-		Step: req.Step, Use: req.Use, Dir: req.Project.Dir, DataDir: req.Project.DataDir(), ProcessDir: req.ProcessDir,
+		Step: req.Step, Use: req.Use, Dir: req.Project.Dir, DataDir: req.Project.DataDir(), ProcessDir: req.ProcessDir, OpenTofu: req.Project.OpenTofu,
 		Locks: map[string]config.Locked{}, Log: req.Log, NoChanges: req.NoChanges, Wrapped: req.Wrapper != nil, Terminal: req.Terminal, Options: options,
 	}
 	if req.HandOver {

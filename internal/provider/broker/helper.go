@@ -40,8 +40,8 @@ type (
 		Log       *source.Log
 		NoChanges bool
 		// Wrapped says that the engine has a wrapper.
-		Wrapped, Terminal bool
-		Options           Options
+		Wrapped, Terminal, OpenTofu bool
+		Options                     Options
 	}
 	// exactOrder has what the host has worked out. The commands are by address.
 	exactOrder struct {
@@ -123,6 +123,6 @@ func (o order) request(env []string) Request {
 	if o.Wrapped {
 		req.Wrapper = &engine.Wrapper{}
 	}
-	req.Project = &project.Snapshot{Folder: project.Folder{Dir: o.Dir, Env: req.Env.With(engine.EnvDataDir, o.DataDir)}, Locks: o.Locks}
+	req.Project = &project.Snapshot{Folder: project.Folder{Dir: o.Dir, Env: req.Env.With(engine.EnvDataDir, o.DataDir)}, Locks: o.Locks, OpenTofu: o.OpenTofu}
 	return req
 }

@@ -45,11 +45,20 @@ type process struct {
 
 // start returns at once. With warm, the process also does the setting up that
 // its first call would cause.
-func (l launch) start(warm bool) *process {
+func (l launch) start(warm bool) *process { return l.startAfter(nil, warm) }
+
+// startAfter is start for a process that waits for its turn, unless that is nil.
+func (l launch) startAfter(turn <-chan struct{}, warm bool) *process {
 	ctx, cancel := context.WithCancel(context.Background())
 	p := &process{cancel: cancel, started: make(chan struct{})}
 	go func() {
 		defer close(p.started)
+		if turn != nil {
+			select {
+			case <-turn:
+			case <-ctx.Done():
+			}
+		}
 		p.child, p.err = l.run(ctx, warm)
 	}()
 	return p

@@ -48,7 +48,9 @@ type provider struct {
 
 	mu sync.Mutex
 	// spare is the unconfigured process that unconfigured connections share.
-	spare     *process
+	spare *process
+	// ahead, if set, has been started for the next need.
+	ahead     *process
 	processes []*process
 	// configured lists the connections that have been configured, unless the step is an apply.
 	configured []*connection
@@ -107,12 +109,8 @@ func (p *provider) recall() bool {
 	if !ok || json.Unmarshal(record, &known) != nil {
 		return false
 	}
-	stored, ok := p.session.cache.get(known.Schema)
-	if !ok {
-		return false
-	}
-	s, err := decodeSchema(stored)
-	if err != nil {
+	s := p.session.broker.schemas.get(p.session.cache, known.Schema)
+	if s == nil {
 		return false
 	}
 	p.schema = s
@@ -159,11 +157,19 @@ func (p *provider) rememberFacts() {
 
 // acquire gets a process that nothing has used. The caller holds mu, or is alone.
 func (p *provider) acquire() *process {
-	process := p.session.broker.pool.take(p.launch)
+	process := p.ahead
 	if process == nil {
-		process = p.launch.start(false)
+		process = p.session.broker.pool.take(p.launch)
+		if process == nil {
+			process = p.launch.start(false)
+		}
+		p.processes = append(p.processes, process)
 	}
-	p.processes = append(p.processes, process)
+	// OpenTofu needs another for each run of a test. Terraform keeps one for a file.
+	if req := p.session.req; req.Step == engine.Test && req.Project.OpenTofu {
+		p.ahead = p.launch.startAfter(process.started, true)
+		p.processes = append(p.processes, p.ahead)
+	}
 	return process
 }
 
@@ -186,6 +192,9 @@ func (p *provider) claim() *process {
 	p.spare = nil
 	if process == nil {
 		process = p.acquire()
+	}
+	if p.ahead != nil {
+		p.spare = p.acquire()
 	}
 	p.mu.Unlock()
 	process.borrowed.Wait()

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"sync"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
@@ -112,6 +113,32 @@ func (s *schema) encode() []byte {
 
 func decodeSchema(stored []byte) (*schema, error) {
 	return parseSchema(protofield.Value(stored, storedSchema), protofield.Value(stored, storedIdentities))
+}
+
+// recentSchemas spares each step the reading of megabytes. An entry's name stands for its content.
+type recentSchemas struct {
+	mu     sync.Mutex
+	byName map[string]*schema
+}
+
+// get returns nil if the cache has no such schema.
+func (r *recentSchemas) get(c *cache, name string) *schema {
+	const most = 8
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if s := r.byName[name]; s != nil && c.has(name) {
+		return s
+	}
+	stored, _ := c.get(name)
+	s, err := decodeSchema(stored)
+	if err != nil {
+		return nil
+	}
+	if r.byName == nil || len(r.byName) >= most {
+		r.byName = map[string]*schema{}
+	}
+	r.byName[name] = s
+	return s
 }
 
 // inAnyOrder gives a message with the fields sorted at every depth, for comparing.
