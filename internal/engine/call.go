@@ -4,10 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"io"
-	"io/fs"
-	"os"
 	"os/exec"
 	"strings"
 	"time"
@@ -29,8 +26,8 @@ type Call struct {
 	Args []string
 	// Stdin is nil unless the engine is to ask questions, or is given input.
 	Stdin io.Reader
-	// Stdout is as in [Command].
-	Stdout string
+	// Packed is as in [Command].
+	Packed bool
 	// Sockets are those of the providers that are served to it. Writes lists private folders that its command line does not name.
 	Sockets, Writes []string
 }
@@ -76,13 +73,9 @@ func (e *Engine) Run(ctx context.Context, c Call) (Output, error) {
 	var stdout, stderr bytes.Buffer
 	cmd := e.command(ctx, c)
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
-	if c.Stdout != "" {
-		file, err := os.OpenFile(c.Stdout, os.O_CREATE|os.O_TRUNC|os.O_WRONLY, 0o600)
-		if err != nil {
-			return Output{}, err
-		}
-		defer file.Close()
-		cmd.Stdout = struct{ io.Writer }{file} // through a pipe, since the engine would not report a full disk
+	var packed Packed
+	if c.Packed {
+		cmd.Stdout = &packed
 	}
 	cmd.WaitDelay = forceWait
 	cmd.Cancel = func() error { return interrupt(behind(e.launcherOf(cmd), cmd.Process.Pid)) }
@@ -93,11 +86,8 @@ func (e *Engine) Run(ctx context.Context, c Call) (Output, error) {
 	if !cmd.ProcessState.Exited() {
 		killGroup(cmd.Process.Pid)
 	}
-	if _, unwritten := errors.AsType[*fs.PathError](err); unwritten {
-		return Output{}, err
-	}
 	if !cmd.ProcessState.Success() && ctx.Err() != nil {
 		return Output{}, ctx.Err()
 	}
-	return Output{Stdout: stdout.Bytes(), Stderr: stderr.Bytes(), Code: cmd.ProcessState.ExitCode()}, nil
+	return Output{Stdout: stdout.Bytes(), Packed: packed.close(), Stderr: stderr.Bytes(), Code: cmd.ProcessState.ExitCode()}, nil
 }

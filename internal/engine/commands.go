@@ -31,8 +31,8 @@ type Command struct {
 	Args []string
 	// Stdin is the whole input of a short call.
 	Stdin []byte
-	// Stdout, if set, is a private file that takes a short call's output, which may be large.
-	Stdout string
+	// Packed keeps a short call's output, which may be large and secret, compressed in memory.
+	Packed bool
 	// Env is added to the run's environment.
 	Env environ.Env
 	// Plan is the plan file that the command writes or reads, or nil.

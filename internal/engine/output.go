@@ -13,7 +13,9 @@ import (
 // Output is what a short call printed. Nothing in it is masked.
 type Output struct {
 	Stdout, Stderr []byte
-	Code           int
+	// Packed has stdout in its place, if the command asks for that.
+	Packed *Packed
+	Code   int
 }
 
 // Document is stdout less the warnings that some engines print before a JSON document.

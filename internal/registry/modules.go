@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"time"
@@ -92,7 +93,7 @@ func (c *Client) ArchiveValidator(ctx context.Context, archive string) (string, 
 		return "", err
 	}
 	request.Header.Set("Range", "bytes=0-0")
-	if passwords, err := netrc.ParseFile(c.netrc); err == nil && request.URL.User == nil {
+	if passwords, err := netrc.ParseFile(c.netrc); err == nil && request.URL.User == nil && filepath.IsAbs(c.netrc) {
 		if machine := passwords.FindMachine(request.URL.Host); machine != nil {
 			request.SetBasicAuth(machine.Login, machine.Password)
 		}

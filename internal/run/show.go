@@ -3,7 +3,6 @@ package run
 import (
 	"context"
 	"io"
-	"os"
 
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
@@ -52,15 +51,14 @@ func PrintShow(ctx context.Context, host Host, args arguments.Show, w io.Writer)
 			args.Path = files.Resolve(host.Dir, args.Path)
 		}
 		show := planned.Folder.Show(args, planned.File)
-		if args.View.JSON {
-			return step.SucceedInto(ctx, s.steps, planned.Folder, show, func(document *os.File) error {
-				s.record.WaitForView(ctx)
-				_, err := io.Copy(w, document)
-				return err
-			})
-		}
+		show.Packed = args.View.JSON
 		out, err := step.Succeed(ctx, s.steps, planned.Folder, show)
 		if err != nil {
+			return err
+		}
+		if args.View.JSON {
+			s.record.WaitForView(ctx)
+			_, err := out.Packed.WriteTo(w)
 			return err
 		}
 		return printAfterView(ctx, s.record, w, safetext.Terminal(s.record.Secrets.Text(string(out.Stdout))))

@@ -5,7 +5,6 @@ import (
 
 	"github.com/vmihailenco/msgpack/v5"
 
-	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/sys/protofield"
 )
 
@@ -56,7 +55,7 @@ func (c *connection) validate(ctx context.Context, v call) ([]byte, error) {
 	p.mu.Unlock()
 	// The validate step exists to hear the provider's opinion, and does not go on
 	// to configure it, which is what exposes a verdict that has gone stale.
-	if !valid && p.session.req.Step != engine.Validate {
+	if !valid && !p.session.req.Runs("validate") {
 		valid = p.recallVerdict(v)
 		if valid {
 			c.replayed.Store(&v)

@@ -1,11 +1,7 @@
 package stage
 
 import (
-	"bytes"
-	"compress/gzip"
 	"context"
-	"errors"
-	"io"
 	"os"
 
 	"github.com/tfrun-sdk/tfrun/arguments"
@@ -43,31 +39,23 @@ func (r Reader) slim(planned Planned) slimmed {
 
 // document has the engine print the plan's JSON. Shown is the plan's file, or a slim one.
 func (r Reader) document(ctx context.Context, planned Planned, shown *planfile.Lazy) (d document, err error) {
-	asJSON := arguments.Show{View: arguments.View{JSON: true}}
-	err = step.SucceedInto(ctx, r.Steps, planned.Folder, planned.Folder.Show(asJSON, shown), func(printed *os.File) error {
-		text, err := os.ReadFile(printed.Name())
-		d.text = engine.Output{Stdout: text}.Document()
-		return err
-	})
-	switch {
-	case shown == planned.File:
-		return d, err
-	case err != nil:
-		return r.document(ctx, planned, planned.File) // the engine is the judge of the plan itself
-	case r.NoDocument:
+	show := func(plan *planfile.Lazy, packed bool) (engine.Output, error) {
+		command := planned.Folder.Show(arguments.Show{View: arguments.View{JSON: true}}, plan)
+		command.Packed = packed
+		return step.Succeed(ctx, r.Steps, planned.Folder, command)
+	}
+	if shown != planned.File {
+		if short, err := show(shown, true); err == nil { // or else the engine is to judge the plan itself
+			d.text = short.Packed.Document()
+		}
+	}
+	if d.text != nil && r.NoDocument {
 		return d, nil
 	}
-	var packed bytes.Buffer
-	err = step.SucceedInto(ctx, r.Steps, planned.Folder, planned.Folder.Show(asJSON, planned.File), func(whole *os.File) error {
-		packer, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed) // the level is valid
-		_, err := io.Copy(packer, whole)
-		return errors.Join(err, packer.Close())
-	})
-	d.whole = func() []byte {
-		// These read what has just been written, from memory.
-		unpacker, _ := gzip.NewReader(bytes.NewReader(packed.Bytes()))
-		text, _ := io.ReadAll(unpacker)
-		return engine.Output{Stdout: text}.Document()
+	whole, err := show(planned.File, d.text != nil)
+	if d.text == nil {
+		return document{text: whole.Document()}, err
 	}
+	d.whole = whole.Packed.Document
 	return d, err
 }

@@ -69,7 +69,7 @@ func (f Folder) Call(command engine.Command) engine.Call {
 	if wanted != "" && !leftToService && wanted != f.Project.WorkspaceNow() {
 		env = env.With(engine.EnvWorkspace, wanted)
 	}
-	call := engine.Call{Dir: f.Project.Dir, Cwd: f.Cwd, Env: slices.Concat(env, command.Env), Args: command.Args, Stdout: command.Stdout}
+	call := engine.Call{Dir: f.Project.Dir, Cwd: f.Cwd, Env: slices.Concat(env, command.Env), Args: command.Args, Packed: command.Packed}
 	if command.Stdin != nil {
 		call.Stdin = bytes.NewReader(command.Stdin)
 	}

@@ -33,21 +33,6 @@ func Succeed(ctx context.Context, steps Runner, folder Folder, command engine.Co
 	return out, out.Err(folder.Place())
 }
 
-// SucceedInto is Succeed for a call that may print more than should be in memory. Read gets its output.
-func SucceedInto(ctx context.Context, steps Runner, folder Folder, command engine.Command, read func(*os.File) error) error {
-	file, err := os.CreateTemp(folder.Private, "output-")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	defer file.Close()
-	command.Stdout = file.Name()
-	if _, err := Succeed(ctx, steps, folder, command); err != nil {
-		return err
-	}
-	return read(file)
-}
-
 // Request is one step.
 type Request struct {
 	Command engine.Command
