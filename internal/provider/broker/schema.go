@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"path/filepath"
 	"slices"
 	"sync"
 
@@ -115,10 +116,10 @@ func decodeSchema(stored []byte) (*schema, error) {
 	return parseSchema(protofield.Value(stored, storedSchema), protofield.Value(stored, storedIdentities))
 }
 
-// recentSchemas spares each step the reading of megabytes. An entry's name stands for its content.
+// recentSchemas spares each step the reading of megabytes, for as long as an entry's file stays the same.
 type recentSchemas struct {
 	mu     sync.Mutex
-	byName map[string]*schema
+	byFile map[fileIdentity]*schema
 }
 
 // get returns nil if the cache has no such schema.
@@ -126,7 +127,11 @@ func (r *recentSchemas) get(c *cache, name string) *schema {
 	const most = 8
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if s := r.byName[name]; s != nil && c.has(name) {
+	file, err := identify(filepath.Join(c.dir, name))
+	if err != nil || !c.has(name) {
+		return nil
+	}
+	if s := r.byFile[file]; s != nil {
 		return s
 	}
 	stored, _ := c.get(name)
@@ -134,10 +139,10 @@ func (r *recentSchemas) get(c *cache, name string) *schema {
 	if err != nil {
 		return nil
 	}
-	if r.byName == nil || len(r.byName) >= most {
-		r.byName = map[string]*schema{}
+	if r.byFile == nil || len(r.byFile) >= most {
+		r.byFile = map[fileIdentity]*schema{}
 	}
-	r.byName[name] = s
+	r.byFile[file] = s
 	return s
 }
 
