@@ -183,6 +183,7 @@ func (h Host) resolve() run.Host {
 			Download:         (*engine.Download)(h.Download),
 			InitDefaults:     prepare.InitDefaults(h.InitDefaults),
 			EngineLog:        h.EngineLog,
+			Progress:         h.Progress,
 			Terminal:         h.Terminal && runtime.GOOS != "windows", // where a child shares the console anyway
 		},
 		Secrets:               h.Secrets,
@@ -193,7 +194,6 @@ func (h Host) resolve() run.Host {
 		ViewTimeout:           cmp.Or(h.ViewTimeout, 10*time.Second),
 		NoPlanDocument:        h.NoPlanDocument,
 		NoRemoteApproval:      h.NoRemoteApproval,
-		Progress:              h.Progress,
 		Grace:                 h.Grace,
 		Force:                 h.Force,
 		Store:                 h.Store,

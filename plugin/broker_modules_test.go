@@ -5,12 +5,14 @@ package plugin_test
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/fstest"
 	"time"
@@ -121,4 +123,21 @@ func TestAnUnusedModuleGoesOnceTheLimitIsPassed(t *testing.T) {
 	if _, err := (command.Init{Host: host}).Run(t.Context()); diags.KindOf(err) != diags.KindInvalidArguments {
 		t.Errorf("a limit that is no size: %v", err)
 	}
+}
+
+func TestASlowDownloadIsToldInAShortCommandToo(t *testing.T) {
+	t.Parallel()
+	server, err := moduletest.Start(t.TempDir(), 600*time.Millisecond)
+	t.Cleanup(server.Close)
+	must(t, errors.Join(err, server.Publish("private/net", "v1.0.0", fstest.MapFS{"main.tf": {Data: []byte(`output "text" { value = 1 }`)}})))
+	host := moduleUser{t, server, &plugin.Broker{CacheDir: t.TempDir()}}.host("net")
+	var told atomic.Bool
+	host.Progress = func(message string) {
+		if strings.HasPrefix(message, "Downloading https://"+server.Host) {
+			told.Store(true)
+		}
+	}
+	_, err = command.Validate{Host: host}.Run(t.Context())
+	must(t, err)
+	equal(t, "told", told.Load(), true)
 }

@@ -34,7 +34,6 @@ type Host struct {
 	Store *store.Space
 	// stored is the way to Store, once a command has begun.
 	stored            *stored.Runs
-	Progress          func(message string)
 	OtherStates       func(context.Context) []*state.State
 	InputCauses       map[string][]plans.Cause
 	Hold              func(context.Context) (release func(), err error)

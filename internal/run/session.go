@@ -18,7 +18,6 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/run/prepare"
 	"github.com/tfrun-sdk/tfrun/internal/run/step"
 	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
-	"github.com/tfrun-sdk/tfrun/internal/sys/progress"
 	"github.com/tfrun-sdk/tfrun/internal/sys/scratch"
 	"github.com/tfrun-sdk/tfrun/views"
 )
@@ -57,6 +56,7 @@ func execute(ctx context.Context, host Host, operation string, work body) (*repo
 	s := &session{host: host, record: report.NewRecorder(ctx, operation, host.View, host.ViewTimeout)}
 	s.steps = step.NewSupervisor(s.record, host.Providers, host.Broker)
 	s.steps.Force = host.Force
+	s.steps.TellProgress(host.Progress)
 	for _, secret := range host.Secrets {
 		if revealed, err := secret.Reveal(); err == nil { // one that is withheld has no text to mask
 			s.record.Secrets.AddJSON(jsontree.Marshal(revealed))
@@ -70,7 +70,7 @@ func execute(ctx context.Context, host Host, operation string, work body) (*repo
 
 	end, err := report.Conclusion{}, cmp.Or(optionsErr, storeErr)
 	if err == nil {
-		end, err = work(progress.With(ctx, host.Progress), s)
+		end, err = work(ctx, s)
 	}
 	end.Workspace = s.workspace
 	declined, isDeclined := errors.AsType[*views.DeclinedError](err)

@@ -16,6 +16,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/project"
 	"github.com/tfrun-sdk/tfrun/internal/project/pins"
 	"github.com/tfrun-sdk/tfrun/internal/run/step"
+	"github.com/tfrun-sdk/tfrun/internal/sys/progress"
 )
 
 func (o Options) engineRequest() engine.Request {
@@ -31,7 +32,7 @@ func (r Preparer) FindEngine(ctx context.Context, source project.Source, plan *p
 	if err != nil {
 		return nil, err
 	}
-	found, err := r.Options.findEngine(ctx, site, source, plan)
+	found, err := r.Options.findEngine(progress.With(ctx, r.Options.Progress), site, source, plan)
 	if found != nil {
 		r.Record.Engine = found
 	}

@@ -42,6 +42,7 @@ type Options struct {
 	Launch      launch.Hook
 	Admit       func(context.Context, *modules.Tree) error
 	EngineLog   io.Writer
+	Progress    func(message string)
 	AskVariable func(context.Context, *config.Variable) (string, error)
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/provider"
 	"github.com/tfrun-sdk/tfrun/internal/sys/environ"
+	"github.com/tfrun-sdk/tfrun/internal/sys/progress"
 )
 
 // providers is a run's sources of providers.
@@ -18,8 +19,9 @@ type providers struct {
 	// tell tells the view why a step runs without the broker, and told lists the reasons so far.
 	tell func(step engine.Step, reason string)
 	told []string
-	// log may be nil.
-	log func(format string, args ...any)
+	// log and progress may be nil.
+	log      func(format string, args ...any)
+	progress func(message string)
 	// skipped is the latest of them, and disabled the one for which the broker became nil.
 	skipped, disabled string
 }
@@ -46,7 +48,7 @@ func (p *providers) tellSkipped(step engine.Step, reason string) {
 
 // silent returns a copy for another goroutine, which tells the view nothing.
 func (p *providers) silent() providers {
-	return providers{hosted: p.hosted, broker: p.broker, tell: func(engine.Step, string) {}}
+	return providers{hosted: p.hosted, broker: p.broker, progress: p.progress, tell: func(engine.Step, string) {}}
 }
 
 // served is the providers of one start of the engine.
@@ -61,6 +63,7 @@ type served struct {
 
 // serve asks the host's sources for providers. The step's engine will have processDir. The log may be nil.
 func (p *providers) serve(ctx context.Context, folder Folder, step Request, processDir string, log *provider.Log) (*served, error) {
+	ctx = progress.With(ctx, p.progress)
 	all := &served{call: folder.Call(step.Command)}
 	reader := &Supervisor{providers: p.silent()}
 	request := provider.Request{
@@ -127,7 +130,8 @@ func (s *Supervisor) Hosted(ctx context.Context, folder Folder) ([]string, error
 // HandOver returns the variables by which an engine that replaces this process finds the broker's providers.
 // If the broker cannot serve the command there are none, and the engine reports whatever is wrong.
 func (s *Supervisor) HandOver(ctx context.Context, folder Folder, args []string) environ.Env {
-	broker := providers{broker: s.providers.broker, tell: func(engine.Step, string) {}}
+	broker := s.providers.silent()
+	broker.hosted = nil // which would end with this program
 	served, err := broker.serve(ctx, folder, Request{Command: folder.Any(args...), handOver: true}, "", nil)
 	if err != nil || !served.any {
 		return nil

@@ -30,6 +30,9 @@ func NewSupervisor(record *report.Recorder, hosted, broker provider.Source) *Sup
 	return &Supervisor{record: record, providers: providers{hosted: hosted, broker: broker, tell: record.BrokerSkipped, log: record.Log}}
 }
 
+// TellProgress takes command.Host's Progress.
+func (s *Supervisor) TellProgress(tell func(message string)) { s.providers.progress = tell }
+
 // Last is the checkpoint of the latest step.
 func (s *Supervisor) Last() Checkpoint { return s.last }
 
