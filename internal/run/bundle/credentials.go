@@ -8,11 +8,11 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/hashicorp/hcl/v2"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/engine/planfile"
 	"github.com/tfrun-sdk/tfrun/internal/project/config"
 	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
+	"github.com/tfrun-sdk/tfrun/internal/sys/textfile"
 )
 
 // withoutCredentials takes the backend's credentials out of the plan's settings, and out of its copy of the backend block.
@@ -43,15 +43,14 @@ func withoutBackendCredentials(source planfile.Source) []byte {
 	}
 	changed, _ := engine.Withhold(module.BackendSettings())
 	attributes, _ := module.Backend.Body.JustAttributes() // it complains of nested blocks, and gives the attributes
-	lastFirst := slices.SortedFunc(maps.Values(attributes), func(a, b *hcl.Attribute) int { return b.Range.Start.Byte - a.Range.Start.Byte })
-	text := source.Text
-	for _, attribute := range lastFirst {
-		if _, holdsOne := changed[attribute.Name]; holdsOne {
+	var splices []textfile.Splice
+	for name, attribute := range attributes {
+		if _, holdsOne := changed[name]; holdsOne {
 			place := attribute.Expr.Range()
-			text = slices.Concat(text[:place.Start.Byte], []byte("null"), text[place.End.Byte:])
+			splices = append(splices, textfile.Splice{Start: place.Start.Byte, End: place.End.Byte, Text: "null"})
 		}
 	}
-	return text
+	return textfile.Spliced(source.Text, splices)
 }
 
 // shortestCredential keeps a password such as "postgres" from being found by chance.
