@@ -19,8 +19,8 @@ import (
 
 // Broker stands between the engine and its locked providers. It verifies each against the lock file, and
 // remembers its package, its schema and which of its configurations were valid. It keeps downloaded modules too.
-// Whenever the result could differ from a plain
-// run's, the step runs the plain way and a views.BrokerSkipped event says why.
+// Whenever the result could differ from a plain run's, the step runs the plain way and
+// a views.BrokerSkipped event says why.
 //
 // The zero value is ready to use, by any number of runs at once. Do not change
 // its fields or copy it after that.

@@ -32,14 +32,12 @@ type Download struct {
 // DownloadDir has a folder for each engine that has been downloaded.
 func DownloadDir(env environ.Env) string { return filepath.Join(CacheDir(env), "engines-v1") }
 
-func (req Request) downloadDir() string { return DownloadDir(req.Env) }
-
 // downloaded lists the earlier downloads of an engine, newest version first.
 func (req Request) downloaded(name string) (paths []string) {
 	if req.Download == nil || CacheDir(req.Env) == "" {
 		return nil
 	}
-	dirs, _ := fs.Glob(os.DirFS(req.downloadDir()), name+"-*")
+	dirs, _ := fs.Glob(os.DirFS(DownloadDir(req.Env)), name+"-*")
 	var versions version.Collection
 	for _, dir := range dirs {
 		if v, err := version.NewVersion(strings.TrimPrefix(dir, name+"-")); err == nil {
@@ -48,7 +46,7 @@ func (req Request) downloaded(name string) (paths []string) {
 	}
 	slices.SortFunc(versions, func(a, b *version.Version) int { return b.Compare(a) })
 	for _, v := range versions {
-		paths = append(paths, filepath.Join(req.downloadDir(), name+"-"+v.Original(), BinaryName(name)))
+		paths = append(paths, filepath.Join(DownloadDir(req.Env), name+"-"+v.Original(), BinaryName(name)))
 	}
 	return paths
 }
@@ -59,16 +57,16 @@ func (req Request) download(ctx context.Context, name string, constraints []stri
 	if CacheDir(req.Env) == "" {
 		return "", errors.New("there is no cache folder; set TFRUN_CACHE_DIR")
 	}
-	if err := os.MkdirAll(req.downloadDir(), 0o700); err != nil {
+	if err := os.MkdirAll(DownloadDir(req.Env), 0o700); err != nil {
 		return "", err
 	}
-	staging, err := os.MkdirTemp(req.downloadDir(), ".partial-")
+	staging, err := os.MkdirTemp(DownloadDir(req.Env), ".partial-")
 	if err != nil {
 		return "", err
 	}
 	defer os.RemoveAll(staging)
 	if req.Download.Notify != nil {
-		req.Download.Notify(fmt.Sprintf("Downloading %s into %s", Title(name), req.downloadDir()))
+		req.Download.Notify(fmt.Sprintf("Downloading %s into %s", Title(name), DownloadDir(req.Env)))
 	}
 	ctx, cancel := context.WithTimeout(ctx, downloadTimeout)
 	defer cancel()
@@ -96,7 +94,7 @@ func (req Request) download(ctx context.Context, name string, constraints []stri
 	if e.Name != name || !e.Meets(wanted) || !pin.fits(e.Version) {
 		return "", fmt.Errorf("the release holds %s, which is not what was asked for", e)
 	}
-	dir := filepath.Join(req.downloadDir(), name+"-"+e.Version)
+	dir := filepath.Join(DownloadDir(req.Env), name+"-"+e.Version)
 	// The rename fails when another process got there first, which is as good.
 	if err := os.Rename(staging, dir); err != nil && !errors.Is(err, fs.ErrExist) {
 		return "", err

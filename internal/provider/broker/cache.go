@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/binary"
@@ -43,11 +42,11 @@ func openCache(options Options) (*cache, error) {
 	}
 	// The first format kept its key beside its hashes, so whoever reads it can test guesses at a password.
 	_ = os.RemoveAll(filepath.Join(options.CacheDir, "v1"))
-	c := &cache{dir: filepath.Join(options.CacheDir, cacheFormat), maxBytes: options.MaxCacheBytes, key: options.Key}
-	if err := cmp.Or(os.MkdirAll(c.dir, 0o700), keepPrivate(c.dir)); err != nil {
+	dir, err := privateDir(options.CacheDir, cacheFormat)
+	if err != nil {
 		return nil, fmt.Errorf("the cache cannot be used: %w", err)
 	}
-	return c, nil
+	return &cache{dir: dir, maxBytes: options.MaxCacheBytes, key: options.Key}, nil
 }
 
 // name derives an entry's name from parts, which whoever reads the cache can test guesses at.
