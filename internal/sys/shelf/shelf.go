@@ -22,6 +22,8 @@ const (
 	labelFile = ".label"
 	// removing starts the name of a folder that is on its way out.
 	removing = ".removing-"
+	// holdTries ends the attempts at a shelf that can never be made, such as a link to nowhere.
+	holdTries = 100
 )
 
 // Shelf is one entry.
@@ -35,16 +37,23 @@ type Shelf struct {
 func lockOf(dir string) *flock.Flock { return flock.New(dir, flock.SetFlag(os.O_RDONLY)) }
 
 // Hold makes the shelf if need be, and keeps it until release is called or the process ends.
+// Release is never nil.
 func Hold(dir, label string) (release func(), err error) {
-	for {
-		if err := os.MkdirAll(dir, 0o700); err != nil {
-			return nil, err
-		}
-		release, err = HoldExisting(dir)
-		if !errors.Is(err, fs.ErrNotExist) { // or else it has just been removed
+	for range holdTries {
+		release, err = holdOnce(dir, label)
+		// Both errors come when another process removes the shelf between two of the steps.
+		if !errors.Is(err, fs.ErrExist) && !errors.Is(err, fs.ErrNotExist) {
 			break
 		}
 	}
+	return release, err
+}
+
+func holdOnce(dir, label string) (release func(), err error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return func() {}, err
+	}
+	release, err = HoldExisting(dir)
 	if path := filepath.Join(dir, labelFile); err == nil && !files.Exists(path) {
 		_ = os.WriteFile(path, []byte(label), 0o600) // without it, the folder's name is shown
 	}

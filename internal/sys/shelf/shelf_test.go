@@ -5,6 +5,7 @@ package shelf_test
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -48,6 +49,18 @@ func TestPruneTakesTheOldestThatNobodyHolds(t *testing.T) {
 	}
 }
 
+func TestHoldGivesUpOnALinkToNowhere(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "one")
+	if err := os.Symlink("nowhere", dir); err != nil {
+		t.Fatal(err)
+	}
+	release, err := shelf.Hold(dir, "one")
+	release()
+	if !errors.Is(err, fs.ErrExist) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestAHeldShelfStaysWhileOthersPrune(t *testing.T) {
 	parent := t.TempDir()
 	dir := filepath.Join(parent, "one")
@@ -56,8 +69,12 @@ func TestAHeldShelfStaysWhileOthersPrune(t *testing.T) {
 		all.Go(func() {
 			for range 100 {
 				release, err := shelf.Hold(dir, "one")
+				if err != nil {
+					t.Error(err)
+					return
+				}
 				path := filepath.Join(dir, fmt.Sprint(worker))
-				if err := errors.Join(err, os.WriteFile(path, nil, 0o600), os.Remove(path)); err != nil {
+				if err := errors.Join(os.WriteFile(path, nil, 0o600), os.Remove(path)); err != nil {
 					t.Error(err)
 				}
 				release()
