@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"io"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -40,6 +41,21 @@ func TestContendersTakeTurnsAndAreChecked(t *testing.T) {
 	all = append(all, planning("wrong", 0))
 	if _, err := measure(t.Context(), p, 1); err == nil {
 		t.Error("a wrong plan was timed")
+	}
+}
+
+func TestBuildsTakeTurnsWithTheirOwnCaches(t *testing.T) {
+	var ran []string
+	contenders := func(p *project) []contender {
+		run := func(context.Context) (int, error) {
+			ran = append(ran, p.cli+" "+filepath.Base(filepath.Dir(p.env.Get("TFRUN_CACHE_DIR"))))
+			return 0, nil
+		}
+		return []contender{{name: "plain engine"}, {name: "tfrun, in a host", inProcess: true}, {name: "tfrun CLI", run: run}}
+	}
+	p := &project{dir: t.TempDir(), workload: workload{contenders: amongBuilds(contenders, []string{"old", "new"})}}
+	if _, err := measure(t.Context(), p, 1); err != nil || !slices.Equal(ran, []string{"old build-0", "new build-1", "old build-0", "new build-1"}) {
+		t.Errorf("got %q, %v", ran, err)
 	}
 }
 

@@ -43,6 +43,12 @@ func run(ctx context.Context, args []string, out, progress io.Writer) error {
 	repeat := flags.Bool("repeat", true, "give quick workloads a multiple of the rounds")
 	workloadNames := flags.String("workloads", join(workloads(), workload.String), "workloads to run")
 	engineNames := flags.String("engines", join(testenv.Both, engineName), "engines to run")
+	var otherBuilds []string
+	flags.Func("against", "time the CLI beside this other `program` built from cmd/tfrun, and no other tool; may be repeated", func(path string) error {
+		path, err := filepath.Abs(path)
+		otherBuilds = append(otherBuilds, path)
+		return err
+	})
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
@@ -77,6 +83,9 @@ func run(ctx context.Context, args []string, out, progress io.Writer) error {
 	fmt.Fprintf(out, "%s\n\n", describeMachine())
 	printHeader(out)
 	for _, w := range chosen {
+		if otherBuilds != nil {
+			w.contenders = amongBuilds(w.contenders, append(slices.Clip(otherBuilds), cli))
+		}
 		for _, e := range engines {
 			fmt.Fprintf(progress, "running %s on %s\n", w, e)
 			p, err := newProject(ctx, w, e, filepath.Join(scratch, w.name+"-"+e.Name), cli, cloud.URL)
