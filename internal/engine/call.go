@@ -44,6 +44,12 @@ func (c Call) Environment() environ.Env {
 	return c.Env.Without(dropped).With("PWD", cmp.Or(c.Cwd, c.Dir))
 }
 
+// CollectSeldom trades memory for a fifth of the time that the engine takes to start, unless the user has chosen.
+// Whatever the engine starts inherits that, so it is for a call that starts no provider or provisioner.
+func (c *Call) CollectSeldom() {
+	c.Env = c.Env.With("GOGC", cmp.Or(c.Env.Get("GOGC"), "400"))
+}
+
 // command prepares a process in a session of its own, so that no signal from a
 // terminal reaches it but through tfrun, unless it is to share the terminal.
 func (e *Engine) command(ctx context.Context, c Call) *exec.Cmd {

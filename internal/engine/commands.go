@@ -47,6 +47,16 @@ func (c Command) WaitsForLock() bool {
 	return slices.ContainsFunc(c.Args, func(arg string) bool { return strings.HasPrefix(arg, "-lock-timeout=") && arg != "-lock-timeout=0s" })
 }
 
+// ShowsSmallPlan reports whether the command only prints a plan, and needs little memory for that.
+func (c Command) ShowsSmallPlan() bool {
+	const small = 1 << 20
+	if c.Step != Show || c.Plan == nil {
+		return false
+	}
+	file, err := c.Plan.Read()
+	return err == nil && file.Readable && file.ChangesSize+file.StateSize < small
+}
+
 // WithPlan gives the command line of an apply with another plan file.
 func (c Command) WithPlan(plan *planfile.Lazy) Command {
 	c.Args = append(slices.Clone(c.Args[:len(c.Args)-1]), plan.Path)

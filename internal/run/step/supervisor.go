@@ -74,6 +74,10 @@ func (s *Supervisor) Call(ctx context.Context, folder Folder, command engine.Com
 		if err != nil {
 			return try{}, err
 		}
+		startsNoProvider := served.brokered != nil || len(folder.Project.Locks) == 0
+		if startsNoProvider && command.ShowsSmallPlan() {
+			served.call.CollectSeldom()
+		}
 		out, err = folder.Engine.Run(ctx, served.call)
 		problems := out.Complaints()
 		succeeded := err == nil && out.Code == 0
