@@ -63,6 +63,8 @@ type Request struct {
 	HandOver bool
 	// NoChanges says that the plan of an apply is empty.
 	NoChanges bool
+	// AtEnd runs a function when the run has ended. It is set for a plan, whose session may leave work to it.
+	AtEnd func(func())
 }
 
 // Runs reports whether the command line is that subcommand's.

@@ -57,6 +57,7 @@ func execute(ctx context.Context, host Host, operation string, work body) (*repo
 	s.steps = step.NewSupervisor(s.record, host.Providers, host.Broker)
 	s.steps.Force = host.Force
 	s.steps.TellProgress(host.Progress)
+	s.steps.LeaveTo(s.atEnd)
 	for _, secret := range host.Secrets {
 		if revealed, err := secret.Reveal(); err == nil { // one that is withheld has no text to mask
 			s.record.Secrets.AddJSON(jsontree.Marshal(revealed))

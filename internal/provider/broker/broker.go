@@ -48,6 +48,10 @@ func (b *Broker) Drop(dir string) { b.pool.drop(files.Physical(dir)) }
 
 // Serve opens the kind of session that the step needs. Helper is the program that serves a step which outlives the host, or "".
 func (b *Broker) Serve(ctx context.Context, req Request, helper string, options Options) (source.Session, error) {
+	if req.Use == engine.CallsProviders {
+		// The provider of an earlier step may hold what the next one needs, such as a port.
+		b.pool.await(files.Physical(req.Project.Dir))
+	}
 	switch {
 	case req.Step == engine.Init:
 		req.Project = placeModules(ctx, req, options)
@@ -81,6 +85,7 @@ func (b *Broker) open(ctx context.Context, req Request, options Options, given *
 		return s, nil
 	}
 	s.release(false)
+	s.awaitExits()
 	return nil, whyNotServed(ctx, err)
 }
 

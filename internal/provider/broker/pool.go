@@ -1,11 +1,10 @@
 package broker
 
 import (
+	"maps"
 	"slices"
 	"sync"
 	"time"
-
-	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 )
 
 // pool holds started providers that no run has touched. A process leaves it
@@ -14,14 +13,14 @@ type pool struct {
 	mu     sync.Mutex
 	ready  []*parked // oldest first
 	closed bool
-	// stopping holds a channel for each process that is being stopped.
-	stopping map[*process]chan struct{}
+	// stopping holds the processes that have been retired, until they are gone.
+	stopping map[*process]bool
 }
 
 type parked struct {
-	key, dir string
-	process  *process
-	expiry   *time.Timer
+	key     string
+	process *process
+	expiry  *time.Timer
 }
 
 // take returns a process for the launch, or nil.
@@ -56,7 +55,7 @@ func (p *pool) fill(l launch, want, limit int, idle time.Duration) {
 		if len(p.ready) >= limit {
 			p.retireLocked(p.remove(slices.IndexFunc(p.ready, func(r *parked) bool { return r.key != l.key })))
 		}
-		r := &parked{key: l.key, dir: files.Physical(l.dir), process: l.start(true)}
+		r := &parked{key: l.key, process: l.start(true)}
 		r.expiry = time.AfterFunc(idle, func() {
 			p.mu.Lock()
 			defer p.mu.Unlock()
@@ -75,27 +74,36 @@ func (p *pool) remove(i int) *process {
 	return r.process
 }
 
-// retire stops a process in the background, and returns a channel that is closed when it is gone.
-func (p *pool) retire(process *process) <-chan struct{} {
+// retire stops a process in the background.
+func (p *pool) retire(process *process) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.retireLocked(process)
+	p.retireLocked(process)
 }
 
-func (p *pool) retireLocked(old *process) <-chan struct{} {
+func (p *pool) retireLocked(old *process) {
 	if p.stopping == nil {
-		p.stopping = map[*process]chan struct{}{}
+		p.stopping = map[*process]bool{}
 	}
-	gone := make(chan struct{})
-	p.stopping[old] = gone
+	p.stopping[old] = true
 	go func() {
-		defer close(gone)
 		old.stop()
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		delete(p.stopping, old)
 	}()
-	return gone
+}
+
+// await returns when the retired processes of the folders within dir, or all for "", are gone.
+func (p *pool) await(dir string) {
+	p.mu.Lock()
+	retired := slices.Collect(maps.Keys(p.stopping))
+	p.mu.Unlock()
+	for _, process := range retired {
+		if process.runsWithin(dir) {
+			process.stop()
+		}
+	}
 }
 
 // close stops every process, waits for them, and keeps the pool empty from then on.
@@ -110,18 +118,12 @@ func (p *pool) close() {
 func (p *pool) drop(dir string) {
 	p.mu.Lock()
 	for i := len(p.ready) - 1; i >= 0; i-- {
-		if dir == "" || files.Within(dir, p.ready[i].dir) {
+		if p.ready[i].process.runsWithin(dir) {
 			p.retireLocked(p.remove(i))
 		}
 	}
-	var waits []chan struct{}
-	for _, gone := range p.stopping {
-		waits = append(waits, gone)
-	}
 	p.mu.Unlock()
-	for _, gone := range waits {
-		<-gone
-	}
+	p.await(dir)
 }
 
 // keeping reports whether the host has yet to close the pool.

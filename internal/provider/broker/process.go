@@ -11,6 +11,7 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/provider/plughost"
+	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 	"github.com/tfrun-sdk/tfrun/internal/sys/protofield"
 )
 
@@ -33,6 +34,8 @@ type launch struct {
 
 // process is a provider that is starting or running.
 type process struct {
+	// dir is the physical path of its root module.
+	dir     string
 	cancel  context.CancelFunc
 	started chan struct{}
 	// child or err is set once started is closed.
@@ -50,7 +53,7 @@ func (l launch) start(warm bool) *process { return l.startAfter(nil, warm) }
 // startAfter is start for a process that waits for its turn, unless that is nil.
 func (l launch) startAfter(turn <-chan struct{}, warm bool) *process {
 	ctx, cancel := context.WithCancel(context.Background())
-	p := &process{cancel: cancel, started: make(chan struct{})}
+	p := &process{dir: files.Physical(l.dir), cancel: cancel, started: make(chan struct{})}
 	go func() {
 		defer close(p.started)
 		if turn != nil {
@@ -118,6 +121,9 @@ func (p *process) await(ctx context.Context) (*plughost.Child, error) {
 		return nil, ctx.Err()
 	}
 }
+
+// runsWithin takes a physical path, or "" for anywhere.
+func (p *process) runsWithin(dir string) bool { return dir == "" || files.Within(dir, p.dir) }
 
 // dead reports whether the process is known to be of no use.
 func (p *process) dead() bool {

@@ -11,6 +11,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/diags"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
 	"github.com/tfrun-sdk/tfrun/internal/provider/oplog"
+	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 )
 
 // Session serves one engine process.
@@ -61,6 +62,11 @@ func (s *Session) Close(ctx context.Context, succeeded bool, problems diags.Diag
 	audit.Go(func() { s.audit(ctx, succeeded, problems) })
 	s.release(true)
 	audit.Wait()
+	if succeeded && s.firstDoubt == "" && s.req.AtEnd != nil {
+		s.req.AtEnd(s.awaitExits) // the plan is read meanwhile
+		return ""
+	}
+	s.awaitExits()
 	if s.req.Wrapper != nil && !succeeded && !s.reached.Load() && mentionsProvider(problems) {
 		s.doubt("the engine's wrapper may keep it from reaching the providers")
 	}
@@ -113,32 +119,33 @@ func (s *Session) audit(ctx context.Context, succeeded bool, problems diags.Diag
 	}
 }
 
-// release stops the servers and every process that the session touched.
+// release stops the servers, and retires every process that the session touched.
 func (s *Session) release(refill bool) {
 	s.finishLog(s.stopServers)
-	var waits []<-chan struct{}
 	for _, p := range s.providers {
 		if p.releaseShelf != nil {
 			defer p.releaseShelf()
 		}
 		for _, process := range p.processes {
-			waits = append(waits, s.broker.pool.retire(process))
+			s.broker.pool.retire(process)
 		}
 	}
 	if s.cache != nil {
 		s.cache.trim()
 	}
-	if s.options.MaxReady == 0 || !s.broker.pool.keeping() {
-		// Nothing obliges this host to call Broker.Close, so nothing may be left for it.
-		for _, gone := range waits {
-			<-gone
-		}
-		return
-	}
-	if refill && s.req.Use == engine.CallsProviders {
+	if refill && s.keepsReady() && s.req.Use == engine.CallsProviders {
 		for _, p := range s.providers {
 			s.broker.pool.fill(p.launch, len(p.processes), s.options.MaxReady, s.options.MaxIdle)
 		}
+	}
+}
+
+func (s *Session) keepsReady() bool { return s.options.MaxReady > 0 && s.broker.pool.keeping() }
+
+// awaitExits leaves nothing running for a host that need not call [Broker.Close].
+func (s *Session) awaitExits() {
+	if !s.keepsReady() {
+		s.broker.pool.await(files.Physical(s.req.Project.Dir))
 	}
 }
 

@@ -22,8 +22,10 @@ type providers struct {
 	// log and progress may be nil.
 	log      func(format string, args ...any)
 	progress func(message string)
-	// skipped is the latest of them, and disabled the one for which the broker became nil.
+	// skipped is the latest reason, and disabled the one for which the broker became nil.
 	skipped, disabled string
+	// atEnd is nil except in the goroutine of a host's run.
+	atEnd func(func())
 }
 
 func (p *providers) alwaysBrokered() bool { return p.broker != nil && p.told == nil }
@@ -74,6 +76,9 @@ func (p *providers) serve(ctx context.Context, folder Folder, step Request, proc
 		Remote: folder.Backend.Remote(), StateFile: folder.Backend.StatePath, ReadState: State{reader, folder.WithoutInit()}.Pull,
 		Scratch: folder.Scratch(folder.Private), Tell: p.log,
 		Init: step.Init, Intercept: step.Intercept, ProcessDir: processDir, Log: log, NoChanges: step.NoChanges,
+	}
+	if request.Step == engine.Plan {
+		request.AtEnd = p.atEnd
 	}
 	_, err := all.add(ctx, p.hosted, request)
 	if err == nil {

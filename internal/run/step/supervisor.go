@@ -33,6 +33,9 @@ func NewSupervisor(record *report.Recorder, hosted, broker provider.Source) *Sup
 // TellProgress takes command.Host's Progress.
 func (s *Supervisor) TellProgress(tell func(message string)) { s.providers.progress = tell }
 
+// LeaveTo takes the function that runs others when the run has ended, the last first.
+func (s *Supervisor) LeaveTo(atEnd func(func())) { s.providers.atEnd = atEnd }
+
 // Last is the checkpoint of the latest step.
 func (s *Supervisor) Last() Checkpoint { return s.last }
 
