@@ -86,10 +86,12 @@ func writeIndex(s *session, dir string) error {
 		entry.Tracked = s.revision.Tracked[u.Name]
 		if u.plan != nil && u.plan.File != "" {
 			file, err := planfile.Read(filepath.Join(dir, u.plan.File))
+			if err == nil {
+				entry.SHA256, err = file.SHA256()
+			}
 			if err != nil {
 				return cannotSave(err)
 			}
-			entry.SHA256 = checksum(file.Content)
 		}
 		saved.Roots = append(saved.Roots, entry)
 	}
@@ -194,13 +196,17 @@ func adopt(u *unit, entry indexEntry, dir, scratch string) error {
 	}
 	path := filepath.Join(dir, u.plan.File)
 	file, err := planfile.Read(path)
-	if errors.Is(err, planfile.ErrNotPlan) || err == nil && checksum(file.Content) != entry.SHA256 {
+	var digest string
+	if err == nil {
+		digest, err = file.SHA256()
+	}
+	if errors.Is(err, planfile.ErrNotPlan) || err == nil && digest != entry.SHA256 {
 		err = fmt.Errorf("%s is not the file that was saved", path)
 	}
 	if err != nil {
 		return report.InvalidArguments("Cannot read the saved plans", "The plan of %s: %s. Plan again.", u.Name, err)
 	}
-	return errors.Join(os.MkdirAll(u.plan.dir, 0o700), os.WriteFile(filepath.Join(u.plan.dir, u.plan.File), file.Content, 0o600))
+	return errors.Join(os.MkdirAll(u.plan.dir, 0o700), files.ReplaceWith(filepath.Join(u.plan.dir, u.plan.File), 0o600, file.Write))
 }
 
 // checkSameVariables refuses to plan a root again with other values than its saved plan was made with.

@@ -2,7 +2,10 @@ package command_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"math/rand/v2"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,6 +16,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
 	"github.com/tfrun-sdk/tfrun/internal/testkit/testenv"
 	"github.com/tfrun-sdk/tfrun/internal/testkit/testprovider"
+	"github.com/tfrun-sdk/tfrun/modules"
 	"github.com/tfrun-sdk/tfrun/plans"
 	"github.com/tfrun-sdk/tfrun/plugin"
 	"github.com/tfrun-sdk/tfrun/views"
@@ -105,5 +109,53 @@ func TestAPlanOnALargeStateIsReadAsTheEngineShowsIt(t *testing.T) {
 			t.Errorf("got %v, with the diff\n%.2000s", err, diff)
 		}
 		run("plan", "-detailed-exitcode", "-var=token=the-second-token")
+	})
+}
+
+// A large plan's file is not held in memory, yet what is applied must be what was first read.
+func TestALargePlanIsAppliedAsItWasFirstRead(t *testing.T) {
+	t.Parallel()
+	testenv.Each(t, testenv.FullOr(testenv.Installed, testenv.Terraform), func(t *testing.T, e testenv.Engine) {
+		host := hostFor(t, e, `
+variable "name" {}
+resource "null_resource" "large" { triggers = { text = filebase64("noise"), name = var.name } }
+output "name" { value = var.name }`)
+		noise := make([]byte, 5<<20)
+		_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
+		testenv.Write(t, host.Dir, "noise", string(noise))
+		host.Broker = &plugin.Broker{}
+		for _, name := range []string{"approved", "other"} {
+			args := arguments.Plan{Out: name + ".plan", Bundle: name + ".bundle", Vars: arguments.Vars{arguments.Text("name", name)}}
+			_, err := command.Plan{Host: host, Args: args}.Run(t.Context())
+			must(t, err)
+		}
+		for _, kind := range []string{".plan", ".bundle"} {
+			path := filepath.Join(t.TempDir(), "saved")
+			put := func(name string) {
+				content, err := os.ReadFile(filepath.Join(host.Dir, name+kind))
+				must(t, errors.Join(err, os.WriteFile(path, content, 0o600)))
+			}
+			put("approved")
+			early := host
+			early.Admit = func(context.Context, *modules.Tree) error {
+				put("other")
+				return nil
+			}
+			_, err := command.Apply{Host: early, Args: arguments.Apply{PlanFile: path}}.Run(t.Context())
+			if err == nil || !strings.Contains(err.Error(), "has changed since it was first read") {
+				t.Errorf("%s, replaced before it is copied: got %v", kind, err)
+			}
+
+			put("approved")
+			approve := func(context.Context, *plans.Plan) (bool, error) {
+				put("other")
+				return true, nil
+			}
+			_, err = command.Apply{Host: host, Args: arguments.Apply{PlanFile: path}, Approve: approve}.Run(t.Context())
+			if name := e.Run(t, host.Dir, host.Env, "output", "-raw", "name"); err != nil || name != "approved" {
+				t.Errorf("%s, replaced during its review: got %q, %v", kind, name, err)
+			}
+			must(t, os.Remove(filepath.Join(host.Dir, "terraform.tfstate")))
+		}
 	})
 }

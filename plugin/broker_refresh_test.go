@@ -38,6 +38,7 @@ resource "test_thing" "item" {
   for_each = toset(["a", "b \"2\"", "c"])
   name     = each.key
   value    = each.key == "a" ? "old" : "same"
+  secret   = sha512("a long text is compared by its digest")
 }
 `
 

@@ -4,13 +4,28 @@ import (
 	"bytes"
 	"compress/flate"
 	"io"
+	"net"
+	"slices"
 )
 
 // Packed is what a call has printed, compressed. It is all in memory, so neither writing nor reading it fails.
 type Packed struct {
 	packer *flate.Writer
-	text   bytes.Buffer
+	text   pieces
 	size   int
+}
+
+// pieces keeps what is written to it. A buffer would take three times the size as it grows.
+type pieces [][]byte
+
+func (p *pieces) Write(data []byte) (int, error) {
+	*p = append(*p, bytes.Clone(data))
+	return len(data), nil
+}
+
+func (p *Packed) reader() io.Reader {
+	all := net.Buffers(slices.Clone(p.text))
+	return flate.NewReader(&all)
 }
 
 func (p *Packed) Write(text []byte) (int, error) {
@@ -36,7 +51,7 @@ func (p *Packed) WriteTo(w io.Writer) (int64, error) {
 	if p == nil {
 		return 0, nil
 	}
-	return io.Copy(w, flate.NewReader(bytes.NewReader(p.text.Bytes())))
+	return io.Copy(w, p.reader())
 }
 
 // Document is as [Output.Document].
@@ -45,6 +60,6 @@ func (p *Packed) Document() []byte {
 		return nil
 	}
 	text := make([]byte, p.size)
-	_, _ = io.ReadFull(flate.NewReader(bytes.NewReader(p.text.Bytes())), text)
+	_, _ = io.ReadFull(p.reader(), text)
 	return Output{Stdout: text}.Document()
 }

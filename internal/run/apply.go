@@ -114,6 +114,7 @@ func applySaved(ctx context.Context, preparer prepare.Preparer, applier stage.Ap
 	if err != nil {
 		return end, err
 	}
+	file, _ = planned.File.Read() // the copy, which has been read; the user's file may be gone by now
 	planned.Folder, err = preparer.ByFilesOfPlan(ctx, planned.Folder, file)
 	if err != nil {
 		return end, err

@@ -1,10 +1,8 @@
 package run
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -53,7 +51,11 @@ func describeRequest(salt string, wants prepare.Wants, p prepare.Prepared) journ
 		}
 	}
 	if wants.Plan != nil {
-		r.Add("the saved plan", cmp.Or(wants.Plan.BundleDigest, fmt.Sprintf("%x", sha256.Sum256(wants.Plan.Content))))
+		digest := wants.Plan.BundleDigest
+		if digest == "" {
+			digest, _ = wants.Plan.SHA256() // that of a part is no plan's, and the apply reports the error
+		}
+		r.Add("the saved plan", digest)
 	} else if wants.PlanPath == "" {
 		r.Add("the saved plan", nil)
 	}

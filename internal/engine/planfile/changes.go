@@ -39,7 +39,7 @@ type Change struct {
 
 // Changes returns the changes of a readable plan.
 func (f *File) Changes() (changes []Change, err error) {
-	plan, err := readEntry(f.archive, changesEntry, MaxSize)
+	plan, err := f.Entry(changesEntry, MaxSize)
 	for _, message := range protofield.Values(plan, changesField) {
 		changes = append(changes, readChange(message))
 	}

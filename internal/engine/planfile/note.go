@@ -1,7 +1,7 @@
 package planfile
 
 import (
-	"archive/zip"
+	"cmp"
 	"encoding/json"
 	"math"
 
@@ -43,31 +43,38 @@ func parseNote(text []byte) (note Note) {
 	return note
 }
 
-func readNote(archive *zip.Reader) Note {
-	note := parseNote([]byte(archive.Comment))
-	if text, err := readEntry(archive, filesEntry, MaxSize); err == nil {
+func (f *File) readNote() Note {
+	note := parseNote([]byte(f.comment))
+	if text, err := f.Entry(filesEntry, MaxSize); err == nil {
 		_ = json.Unmarshal(text, &note.Files) // the archive's checksum has shown it whole
 	}
 	return note
 }
 
-// Annotate returns the plan's content with the note in it. A plan on a service, or of an unknown format, comes back as it was.
-func (f *File) Annotate(note Note) ([]byte, error) {
+// Annotate returns the plan with the note in it. A plan on a service, or of an unknown format, comes back as it was.
+func (f *File) Annotate(note Note) (*File, error) {
 	note.Version = 1
 	if f.Encrypted {
 		var envelope map[string]json.RawMessage
-		err := json.Unmarshal(f.Content, &envelope)
+		data, err := whole(f.content)
+		if err := cmp.Or(err, json.Unmarshal(data, &envelope)); err != nil {
+			return nil, err
+		}
 		envelope[noteMember] = jsontree.Marshal(note)
-		return jsontree.Marshal(envelope), err
+		return &File{Encrypted: true, Note: note, content: inMemory(jsontree.Marshal(envelope))}, nil
 	}
 	entries := map[string][]byte{}
 	if len(note.Files) > 0 {
 		entries[filesEntry] = jsontree.Marshal(note.Files)
 	}
-	note.Files = nil
-	comment := jsontree.Marshal(note)
+	short := note
+	short.Files = nil
+	comment := jsontree.Marshal(short)
 	if f.archive == nil || len(comment) > math.MaxUint16 {
-		return f.Content, nil
+		return f, nil
 	}
-	return f.rewrite(entries, string(comment))
+	annotated := f.WithEntries(entries)
+	annotated.Note = note
+	annotated.comment = string(comment)
+	return annotated, nil
 }

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
 	"strings"
 	"sync"
 	"time"
@@ -20,6 +21,7 @@ import (
 	"github.com/zclconf/go-cty/cty/msgpack"
 
 	"github.com/tfrun-sdk/tfrun/internal/sys/files"
+	"github.com/tfrun-sdk/tfrun/internal/sys/pinned"
 	"github.com/tfrun-sdk/tfrun/internal/sys/protofield"
 )
 
@@ -31,6 +33,9 @@ const (
 	maxSource   = 64 << 20
 	maxValue    = 64 << 10 // the backend's settings, or one variable
 )
+
+// maxHeld is the largest file that is kept in memory. A larger one must stay as it is for as long as it is used.
+const maxHeld = 4 << 20
 
 const (
 	knownFormat  = 3
@@ -59,10 +64,12 @@ type File struct {
 	// ChangesSize and StateSize are the unpacked sizes of the changes and of the state before them.
 	// In an encrypted plan, the first is the whole file's.
 	ChangesSize, StateSize int64
-	// Content is the whole file.
-	Content []byte
 
+	content *io.SectionReader
 	archive *zip.Reader
+	// edits is nil unless the file is to be written with other entries than its archive's, or another comment.
+	edits   map[string]edit
+	comment string
 	// These are in MessagePack.
 	backendConfig []byte
 	variables     map[string][]byte
@@ -98,6 +105,17 @@ func ReadWithin(bounds files.Bounds, path string) (*File, error) {
 		return nil, err
 	}
 	defer f.Close()
+	size, err := sizeOf(f, MaxSize)
+	if err != nil {
+		return nil, err
+	}
+	if size > maxHeld {
+		content, err := pinned.New(f, size, func() (*os.File, error) { return bounds.Open(path) })
+		if err != nil {
+			return nil, err
+		}
+		return parse(content)
+	}
 	data, err := readAtMost(f, MaxSize)
 	if err != nil {
 		return nil, err
@@ -128,7 +146,7 @@ func sizeOf(f fs.File, limit int64) (int64, error) {
 	return info.Size(), nil
 }
 
-// stream reads an entry of at most MaxSize, and returns its size.
+// stream reads an entry of at most MaxSize as it was before any edit, and returns its size.
 func (f *File) stream(name string, read func(io.Reader) error) (size int64, err error) {
 	entry, err := f.archive.Open(name)
 	if err != nil {
@@ -142,16 +160,34 @@ func (f *File) stream(name string, read func(io.Reader) error) (size int64, err 
 	return size, read(entry)
 }
 
+// eachField goes over the plan's message as it was before any edit. A field lasts until visit returns.
+func (f *File) eachField(visit func(protofield.Field)) error {
+	_, err := f.stream(changesEntry, func(plan io.Reader) error { return protofield.Each(plan, MaxSize, visit) })
+	return err
+}
+
 // Parse reads the header of a plan file's content.
-func Parse(data []byte) (*File, error) {
-	archive, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
+func Parse(data []byte) (*File, error) { return parse(inMemory(data)) }
+
+func inMemory(data []byte) *io.SectionReader {
+	return io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data)))
+}
+
+func whole(content *io.SectionReader) ([]byte, error) {
+	data := make([]byte, content.Size())
+	_, err := io.ReadFull(io.NewSectionReader(content, 0, content.Size()), data)
+	return data, err
+}
+
+func parse(content *io.SectionReader) (*File, error) {
+	archive, err := zip.NewReader(content, content.Size())
 	if err != nil {
-		return parseOther(data)
+		return parseOther(content)
 	}
 	if len(archive.File) > maxEntries {
 		return nil, fmt.Errorf("the archive has more than the limit of %d entries", maxEntries)
 	}
-	f := &File{Readable: true, Content: data, archive: archive, variables: map[string][]byte{}, outputTypes: map[string]json.RawMessage{}}
+	f := &File{Readable: true, content: content, archive: archive, comment: archive.Comment, variables: map[string][]byte{}, outputTypes: map[string]json.RawMessage{}}
 	f.ChangesSize, err = f.stream(changesEntry, func(plan io.Reader) error {
 		f.Readable = f.decode(plan)
 		_, err := io.Copy(io.Discard, plan) // which tells damage from another format
@@ -168,24 +204,29 @@ func Parse(data []byte) (*File, error) {
 	if state, err := fs.Stat(archive, priorEntry); err == nil {
 		f.StateSize = min(state.Size(), MaxSize)
 	}
-	f.LockFile, err = readEntry(archive, ".terraform.lock.hcl", maxLockFile)
+	f.LockFile, err = f.Entry(".terraform.lock.hcl", maxLockFile)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	f.Note = readNote(archive)
 	if !f.Readable {
-		return &File{Content: data, ChangesSize: f.ChangesSize, StateSize: f.StateSize}, nil
+		return &File{content: content, ChangesSize: f.ChangesSize, StateSize: f.StateSize}, nil
 	}
-	f.noteBundle()
+	f.Note = f.readNote()
 	if f.Note.Version > 0 {
 		// OpenTofu lists every ephemeral variable, even one that kept its default.
 		f.Ephemeral = f.Note.Ephemeral
 	}
-	return f, nil
+	return f, f.noteBundle()
 }
 
-func readEntry(archive *zip.Reader, name string, limit int64) ([]byte, error) {
-	entry, err := archive.Open(name)
+// Entry returns one of a readable plan's entries, unless it is larger than the limit.
+func (f *File) Entry(name string, limit int64) ([]byte, error) {
+	if write := f.edits[name]; write != nil {
+		var content bytes.Buffer
+		err := write(&content)
+		return content.Bytes(), err
+	}
+	entry, err := f.archive.Open(name)
 	if err != nil {
 		return nil, err
 	}
@@ -196,19 +237,23 @@ func readEntry(archive *zip.Reader, name string, limit int64) ([]byte, error) {
 // OnService returns the file that stands for the plan of a run on a service.
 func OnService(host, runID string) *File {
 	content, _ := json.Marshal(map[string]any{"remote_plan_format": 1, "run_id": runID, "hostname": host})
-	return &File{Remote: true, Content: content}
+	return &File{Remote: true, content: inMemory(content)}
 }
 
 // parseOther recognises the plans that are JSON, and names common mistakes.
-func parseOther(data []byte) (*File, error) {
+func parseOther(content *io.SectionReader) (*File, error) {
+	data, err := whole(content)
+	if err != nil {
+		return nil, err
+	}
 	var keys map[string]json.RawMessage
 	_ = json.Unmarshal(data, &keys)
 	hint := "it is not what `plan -out` writes"
 	switch {
 	case keys["encrypted_data"] != nil && keys["lineage"] == nil:
-		return &File{Encrypted: true, Content: data, ChangesSize: int64(len(data)), Note: parseNote(keys[noteMember])}, nil
+		return &File{Encrypted: true, content: content, ChangesSize: int64(len(data)), Note: parseNote(keys[noteMember])}, nil
 	case keys["remote_plan_format"] != nil:
-		return &File{Remote: true, Content: data}, nil
+		return &File{Remote: true, content: content}, nil
 	case keys["lineage"] != nil:
 		hint = "it is a state file"
 	case keys["planned_values"] != nil:

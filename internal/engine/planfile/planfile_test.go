@@ -3,7 +3,7 @@ package planfile
 import (
 	"archive/zip"
 	"bytes"
-	"os"
+	"io"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -17,22 +17,20 @@ func TestRealPlans(t *testing.T) {
 	testenv.Each(t, testenv.Engines, func(t *testing.T, e testenv.Engine) {
 		dir, env := testenv.Dir(t, `output "o" { value = 1 }`), testenv.Env(t, "TF_WORKSPACE=prod")
 		e.Run(t, dir, env, "plan", "-refresh-only", "-out=p")
-		data, err := os.ReadFile(filepath.Join(dir, "p"))
-		if err != nil {
-			t.Fatal(err)
-		}
-		f, err := Parse(data)
+		f, err := Read(filepath.Join(dir, "p"))
 		if err == nil {
-			data, err = f.Annotate(Note{Engine: e.Name, Files: map[string]string{"run.sh": "digest"}})
+			f, err = f.Annotate(Note{Engine: e.Name, Files: map[string]string{"run.sh": "digest"}})
 		}
 		if err != nil {
 			t.Fatal(err)
 		}
-		f, err = Parse(data)
+		annotated, err := f.SaveAs(filepath.Join(dir, "annotated"))
+		if err == nil {
+			f, err = annotated.Read()
+		}
 		if err != nil || f.EngineVersion != e.Version || f.Workspace != "prod" || f.BackendType != "local" || f.Mode != 2 || f.EngineName() != e.Name {
 			t.Fatalf("%+v, %v", f, err)
 		}
-		testenv.Write(t, dir, "annotated", string(data))
 		e.Run(t, dir, env, "apply", "annotated")
 	})
 }
@@ -78,7 +76,9 @@ func FuzzParse(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		for _, file := range [][]byte{data, archive(data)} {
 			if plan, err := Parse(file); err == nil {
-				_, _ = plan.Annotate(Note{})
+				if annotated, err := plan.Annotate(Note{}); err == nil {
+					_ = annotated.Write(io.Discard)
+				}
 				if _, _ = plan.BackendConfig(); plan.Readable != (plan.Workspace != "") {
 					t.Fatalf("%+v", plan)
 				}

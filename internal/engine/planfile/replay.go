@@ -38,7 +38,7 @@ func (f *File) AllSources() (sources []Source, err error) {
 			continue
 		}
 		key, name, _ := strings.Cut(rest, "/")
-		text, err := readEntry(f.archive, entry.Name, maxSource)
+		text, err := f.Entry(entry.Name, maxSource)
 		if err != nil {
 			return nil, err
 		}
@@ -55,10 +55,8 @@ func entriesOf(sources []Source) map[string][]byte {
 	return entries
 }
 
-// WithSources returns the plan's content with other texts for these files.
-func (f *File) WithSources(sources []Source) ([]byte, error) {
-	return f.rewrite(entriesOf(sources), f.archive.Comment)
-}
+// WithSources returns the plan with other texts for these files.
+func (f *File) WithSources(sources []Source) *File { return f.WithEntries(entriesOf(sources)) }
 
 // Replay says how to make a plan that only writes a state to a file of its own.
 type Replay struct {
@@ -72,9 +70,9 @@ type Replay struct {
 // terraformActions is the field in which Terraform lists the actions to invoke.
 const terraformActions protowire.Number = 30
 
-// ForReplay returns the content of such a plan.
-func (f *File) ForReplay(r Replay) ([]byte, error) {
-	plan, planErr := readEntry(f.archive, changesEntry, MaxSize)
+// ForReplay returns such a plan, which is only to be written.
+func (f *File) ForReplay(r Replay) (*File, error) {
+	plan, planErr := f.Entry(changesEntry, MaxSize)
 	prior, priorErr := f.PriorState()
 	settings, settingsErr := msgpack.Marshal(map[string]string{"path": r.StatePath, "workspace_dir": r.WorkspacesDir})
 	var state map[string]json.RawMessage
@@ -95,5 +93,5 @@ func (f *File) ForReplay(r Replay) ([]byte, error) {
 	entries := entriesOf(r.Sources)
 	entries[changesEntry] = edited
 	entries[priorEntry] = jsontree.Marshal(state)
-	return f.rewrite(entries, "")
+	return f.WithEntries(entries), nil
 }

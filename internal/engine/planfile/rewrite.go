@@ -2,10 +2,13 @@ package planfile
 
 import (
 	"archive/zip"
-	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
-	"errors"
+	"io"
 	"maps"
+	"os"
 	"slices"
 
 	"github.com/vmihailenco/msgpack/v5"
@@ -17,39 +20,76 @@ import (
 // backendField is the plan's message that has the backend's type (1), settings (2) and workspace (3).
 const backendField protowire.Number = 13
 
-// rewrite returns the archive with these entries added or replaced.
-func (f *File) rewrite(entries map[string][]byte, comment string) ([]byte, error) {
-	room := uint64(64 << 10)
-	for _, entry := range f.archive.File {
-		if _, replaced := entries[entry.Name]; !replaced {
-			room += entry.CompressedSize64
-		}
-	}
-	var content bytes.Buffer
-	content.Grow(int(min(room, uint64(len(f.Content))+64<<10))) // growing by itself would take three times the size
-	w := zip.NewWriter(&content)
-	err := w.SetComment(comment)
-	for _, entry := range f.archive.File {
-		if _, replaced := entries[entry.Name]; !replaced {
-			err = errors.Join(err, w.Copy(entry))
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(entries)) {
-		entry, createErr := w.CreateHeader(&zip.FileHeader{Name: name, Method: zip.Deflate, Modified: f.Made})
-		if createErr != nil {
-			return nil, createErr
-		}
-		_, _ = entry.Write(entries[name]) // it is all in memory
-	}
-	if err := errors.Join(err, w.Close()); err != nil {
-		return nil, err
-	}
-	return content.Bytes(), nil
+// edit writes what an entry is to hold.
+type edit func(io.Writer) error
+
+// with returns a readable plan with these entries added or replaced. They are made when it is written.
+func (f *File) with(edits map[string]edit) *File {
+	edited := *f
+	edited.edits = map[string]edit{}
+	maps.Copy(edited.edits, f.edits)
+	maps.Copy(edited.edits, edits)
+	return &edited
 }
 
-// WithBackendSettings returns a readable plan's content with other values for its backend's
+// WithEntries returns a readable plan with these entries added or replaced. A bundle keeps the digest that it came with.
+func (f *File) WithEntries(entries map[string][]byte) *File {
+	edits := map[string]edit{}
+	for name, content := range entries {
+		edits[name] = func(w io.Writer) error {
+			_, err := w.Write(content)
+			return err
+		}
+	}
+	return f.with(edits)
+}
+
+// Write writes the whole file.
+func (f *File) Write(to io.Writer) error {
+	if f.edits == nil {
+		_, err := io.Copy(to, io.NewSectionReader(f.content, 0, f.content.Size()))
+		return err
+	}
+	w := zip.NewWriter(to)
+	for _, entry := range f.archive.File {
+		if f.edits[entry.Name] != nil {
+			continue
+		}
+		if err := w.Copy(entry); err != nil {
+			return err
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(f.edits)) {
+		entry, err := w.CreateHeader(&zip.FileHeader{Name: name, Method: zip.Deflate, Modified: f.Made})
+		if err == nil {
+			err = f.edits[name](entry)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return cmp.Or(w.SetComment(f.comment), w.Close())
+}
+
+// SaveAs writes the file to a path that nobody else uses, and returns the plan that is there.
+func (f *File) SaveAs(path string) (*Lazy, error) {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	return Open(path), cmp.Or(f.Write(file), file.Close())
+}
+
+// SHA256 is the file's digest, in hexadecimal.
+func (f *File) SHA256() (string, error) {
+	hash := sha256.New()
+	err := f.Write(hash)
+	return hex.EncodeToString(hash.Sum(nil)), err
+}
+
+// WithBackendSettings returns a readable plan with other values for its backend's
 // settings. The engine applies a plan with the credentials in it, and takes no others.
-func (f *File) WithBackendSettings(settings map[string]any) ([]byte, error) {
+func (f *File) WithBackendSettings(settings map[string]any) (*File, error) {
 	var planned map[string]any
 	if err := msgpack.Unmarshal(f.backendConfig, &planned); err != nil {
 		return nil, err
@@ -63,12 +103,19 @@ func (f *File) WithBackendSettings(settings map[string]any) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	changes, err := readEntry(f.archive, changesEntry, MaxSize)
-	if err != nil {
-		return nil, err
-	}
-	backend := protofield.Replace(protofield.Value(changes, backendField), 2, protofield.Append(nil, 1, packed))
-	return f.rewrite(map[string][]byte{changesEntry: protofield.Replace(changes, backendField, backend)}, f.archive.Comment)
+	edited := f.with(map[string]edit{changesEntry: func(w io.Writer) error {
+		var writeErr error
+		err := f.eachField(func(field protofield.Field) {
+			if field.Number == backendField {
+				field.Raw = protofield.Append(nil, backendField, protofield.Replace(field.Value, 2, protofield.Append(nil, 1, packed)))
+			}
+			_, err := w.Write(field.Raw)
+			writeErr = cmp.Or(writeErr, err)
+		})
+		return cmp.Or(err, writeErr)
+	}})
+	edited.backendConfig = packed
+	return edited, nil
 }
 
 // inShapeOf gives a value the members that it lacks of the old one, as nulls, since an object must have all of its schema's.

@@ -27,30 +27,26 @@ const (
 
 // Slim returns two small plans that are only to be shown. The engine's diff of the first is that of this plan. Its JSON
 // of the second has the same changes, drift and variables. Both are nil if this plan is small, or needs its states.
-func (f *File) Slim() (forDiff, forJSON []byte, err error) {
+func (f *File) Slim() (forDiff, forJSON *File, err error) {
 	if !f.Readable || f.StateSize < leastWorthSlim || f.Mode == refreshOnly {
 		return nil, nil, nil
 	}
 	var changes []byte
-	_, changesErr := f.stream(changesEntry, func(plan io.Reader) error {
-		return protofield.Each(plan, MaxSize, func(field protofield.Field) {
-			if field.Number != changesField || !f.leavesAlone(field.Value) {
-				changes = append(changes, field.Raw...)
-			}
-		})
+	changesErr := f.eachField(func(field protofield.Field) {
+		if field.Number != changesField || !f.leavesAlone(field.Value) {
+			changes = append(changes, field.Raw...)
+		}
 	})
-	thin, stateErr := f.thin(priorEntry)
+	thin, stateErr := f.ThinPriorState()
 	if err := errors.Join(changesErr, stateErr); err != nil {
 		return nil, nil, err
 	}
-	entries := map[string][]byte{changesEntry: changes, priorEntry: thin, previousEntry: thin}
-	forDiff, err = f.rewrite(entries, "")
-	if err != nil || !f.edited {
-		return forDiff, forDiff, err
+	forJSON = f.WithEntries(map[string][]byte{changesEntry: changes, previousEntry: thin})
+	forDiff = forJSON.WithEntries(map[string][]byte{priorEntry: thin})
+	if f.edited { // other objects may account for the drift
+		return forDiff, forJSON, nil
 	}
-	delete(entries, priorEntry) // other objects may account for the drift
-	forJSON, err = f.rewrite(entries, "")
-	return forDiff, forJSON, err
+	return forDiff, forDiff, nil
 }
 
 // leavesAlone reports whether a change does nothing, to an object that has not drifted.
@@ -62,17 +58,17 @@ func (f *File) leavesAlone(change []byte) bool {
 }
 
 // ThinPriorState is [Thin] of [File.PriorState].
-func (f *File) ThinPriorState() ([]byte, error) { return f.thin(priorEntry) }
+func (f *File) ThinPriorState() ([]byte, error) { return f.reduce(priorEntry, Thin) }
 
 // ThinPreviousState is [Thin] of the state before the refresh.
-func (f *File) ThinPreviousState() ([]byte, error) { return f.thin(previousEntry) }
+func (f *File) ThinPreviousState() ([]byte, error) { return f.reduce(previousEntry, Thin) }
 
-func (f *File) thin(entry string) (state []byte, err error) {
+func (f *File) reduce(entry string, how func(io.Reader) ([]byte, error)) (state []byte, err error) {
 	if f.archive == nil {
 		return nil, ErrNotPlan
 	}
 	_, err = f.stream(entry, func(whole io.Reader) (err error) {
-		state, err = Thin(whole)
+		state, err = how(whole)
 		return err
 	})
 	return state, err
@@ -97,6 +93,26 @@ func Thin(state io.Reader) ([]byte, error) {
 		return jsontree.Marshal(resource), err
 	})
 	return jsontree.Marshal(thin), err
+}
+
+// BriefPriorState is [File.PriorState] with what brief makes of each object's attributes. It is read as a stream.
+func (f *File) BriefPriorState(brief func(attributes json.RawMessage) json.RawMessage) ([]byte, error) {
+	return f.reduce(priorEntry, func(state io.Reader) ([]byte, error) {
+		text := json.NewDecoder(state)
+		short, err := readObject(text, "resources", func(map[string]json.RawMessage, int) (json.RawMessage, error) {
+			resource, err := readObject(text, "instances", func(map[string]json.RawMessage, int) (json.RawMessage, error) {
+				instance := map[string]json.RawMessage{}
+				err := text.Decode(&instance)
+				if attributes := instance["attributes"]; attributes != nil {
+					instance["attributes"] = brief(attributes)
+				}
+				delete(instance, "sensitive_attributes")
+				return jsontree.Marshal(instance), err
+			})
+			return jsontree.Marshal(resource), err
+		})
+		return jsontree.Marshal(short), err
+	})
 }
 
 func kindOf(resource map[string]json.RawMessage) string {

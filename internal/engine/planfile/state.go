@@ -19,7 +19,7 @@ func (f *File) PriorState() ([]byte, error) {
 	if f.archive == nil {
 		return nil, ErrNotPlan
 	}
-	return readEntry(f.archive, priorEntry, MaxSize)
+	return f.Entry(priorEntry, MaxSize)
 }
 
 // ModuleManifest returns the list of the plan's modules, which is a JSON array of the records that init keeps.
@@ -27,7 +27,7 @@ func (f *File) ModuleManifest() []byte {
 	if f.archive == nil {
 		return nil
 	}
-	text, _ := readEntry(f.archive, ManifestEntry, MaxSize) // the engine reports a damaged plan
+	text, _ := f.Entry(ManifestEntry, MaxSize) // the engine reports a damaged plan
 	return text
 }
 
@@ -39,7 +39,7 @@ func (f *File) Sources(key string) map[string][]byte {
 	texts := map[string][]byte{}
 	for _, entry := range f.archive.File {
 		if name, ok := strings.CutPrefix(entry.Name, "tfconfig/m-"+key+"/"); ok {
-			texts[name], _ = readEntry(f.archive, entry.Name, maxSource) // the engine reports a damaged plan
+			texts[name], _ = f.Entry(entry.Name, maxSource) // the engine reports a damaged plan
 		}
 	}
 	return texts

@@ -70,10 +70,14 @@ type Log struct {
 }
 
 // Create begins the log of applying a plan. The key is nil for a log in the clear.
-func Create(path string, plan []byte, secrets []string, key, sealedKey []byte) error {
+func Create(path string, writePlan func(io.Writer) error, secrets []string, key, sealedKey []byte) error {
 	opening := jsontree.Marshal(header{formatVersion, sealedKey})
 	if key != nil {
-		first, err := encode(entry{Plan: plan, Secrets: secrets}, key)
+		var plan bytes.Buffer
+		if err := writePlan(&plan); err != nil {
+			return err
+		}
+		first, err := encode(entry{Plan: plan.Bytes(), Secrets: secrets}, key)
 		if err != nil {
 			return err
 		}
@@ -84,7 +88,9 @@ func Create(path string, plan []byte, secrets []string, key, sealedKey []byte) e
 		w := bufio.NewWriterSize(file, 1<<20)
 		fmt.Fprintf(w, "%s\n{\"plan\":\"", opening)
 		inBase64 := base64.NewEncoder(base64.StdEncoding, w)
-		_, _ = inBase64.Write(plan)
+		if err := writePlan(inBase64); err != nil {
+			return err
+		}
 		_ = inBase64.Close()
 		fmt.Fprintf(w, "\",\"secrets\":%s}\n", jsontree.Marshal(secrets))
 		return w.Flush()

@@ -2,6 +2,7 @@ package oplog
 
 import (
 	"bytes"
+	"io"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -32,7 +33,11 @@ func write(t *testing.T, key []byte, calls []Call) (path string) {
 	if key != nil {
 		sealed = append([]byte("sealed:"), key...)
 	}
-	must(t, Create(path, []byte("a plan"), []string{"a planted secret"}, key, sealed))
+	writePlan := func(w io.Writer) error {
+		_, err := io.WriteString(w, "a plan")
+		return err
+	}
+	must(t, Create(path, writePlan, []string{"a planted secret"}, key, sealed))
 	w, err := Open(provider.Log{Path: path, Key: key})
 	must(t, err)
 	for _, call := range calls {

@@ -101,17 +101,18 @@ func (c *collector) addFile(name string, isRead bool) error {
 	if !staysInside(strings.ReplaceAll(name, "../", "")) || !isRead && isPrivate(name) {
 		return nil
 	}
-	content, info, err := c.read(files.Resolve(c.Project.Dir, name))
+	whole := files.Resolve(c.Project.Dir, name)
+	if _, notPlan := planfile.ReadWithin(c.Project.Bounds, whole); notPlan == nil {
+		return nil
+	}
+	content, info, err := c.read(whole)
 	if errors.Is(err, files.ErrOutside) || !isRead && errors.Is(err, fs.ErrPermission) {
 		return nil
 	} else if err != nil {
 		return err
 	}
 	f := file{Path: name, Executable: info.Mode()&0o100 != 0}
-	_, notPlan := planfile.Parse(content)
 	switch isText := utf8.Valid(content); {
-	case notPlan == nil:
-		return nil
 	case !isText && !info.ModTime().Before(c.Began): // a text that changed meanwhile may be somebody's edit
 		f.Role = built
 	case isRead:

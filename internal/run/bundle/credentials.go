@@ -23,7 +23,7 @@ func withoutCredentials(plan *planfile.File) (stripped *planfile.File, withheld,
 		return nil, nil, nil, err
 	}
 	changed, credentials := engine.Withhold(settings)
-	stripped, err = plan.Edited(plan.WithBackendSettings(changed))
+	stripped, err = plan.WithBackendSettings(changed)
 	if err != nil {
 		return nil, nil, nil, err
 	}
@@ -31,8 +31,7 @@ func withoutCredentials(plan *planfile.File) (stripped *planfile.File, withheld,
 	for i, source := range sources {
 		sources[i].Text = withoutBackendCredentials(source)
 	}
-	stripped, err = stripped.Edited(stripped.WithSources(sources))
-	return stripped, slices.Sorted(maps.Keys(changed)), credentials, err
+	return stripped.WithSources(sources), slices.Sorted(maps.Keys(changed)), credentials, nil
 }
 
 // withoutBackendCredentials sets each setting that holds one to null.

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
-	"fmt"
 	"io/fs"
 	"maps"
 	"path"
@@ -29,10 +28,12 @@ type Request struct {
 	Began time.Time
 	// Secrets are the run's. A file that holds one is left out, unless the configuration reads it.
 	Secrets *redact.Set
+	// Path is the private file that the bundle is written to.
+	Path string
 }
 
-// Pack returns a bundle's content, and the paths of the files that were left out for their secrets. An error says why the plan cannot travel.
-func Pack(r Request) (content []byte, leftOut []string, err error) {
+// Pack returns a bundle, and the paths of the files that were left out for their secrets. An error says why the plan cannot travel.
+func Pack(r Request) (packed *planfile.File, leftOut []string, err error) {
 	if !r.Plan.Readable {
 		return nil, nil, errors.New("it is encrypted, or kept on a remote service")
 	}
@@ -57,11 +58,11 @@ func Pack(r Request) (content []byte, leftOut []string, err error) {
 		return nil, nil, err
 	}
 	c.entries[planfile.BundleEntry] = jsontree.Marshal(m)
-	content, err = plan.WithEntries(c.entries)
-	if len(content) > planfile.MaxSize {
-		err = fmt.Errorf("it would be larger than the limit of %d MiB", planfile.MaxSize>>20)
+	saved, err := plan.WithEntries(c.entries).SaveAs(r.Path)
+	if err == nil {
+		packed, err = saved.Read() // which holds it to a plan's limits
 	}
-	return content, slices.Sorted(maps.Keys(c.leftOut)), err
+	return packed, slices.Sorted(maps.Keys(c.leftOut)), err
 }
 
 func spelledDataDir(folder project.Folder) string {

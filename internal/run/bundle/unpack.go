@@ -115,7 +115,7 @@ func (b *Bundle) withDataDir(dataDir string) (*planfile.File, error) {
 		}
 	}
 	b.DataDir = dataDir
-	return b.plan.Edited(b.plan.WithEntries(map[string][]byte{planfile.ManifestEntry: jsontree.Marshal(modules), planfile.BundleEntry: jsontree.Marshal(b.manifest)}))
+	return b.plan.WithEntries(map[string][]byte{planfile.ManifestEntry: jsontree.Marshal(modules), planfile.BundleEntry: jsontree.Marshal(b.manifest)}), nil
 }
 
 // PlaceModules installs the bundle's modules, in place of any others that the folder has.

@@ -122,7 +122,7 @@ func objectOf(kind, value []byte) (object, bool) {
 		} else {
 			var text string
 			text, err = decoder.DecodeString()
-			o.Texts[name] = norm.NFC.String(text) // as the engine stores it
+			o.Texts[name] = shortened(norm.NFC.String(text)) // as the engine stores it
 		}
 		if err != nil {
 			return o, false

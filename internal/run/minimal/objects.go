@@ -1,6 +1,8 @@
 package minimal
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -12,10 +14,19 @@ import (
 // object is known by its type and those of its top-level attributes that are text.
 // Objects that agree in these are all read when one is.
 type object struct {
-	Type  string
+	Type string
+	// Texts are [shortened].
 	Texts map[string]string
 	// Ages says that it has an attribute that [tellsOfAge]. Such an object is always read.
 	Ages bool
+}
+
+// shortened stands for a text where it is only compared.
+func shortened(text string) string {
+	if len(text) < 2*sha256.Size {
+		return text
+	}
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(text)))
 }
 
 var agingAttribute = regexp.MustCompile(`expir|rotat|renew|not_after|valid_until|validity|end_date`)
@@ -55,6 +66,8 @@ type reads struct {
 	wanted set
 	// earlier holds the providers' answers in earlier passes, most of whose calls come again.
 	earlier map[string][]byte
+	// remembered is the size of all the answers that have been kept.
+	remembered int
 	// The rest is of the current pass.
 
 	read, skipped set
@@ -73,11 +86,17 @@ func (m *reads) beginPass() {
 	m.answers = map[string][]byte{}
 }
 
+// mostRemembered bounds the memory that saves time. The answers about an object are larger than its state.
+const mostRemembered = 16 << 20
+
 // remember keeps a provider's answer to a call that reads no object, for later passes.
 func (m *reads) remember(call string, answer []byte) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.answers[call] = answer
+	if m.remembered+len(answer) <= mostRemembered {
+		m.answers[call] = answer
+		m.remembered += len(answer)
+	}
 }
 
 // recall returns the answer that an earlier pass got.

@@ -9,6 +9,7 @@ package minimal
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,6 +18,7 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/project/refs"
 	"github.com/tfrun-sdk/tfrun/internal/report/verdicttext"
 	"github.com/tfrun-sdk/tfrun/internal/run/step"
+	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
 	"github.com/tfrun-sdk/tfrun/plans"
 	"github.com/tfrun-sdk/tfrun/state"
 	"github.com/tfrun-sdk/tfrun/views"
@@ -82,21 +84,15 @@ type priorObject struct {
 
 // priorObjects gives the current and deposed objects of each address.
 func priorObjects(planned *step.Ended, reads *reads) (map[string][]priorObject, error) {
-	instances, err := planned.PriorInstances()
+	instances, err := planned.PriorInstances(onlyTexts)
 	if err != nil {
 		return nil, err
 	}
 	objects := map[string][]priorObject{}
 	for _, instance := range instances {
-		var attributes map[string]any
-		if err := instance.Attributes.Reveal().Decode(&attributes); err != nil {
+		prior := priorObject{object{Type: instance.Address.Type}, instance.Address, isFresh}
+		if err := instance.Attributes.Reveal().Decode(&prior.Texts); err != nil {
 			return nil, err
-		}
-		prior := priorObject{object{Type: instance.Address.Type, Texts: map[string]string{}}, instance.Address, isFresh}
-		for name, value := range attributes {
-			if text, isText := value.(string); isText {
-				prior.Texts[name] = text
-			}
 		}
 		if slices.Contains(planned.Brokered, instance.Provider.Source) { // the engine reads all the objects of any other
 			prior.freshness = reads.freshness(prior.object)
@@ -105,6 +101,21 @@ func priorObjects(planned *step.Ended, reads *reads) (map[string][]priorObject, 
 		objects[address] = append(objects[address], prior)
 	}
 	return objects, nil
+}
+
+// onlyTexts reduces an object's attributes to its [object.Texts]. It leaves alone what it cannot read.
+func onlyTexts(attributes json.RawMessage) json.RawMessage {
+	var all map[string]any
+	if jsontree.Decode(attributes, &all) != nil {
+		return attributes
+	}
+	texts := map[string]string{}
+	for name, value := range all {
+		if text, isText := value.(string); isText {
+			texts[name] = shortened(text)
+		}
+	}
+	return jsontree.Marshal(texts)
 }
 
 // staleChanges lists the objects that the plan changes and did not read. Unsure is

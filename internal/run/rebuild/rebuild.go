@@ -110,12 +110,12 @@ func needsConfiguredProviders(source planfile.Source) bool {
 // replay returns the state that the engine saves, and those of its errors that tfrun has not caused.
 func (r Rebuilder) replay(ctx context.Context, plan *planfile.File, replay planfile.Replay, answers *answers) (state []byte, problems, err error) {
 	dir := filepath.Dir(replay.WorkspacesDir)
-	content, err := plan.ForReplay(replay)
+	edited, err := plan.ForReplay(replay)
 	if err != nil {
 		return nil, nil, err
 	}
-	file := planfile.Open(filepath.Join(dir, "replay.tfplan"))
-	if err := os.WriteFile(file.Path, content, 0o600); err != nil {
+	file, err := edited.SaveAs(filepath.Join(dir, "replay.tfplan"))
+	if err != nil {
 		return nil, nil, err
 	}
 	folder := r.Folder

@@ -2,7 +2,6 @@ package stage
 
 import (
 	"context"
-	"os"
 
 	"github.com/tfrun-sdk/tfrun/arguments"
 	"github.com/tfrun-sdk/tfrun/internal/engine"
@@ -30,11 +29,12 @@ func (r Reader) slim(planned Planned) slimmed {
 	if forDiff == nil || err != nil {
 		return itself
 	}
-	slim := slimmed{planfile.Open(planned.File.Path + "-for-diff"), planfile.Open(planned.File.Path + "-for-json")}
-	if os.WriteFile(slim.forDiff.Path, forDiff, 0o600) != nil || os.WriteFile(slim.forJSON.Path, forJSON, 0o600) != nil {
+	savedForDiff, diffErr := forDiff.SaveAs(planned.File.Path + "-for-diff")
+	savedForJSON, jsonErr := forJSON.SaveAs(planned.File.Path + "-for-json")
+	if diffErr != nil || jsonErr != nil {
 		return itself
 	}
-	return slim
+	return slimmed{savedForDiff, savedForJSON}
 }
 
 // document has the engine print the plan's JSON. Shown is the plan's file, or a slim one.

@@ -2,6 +2,7 @@ package stage
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -58,7 +59,7 @@ func warnOfFullRefresh(record *report.Recorder, reason string) {
 
 // countUnchecked counts the instances of which the plan tells no read.
 func countUnchecked(planned *step.Ended) (int, error) {
-	instances, err := planned.PriorInstances()
+	instances, err := planned.PriorInstances(func(json.RawMessage) json.RawMessage { return []byte("{}") })
 	unread := map[string]bool{}
 	for _, instance := range instances {
 		unread[instance.Address.String()] = true

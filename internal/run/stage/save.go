@@ -4,6 +4,7 @@ import (
 	"errors"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -45,20 +46,20 @@ func (p Planner) save(ended *step.Ended, planned Planned, end *report.Conclusion
 	}
 	file, err := planned.File.Read()
 	if err == nil {
-		file, err = file.Edited(file.Annotate(completeNote(ended, planned, file.Encrypted)))
+		file, err = file.Annotate(completeNote(ended, planned, file.Encrypted))
 	}
 	if err != nil {
 		return report.InvalidArguments("Cannot save the plan", "The cause: %s.", err)
 	}
 	var whyNot error
 	if goal.Bundle != "" && ended.Succeeded() {
-		var content []byte
-		content, whyNot = p.pack(ended, file)
+		var packed *planfile.File
+		packed, whyNot = p.pack(ended, file)
 		if whyNot == nil {
-			end.BundleFile, err = p.write(ended, goal.Bundle, content)
+			end.BundleFile, err = p.write(ended, goal.Bundle, packed)
 		}
 		if end.BundleFile != "" {
-			end.BundleDigest = planfile.DigestOf(content)
+			end.BundleDigest = packed.BundleDigest
 		}
 	}
 	switch {
@@ -67,7 +68,7 @@ func (p Planner) save(ended *step.Ended, planned Planned, end *report.Conclusion
 	case goal.Out == end.BundleFile:
 		end.PlanFile = goal.Out
 	case goal.Out != "":
-		end.PlanFile, err = p.write(ended, goal.Out, file.Content)
+		end.PlanFile, err = p.write(ended, goal.Out, file)
 	}
 	if whyNot != nil && goal.Out != goal.Bundle {
 		return cannotTravel(whyNot)
@@ -81,25 +82,28 @@ func cannotTravel(cause error) error {
 	return report.InvalidArguments("The plan cannot be saved as a bundle", "Use -out, and apply it in a checkout. The cause: %s.", cause)
 }
 
-func (p Planner) pack(ended *step.Ended, file *planfile.File) ([]byte, error) {
+func (p Planner) pack(ended *step.Ended, file *planfile.File) (*planfile.File, error) {
 	if ended.Adopted {
 		return nil, errors.New("its host ended before the files were read")
 	}
-	content, leftOut, err := bundle.Pack(bundle.Request{Plan: file, Project: ended.Folder.Current().Project, Began: ended.Checkpoint.Step.Started, Secrets: p.Record.Secrets})
+	packed, leftOut, err := bundle.Pack(bundle.Request{
+		Plan: file, Project: ended.Folder.Current().Project, Began: ended.Checkpoint.Step.Started, Secrets: p.Record.Secrets,
+		Path: filepath.Join(ended.Folder.Private, "bundle.tfplan"),
+	})
 	if err == nil && len(leftOut) > 0 {
 		p.Record.Log("The bundle leaves out what may be credentials: %s. If the apply needs them, put them in its folder.", verdicttext.SomeOf(leftOut))
 	}
-	return content, err
+	return packed, err
 }
 
 // write returns the path, unless the file is left as it is.
-func (p Planner) write(ended *step.Ended, out string, content []byte) (string, error) {
+func (p Planner) write(ended *step.Ended, out string, file *planfile.File) (string, error) {
 	path := files.Resolve(ended.Folder.Project.Dir, out)
 	if info, err := os.Stat(path); ended.Adopted && err == nil && info.ModTime().After(ended.Checkpoint.Step.Started) {
 		p.Record.Warn("The plan was not saved again", out+" has been written since this run made its plan.")
 		return "", nil
 	}
-	if err := ended.Folder.Project.Bounds.IfEntered(path).Replace(path, content, 0o600); err != nil {
+	if err := ended.Folder.Project.Bounds.IfEntered(path).ReplaceWith(path, 0o600, file.Write); err != nil {
 		return "", report.InvalidArguments("Cannot save the plan", "Writing %s failed: %s.", out, err)
 	}
 	return out, nil

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -15,13 +14,22 @@ import (
 	"github.com/tfrun-sdk/tfrun/internal/engine/planfile"
 	"github.com/tfrun-sdk/tfrun/internal/engine/planjson"
 	"github.com/tfrun-sdk/tfrun/internal/project/inputs"
+	"github.com/tfrun-sdk/tfrun/internal/report"
 	"github.com/tfrun-sdk/tfrun/internal/run/step"
 )
 
 // Copy puts a saved plan in the private folder, so that what is approved is what is applied.
 func Copy(folder step.Folder, file *planfile.File) (Planned, error) {
-	copied := &planfile.Lazy{Path: filepath.Join(folder.Private, "saved.tfplan"), Read: func() (*planfile.File, error) { return file, nil }}
-	return Planned{Folder: folder, File: copied}, os.WriteFile(copied.Path, file.Content, 0o600)
+	copied, err := file.SaveAs(filepath.Join(folder.Private, "saved.tfplan"))
+	var again *planfile.File
+	if err == nil {
+		again, err = copied.Read()
+	}
+	if err != nil {
+		return Planned{}, report.InvalidArguments("Cannot read the saved plan", "The cause: %s.", err)
+	}
+	again.BundleDigest = file.BundleDigest // which an edit for this folder does not change
+	return Planned{Folder: folder, File: copied}, nil
 }
 
 // WithCredentials returns the plan with the credentials that the run has for its backend.
@@ -29,7 +37,7 @@ func WithCredentials(file *planfile.File, b backend.Backend) (*planfile.File, er
 	if !b.Renewed || !file.Readable {
 		return file, nil
 	}
-	return file.Edited(file.WithBackendSettings(b.Settings.Access(b.Type)))
+	return file.WithBackendSettings(b.Settings.Access(b.Type))
 }
 
 // ReadSaved reads a plan that an earlier run saved, and learns its secrets and its values. For an

@@ -91,12 +91,8 @@ func (s *Supervisor) shield(folder Folder, apply engine.Command) (*planfile.Lazy
 	if err != nil || changed == nil {
 		return nil, nil, err
 	}
-	content, err := file.WithSources(changed)
-	if err != nil {
-		return nil, nil, err
-	}
-	path := filepath.Join(folder.Private, "shielded.tfplan")
-	return planfile.Open(path), added, os.WriteFile(path, content, 0o600)
+	shielded, err := file.WithSources(changed).SaveAs(filepath.Join(folder.Private, "shielded.tfplan"))
+	return shielded, added, err
 }
 
 // beginLog returns nil for an apply that has nothing to log, and with the reason why there can be no log.
@@ -133,7 +129,7 @@ func (s *Supervisor) beginLog(ctx context.Context, folder Folder, request Reques
 		// An ephemeral secret is not among them, so no file comes to keep one.
 		planned := strings.Join(jsontree.Leaves(jsontree.Tree(jsontree.Marshal(plan.Variables()))), "\n")
 		secrets := slices.DeleteFunc(s.record.Secrets.List(), func(secret string) bool { return !strings.Contains(planned, secret) })
-		err = oplog.Create(log.Path, plan.Content, secrets, log.Key, sealed)
+		err = oplog.Create(log.Path, plan.Write, secrets, log.Key, sealed)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the log cannot be written: %w", err)

@@ -2,6 +2,7 @@ package step
 
 import (
 	"context"
+	"encoding/json"
 	"os"
 	"slices"
 
@@ -72,13 +73,13 @@ type Ended struct {
 	Adopted bool
 }
 
-// PriorInstances lists the managed objects in the state that a plan starts from.
-func (e *Ended) PriorInstances() ([]*state.Instance, error) {
+// PriorInstances lists the managed objects in the state that a plan starts from, with what brief makes of their attributes.
+func (e *Ended) PriorInstances(brief func(attributes json.RawMessage) json.RawMessage) ([]*state.Instance, error) {
 	file, err := e.Plan.Read()
 	if err != nil {
 		return nil, err
 	}
-	text, err := file.PriorState()
+	text, err := file.BriefPriorState(brief)
 	if err != nil {
 		return nil, err
 	}

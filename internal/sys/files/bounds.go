@@ -97,8 +97,13 @@ func (b Bounds) ReadFile(path string) ([]byte, error) {
 
 // Replace is [Replace]. Within bounds it also makes the folders above the file.
 func (b Bounds) Replace(path string, data []byte, perm fs.FileMode) error {
+	return b.ReplaceWith(path, perm, writing(data))
+}
+
+// ReplaceWith is [ReplaceWith] in the same way.
+func (b Bounds) ReplaceWith(path string, perm fs.FileMode, write func(file io.Writer) error) error {
 	if b == nil {
-		return Replace(path, data, perm)
+		return ReplaceWith(path, perm, write)
 	}
 	return b.inRoot(path, func(root *os.Root, name string) error {
 		if err := root.MkdirAll(filepath.Dir(name), 0o755); err != nil {
@@ -110,8 +115,7 @@ func (b Bounds) Replace(path string, data []byte, perm fs.FileMode) error {
 			return err
 		}
 		defer root.Remove(partial) //nolint:errcheck // it is gone unless the rename has failed
-		_, err = file.Write(data)
-		if err := errors.Join(err, file.Close()); err != nil {
+		if err := errors.Join(write(file), file.Close()); err != nil {
 			return err
 		}
 		return root.Rename(partial, name)

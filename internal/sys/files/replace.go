@@ -15,13 +15,18 @@ import (
 // content or the new and never a part. It follows a symbolic link to the file.
 // The content is never readable by more people than perm allows.
 func Replace(path string, data []byte, perm fs.FileMode) error {
-	return ReplaceWith(path, perm, func(file io.Writer) error {
-		_, err := file.Write(data)
-		return err
-	})
+	return ReplaceWith(path, perm, writing(data))
 }
 
-// ReplaceWith is [Replace] for content that is made as it is written. Write may fail only because the file does.
+func writing(data []byte) func(io.Writer) error {
+	return func(file io.Writer) error {
+		_, err := file.Write(data)
+		return err
+	}
+}
+
+// ReplaceWith is [Replace] for content that is made as it is written. If write fails
+// for a reason of its own, the part that it has written may take the old content's place.
 func ReplaceWith(path string, perm fs.FileMode, write func(file io.Writer) error) (err error) {
 	path = Physical(path)
 	var file io.WriteCloser
