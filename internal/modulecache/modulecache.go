@@ -123,7 +123,7 @@ func (p *placer) place(ctx context.Context, key string, call *config.Call) (conf
 	if err != nil {
 		return config.Installed{}, err
 	}
-	top := filepath.Join(filepath.Dir(config.ManifestPath(engine.DataDir(p.Project.Env))), key)
+	top := filepath.Join(config.PackagesDir(engine.DataDir(p.Project.Env)), key)
 	if err := p.copyTo(ctx, f.content, files.Resolve(p.Project.Dir, top)); err != nil {
 		return config.Installed{}, err
 	}

@@ -60,7 +60,10 @@ type Installed struct {
 func (r Installed) Fetched() bool { return r.Source != "" && !(Call{Source: r.Source}).Local() }
 
 // ManifestPath is where init keeps the manifest.
-func ManifestPath(dataDir string) string { return filepath.Join(dataDir, "modules", "modules.json") }
+func ManifestPath(dataDir string) string { return filepath.Join(PackagesDir(dataDir), "modules.json") }
+
+// PackagesDir is where init puts each fetched module's package, under the module's key.
+func PackagesDir(dataDir string) string { return filepath.Join(dataDir, "modules") }
 
 // ParseManifest reads the manifest's text. A damaged one records nothing.
 func ParseManifest(text []byte) Manifest {

@@ -61,9 +61,7 @@ func (c *collector) inPackage(name string) bool {
 	return files.Within(modulesDir(c.Project.Folder), filepath.Clean(files.Resolve(c.Project.Dir, name)))
 }
 
-func modulesDir(folder project.Folder) string {
-	return filepath.Dir(config.ManifestPath(folder.DataDir()))
-}
+func modulesDir(folder project.Folder) string { return config.PackagesDir(folder.DataDir()) }
 
 // addConfiguration takes the local modules from the plan, as the engine read them.
 func (c *collector) addConfiguration(plan *planfile.File) error {

@@ -59,7 +59,7 @@ func (r Preparer) ByFilesOfPlan(ctx context.Context, f step.Folder, plan *planfi
 }
 
 func packageDir(dataDir, key string) string {
-	return filepath.Join(filepath.Dir(config.ManifestPath(dataDir)), key)
+	return filepath.Join(config.PackagesDir(dataDir), key)
 }
 
 // fetchModules installs exactly these sources and versions, whatever the folder's configuration now asks for.
