@@ -4,6 +4,7 @@ package broker_test
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -11,7 +12,11 @@ import (
 	"log"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"runtime"
 	"slices"
+	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -51,7 +56,11 @@ func beHost(dir string) {
 
 func TestNoProviderOutlivesItsHost(t *testing.T) {
 	t.Parallel()
-	for _, end := range []string{"killed", "exits without closing"} {
+	ends := []string{"killed", "exits without closing"}
+	if runtime.GOOS == "linux" {
+		ends = append(ends, "killed with no watchdog") // as in the moment after a provider has started
+	}
+	for _, end := range ends {
 		t.Run(end, func(t *testing.T) {
 			t.Parallel()
 			p := testProject(t, testenv.Terraform, testprovider.Protocol6, oneThing)
@@ -71,7 +80,10 @@ func TestNoProviderOutlivesItsHost(t *testing.T) {
 				made := p.peekCalls()
 				return len(made.alive()) == 2 && made.count("ValidateResourceConfig") == 1
 			})
-			if end == "killed" {
+			if end == "killed with no watchdog" {
+				p.killWatchdogs(host.Process.Pid)
+			}
+			if strings.HasPrefix(end, "killed") {
 				p.must(host.Process.Kill())
 			} else {
 				p.must(stdin.Close())
@@ -79,6 +91,24 @@ func TestNoProviderOutlivesItsHost(t *testing.T) {
 			_ = host.Wait()
 			p.eventually("none runs", func() bool { return len(p.peekCalls().alive()) == 0 })
 		})
+	}
+}
+
+func (p *project) killWatchdogs(host int) {
+	p.Helper()
+	all, _ := filepath.Glob("/proc/[0-9]*")
+	var killed int
+	for _, dir := range all {
+		line, _ := os.ReadFile(dir + "/cmdline")
+		status, _ := os.ReadFile(dir + "/status")
+		if bytes.Contains(line, []byte("tfrun-watchdog")) && bytes.Contains(status, fmt.Appendf(nil, "\nPPid:\t%d\n", host)) {
+			pid, _ := strconv.Atoi(filepath.Base(dir))
+			_ = syscall.Kill(pid, syscall.SIGKILL) // that of a provider which is stopping may be gone
+			killed++
+		}
+	}
+	if killed < 2 {
+		p.Fatalf("found %d watchdogs", killed)
 	}
 }
 

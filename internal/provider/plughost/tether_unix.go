@@ -10,8 +10,8 @@ import (
 )
 
 // watchdog reads a process ID, then waits for a second line. The end of its
-// input comes first only when the host has died. Linux's parent-death signal
-// would not do: macOS lacks it, and it spares the child's own children.
+// input comes first only when the host has died. Linux's parent-death signal covers the
+// moment before the watchdog has the ID. Alone, it would spare the child's own children.
 const watchdog = `read pid && { read done || kill -s KILL -- "-$pid" || kill -s KILL "$pid"; }`
 
 // startTethered starts cmd in a session of its own, like the engine, so that
@@ -30,12 +30,14 @@ func startTethered(cmd *exec.Cmd, terminal bool) (untether func(), err error) {
 	if err := watcher.Start(); err != nil {
 		return nil, err
 	}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: !terminal}
+	releaseThread, err := startAsDependant(cmd)
 	release := func() {
+		releaseThread()
 		_ = input.Close()
 		_ = watcher.Wait()
 	}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: !terminal}
-	if err := cmd.Start(); err != nil {
+	if err != nil {
 		release()
 		return nil, err
 	}
