@@ -80,6 +80,22 @@ func (f *File) SaveAs(path string) (*Lazy, error) {
 	return Open(path), cmp.Or(f.Write(file), file.Close())
 }
 
+// CopyTo is [File.SaveAs] for a plan whose own file may change from now on. A bundle keeps the digest that it came with.
+func (f *File) CopyTo(path string) (*Lazy, error) {
+	saved, err := f.SaveAs(path)
+	if err != nil {
+		return nil, err
+	}
+	if f.content.Size() <= maxHeld {
+		return &Lazy{Path: path, Read: func() (*File, error) { return f, nil }}, nil
+	}
+	copied, err := saved.Read()
+	if err == nil {
+		copied.BundleDigest = f.BundleDigest
+	}
+	return saved, err
+}
+
 // SHA256 is the file's digest, in hexadecimal.
 func (f *File) SHA256() (string, error) {
 	hash := sha256.New()

@@ -20,15 +20,10 @@ import (
 
 // Copy puts a saved plan in the private folder, so that what is approved is what is applied.
 func Copy(folder step.Folder, file *planfile.File) (Planned, error) {
-	copied, err := file.SaveAs(filepath.Join(folder.Private, "saved.tfplan"))
-	var again *planfile.File
-	if err == nil {
-		again, err = copied.Read()
-	}
+	copied, err := file.CopyTo(filepath.Join(folder.Private, "saved.tfplan"))
 	if err != nil {
 		return Planned{}, report.InvalidArguments("Cannot read the saved plan", "The cause: %s.", err)
 	}
-	again.BundleDigest = file.BundleDigest // which an edit for this folder does not change
 	return Planned{Folder: folder, File: copied}, nil
 }
 
