@@ -10,6 +10,7 @@ import (
 
 	"github.com/tfrun-sdk/tfrun/internal/sys/jsontree"
 	"github.com/tfrun-sdk/tfrun/internal/sys/protofield"
+	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/encoding/protowire"
 )
 
@@ -31,14 +32,18 @@ func (f *File) Slim() (forDiff, forJSON *File, err error) {
 	if !f.Readable || f.StateSize < leastWorthSlim || f.Mode == refreshOnly {
 		return nil, nil, nil
 	}
-	var changes []byte
+	var changes, thin []byte
+	var thinning errgroup.Group
+	thinning.Go(func() (err error) {
+		thin, err = f.ThinPriorState()
+		return err
+	})
 	changesErr := f.eachField(func(field protofield.Field) {
 		if field.Number != changesField || !f.leavesAlone(field.Value) {
 			changes = append(changes, field.Raw...)
 		}
 	})
-	thin, stateErr := f.ThinPriorState()
-	if err := errors.Join(changesErr, stateErr); err != nil {
+	if err := errors.Join(changesErr, thinning.Wait()); err != nil {
 		return nil, nil, err
 	}
 	forJSON = f.WithEntries(map[string][]byte{changesEntry: changes, previousEntry: thin})
