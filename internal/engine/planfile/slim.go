@@ -28,6 +28,7 @@ const (
 
 // Slim returns two small plans that are only to be shown. The engine's diff of the first is that of this plan. Its JSON
 // of the second has the same changes, drift and variables. Both are nil if this plan is small, or needs its states.
+// They are one and the same unless an object has drifted by an edit.
 func (f *File) Slim() (forDiff, forJSON *File, err error) {
 	if !f.Readable || f.StateSize < leastWorthSlim || f.Mode == refreshOnly {
 		return nil, nil, nil

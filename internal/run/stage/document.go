@@ -29,12 +29,15 @@ func (r Reader) slim(planned Planned) slimmed {
 	if forDiff == nil || err != nil {
 		return itself
 	}
-	savedForDiff, diffErr := forDiff.SaveAs(planned.File.Path + "-for-diff")
-	savedForJSON, jsonErr := forJSON.SaveAs(planned.File.Path + "-for-json")
-	if diffErr != nil || jsonErr != nil {
+	saved, err := forDiff.SaveAs(planned.File.Path + "-for-diff")
+	slim := slimmed{saved, saved}
+	if err == nil && forJSON != forDiff {
+		slim.forJSON, err = forJSON.SaveAs(planned.File.Path + "-for-json")
+	}
+	if err != nil {
 		return itself
 	}
-	return slimmed{savedForDiff, savedForJSON}
+	return slim
 }
 
 // document has the engine print the plan's JSON. Shown is the plan's file, or a slim one.
